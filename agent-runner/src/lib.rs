@@ -1,0 +1,1 @@
+//! The agent loop and its tools, which run inside the sandbox.

@@ -1,0 +1,1 @@
+//! Sandboxes: Docker, Podman, bubblewrap and Landlock.

@@ -1,0 +1,1 @@
+//! A module for each chat platform, and the rendering they share.

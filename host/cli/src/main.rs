@@ -1,0 +1,2 @@
+//! A personal AI assistant for group chats, with a sandbox for each group.
+fn main() {}

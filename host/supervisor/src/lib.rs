@@ -1,0 +1,1 @@
+//! The store, cursors, turns and outbox.

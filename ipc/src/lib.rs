@@ -1,0 +1,20 @@
+//! The wire types and the atomic mailbox, shared by the host and the runner.
+#![forbid(unsafe_code)]
+
+mod bell;
+mod mailbox;
+pub mod text;
+mod wire;
+
+pub use bell::{Bell, Watcher};
+pub use mailbox::{BadItem, MAX_ITEM_BYTES, MAX_PENDING, Mailbox};
+pub use wire::*;
+
+/// Host to agent: [`Input`].
+pub const INPUT: &str = "input";
+/// Agent to host, unanswered: [`Output`].
+pub const MESSAGES: &str = "messages";
+/// Agent to host: [`Request`].
+pub const REQUESTS: &str = "requests";
+/// Host to agent: one [`Response`] for each request.
+pub const RESPONSES: &str = "responses";

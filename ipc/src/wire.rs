@@ -1,0 +1,150 @@
+//! What the items in a mailbox say. Readers ignore fields that they don't know, so adding one is no break.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The version of these types, carried by every item as `v`.
+pub const VERSION: u32 = 1;
+
+/// A message's place in the host's order of arrival.
+pub type Seq = i64;
+
+/// One file in a mailbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item<T> {
+    pub v: u32,
+    /// The attempt at a turn that this belongs to. Items of any other attempt are dropped.
+    pub attempt: String,
+    #[serde(flatten)]
+    pub body: T,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Input {
+    Turn(Box<Turn>),
+    /// More from the same chat, to be read at the next step. One that is never read stays due.
+    FollowUp(Batch),
+    /// End the tool or model call in progress, leave the transcript valid, and answer `cancelled`.
+    Cancel,
+    /// Sent by a later host.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// Names the chat's transcript. Letters and digits only, so it is safe as a file name.
+    pub conversation: String,
+    pub assistant: String,
+    pub group: String,
+    /// Whether the chat has one person in it.
+    pub private: bool,
+    /// Messages up to here are settled. A saved reply that read further never reached the chat.
+    pub settled: Seq,
+    /// The latest messages that the host gave up on. They must leave the transcript, lest they fail every turn.
+    pub set_aside: Option<Span>,
+    pub batch: Batch,
+    pub model: ModelProfile,
+    /// The in-sandbox tools that are withheld from this turn.
+    pub withheld_tools: Vec<String>,
+    /// The tools that the host runs on [`Call::Tool`].
+    pub host_tools: Vec<ToolSpec>,
+    pub limits: Limits,
+}
+
+/// The messages with `after < seq <= through`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub after: Seq,
+    pub through: Seq,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    /// The owner's local time, with its zone.
+    pub now: String,
+    /// Oldest first, never empty. A retry repeats messages that the transcript may hold already.
+    pub messages: Vec<Message>,
+    /// How many messages of this stretch were left out to bound the prompt.
+    pub omitted: u64,
+    /// What the host has to tell the agent, such as a reply that the platform refused.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub seq: Seq,
+    /// A display name, chosen by the sender.
+    pub sender: String,
+    pub owner: bool,
+    /// When it was sent, in the owner's local time.
+    pub time: String,
+    pub text: String,
+    /// The text that it replies to.
+    pub quote: Option<String>,
+    /// Whether it asks for an answer, rather than being overheard.
+    pub trigger: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelProfile {
+    pub context_window: u32,
+    pub max_tokens: u32,
+    /// The model is tiny: keep the prompt near 500 tokens and give it people's words bare.
+    pub brief: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Model calls in one turn.
+    pub steps: u32,
+    /// How long one tool process may run.
+    pub tool_seconds: u32,
+}
+
+/// A tool as the Messages API describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Output {
+    /// More of the text that the model is writing. Each model call starts a new draft.
+    Draft { text: String, first: bool },
+    /// A tool is starting. `detail` is one line, such as the command.
+    Activity { tool: String, detail: String },
+    /// Ends the turn. `through` is the last message that the model read. Empty text says nothing.
+    Reply { text: String, through: Seq },
+    /// Ends the attempt; the host decides whether to try again.
+    Failed { error: String },
+    /// Answers [`Input::Cancel`].
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// Unique within the attempt. A repeat is not acted on again.
+    pub id: String,
+    #[serde(flatten)]
+    pub call: Call,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Call {
+    /// Run one of [`Turn::host_tools`].
+    Tool { name: String, input: Value },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub id: String,
+    pub ok: bool,
+    /// The result, or the reason for a refusal, worded for the model.
+    pub content: String,
+}

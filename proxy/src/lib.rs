@@ -1,0 +1,1 @@
+//! The proxy that holds the real keys and speaks each provider's dialect.

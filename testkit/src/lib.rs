@@ -1,0 +1,1 @@
+//! Stand-in servers and a throwaway install, for tests and benchmarks.
