@@ -1,0 +1,56 @@
+//! The agent. The loop is in `turn.rs`, the prompt in `prompt.rs`, and the tool list in `tools/mod.rs`.
+
+mod host;
+mod model;
+mod prompt;
+mod stream;
+mod tools;
+mod transcript;
+mod turn;
+mod workspace;
+
+use anyhow::Result;
+use rockpool_ipc::{Output, Turn, text};
+
+use self::host::{Attempt, Host};
+use self::model::{Connection, Model};
+use self::transcript::Transcript;
+pub use self::workspace::Workspace;
+
+/// Answers turns, one at a time. Returns only if the mailbox breaks.
+pub async fn serve(workspace: Workspace, proxy: Connection) -> Result<()> {
+    let host = Host::open(&workspace.ipc)?;
+    // The latest conversation stays in memory.
+    let mut warm = None;
+    loop {
+        let (attempt, turn) = host.next_turn().await?;
+        // Dropping the turn's future ends its model call or kills its tool.
+        let outcome = tokio::select! {
+            biased;
+            cancelled = attempt.cancelled() => cancelled.map(|()| Output::Cancelled),
+            reply = answer(&workspace, &proxy, &attempt, &turn, &mut warm) => reply,
+        };
+        attempt.post(&outcome.unwrap_or_else(|error| Output::Failed {
+            error: text::shorten(&format!("{error:#}"), 2000).into_owned(),
+        }))?;
+    }
+}
+
+async fn answer(
+    workspace: &Workspace,
+    proxy: &Connection,
+    host: &Attempt<'_>,
+    turn: &Turn,
+    warm: &mut Option<Transcript>,
+) -> Result<Output> {
+    let path = workspace.state.join(format!("{}.jsonl", turn.conversation));
+    let mut transcript = match warm.take().filter(|transcript| transcript.is_at(&path)) {
+        Some(transcript) => transcript,
+        None => Transcript::load(path)?,
+    };
+    let model = Model::new(proxy.clone(), turn.model, &prompt::system(workspace, turn), &tools::specs(turn))?;
+    let reply = turn::run(turn, workspace, host, &model, &mut transcript).await?;
+    // After a failure or a cancellation the next turn loads the file again, which repairs it.
+    *warm = Some(transcript);
+    Ok(reply)
+}

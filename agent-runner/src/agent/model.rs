@@ -1,0 +1,144 @@
+//! One streamed call to the Messages API, through the host's proxy.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::client::conn::http2::SendRequest;
+use rockpool_ipc::{ModelProfile, Output, ToolSpec};
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+use sse_stream::SseStream;
+use tokio::time::{Instant, timeout_at};
+
+use super::host::Attempt;
+use super::stream::{Answer, Assembler};
+use super::transcript::Message;
+
+pub type Connection = SendRequest<Full<Bytes>>;
+
+/// On the low side for English, and about right for code and for Chinese.
+const BYTES_PER_TOKEN: usize = 3;
+/// Bounds memory, however large the model's window.
+const MAX_HISTORY_BYTES: usize = 768 << 10;
+const MIN_HISTORY_BYTES: usize = 512;
+const MAX_STREAM_BYTES: usize = 32 << 20;
+/// How long text waits before it is shown. An answer that ends sooner needs no draft.
+const DRAFT_DELAY: Duration = Duration::from_millis(100);
+/// Only a backstop: the proxy knows the provider, and gives up sooner.
+const MAX_SILENCE: Duration = Duration::from_secs(15 * 60);
+
+pub struct Model {
+    proxy: Connection,
+    max_tokens: u32,
+    system: String,
+    tools: Option<Box<RawValue>>,
+    /// The bytes of history that fit beside the system prompt, the tools and the answer.
+    pub room: usize,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    model: &'a str,
+    max_tokens: u32,
+    stream: bool,
+    system: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'a RawValue>,
+    messages: Vec<Message<'a>>,
+}
+
+impl Model {
+    pub fn new(proxy: Connection, profile: ModelProfile, system: &str, tools: &[ToolSpec]) -> Result<Self> {
+        let ModelProfile { context_window, max_tokens, .. } = profile;
+        let max_tokens = max_tokens.min(context_window / 2);
+        let tools = (!tools.is_empty()).then(|| to_raw_value(tools)).transpose()?;
+        let fixed = system.len() + tools.as_ref().map_or(0, |tools| tools.get().len());
+        let room = ((context_window - max_tokens) as usize * BYTES_PER_TOKEN).saturating_sub(fixed);
+        ensure!(
+            room >= MIN_HISTORY_BYTES,
+            "the instructions and tools ({fixed} bytes) fill the model's window of {context_window} tokens; \
+             shorten AGENTS.md or use a model with a larger window"
+        );
+        Ok(Self { proxy, max_tokens, system: system.to_owned(), tools, room: room.min(MAX_HISTORY_BYTES) })
+    }
+
+    /// Returns a whole answer or an error, and posts drafts meanwhile.
+    pub async fn ask(&self, messages: Vec<Message<'_>>, host: &Attempt<'_>) -> Result<Answer> {
+        let (max_tokens, system, tools) = (self.max_tokens, &self.system, self.tools.as_deref());
+        let body = Request { model: "default", max_tokens, stream: true, system, tools, messages };
+        let request = hyper::Request::post("http://127.0.0.1:3001/v1/messages")
+            .header("x-api-key", "placeholder")
+            .header("anthropic-version", "2023-06-01")
+            .header("content-type", "application/json")
+            .body(Full::from(serde_json::to_vec(&body)?))?;
+        let response = self.proxy.clone().send_request(request).await.context("cannot reach the proxy")?;
+        let status = response.status();
+        if status != 200 {
+            let body = Limited::new(response.into_body(), 64 << 10).collect().await;
+            let body = body.map(|body| body.to_bytes()).unwrap_or_default();
+            let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+            let reason = json["error"]["message"].as_str().map_or(String::from_utf8_lossy(&body), Into::into);
+            bail!("the model call failed with status {}: {reason}", status.as_u16());
+        }
+        receive(response.into_body(), host).await
+    }
+}
+
+async fn receive(body: Incoming, host: &Attempt<'_>) -> Result<Answer> {
+    let body = Limited::new(body, MAX_STREAM_BYTES).map_err(std::io::Error::other).boxed_unsync();
+    let mut events = SseStream::new(body);
+    let mut assembler = Assembler::default();
+    let mut draft = Draft { text: String::new(), first: true, due: None };
+    while !assembler.is_complete() {
+        let deadline = draft.due.unwrap_or_else(|| Instant::now() + MAX_SILENCE);
+        let Ok(event) = timeout_at(deadline, events.next()).await else {
+            ensure!(draft.due.is_some(), "the model went silent in the middle of its answer");
+            draft.flush(host)?;
+            continue;
+        };
+        let event =
+            event.context("the model's answer was cut off")?.context("the model's answer broke off")?;
+        if let Some(data) = event.data.filter(|data| !data.is_empty()) {
+            draft.push(&assembler.feed(&data)?);
+        }
+    }
+    // Read to the end, or the proxy would take the dropped stream for a cancellation.
+    tokio::spawn(async move { while let Some(Ok(_)) = events.next().await {} });
+    let answer = assembler.finish();
+    // Final text is about to arrive whole, in the reply.
+    if !answer.calls.is_empty() {
+        draft.flush(host)?;
+    }
+    Ok(answer)
+}
+
+/// Text that has not been shown yet.
+struct Draft {
+    text: String,
+    first: bool,
+    due: Option<Instant>,
+}
+
+impl Draft {
+    fn push(&mut self, text: &str) {
+        self.text += text;
+        if self.due.is_none() && !self.text.trim_start().is_empty() {
+            self.due = Some(Instant::now() + DRAFT_DELAY);
+        }
+    }
+
+    fn flush(&mut self, host: &Attempt<'_>) -> Result<()> {
+        if self.due.take().is_none() {
+            return Ok(());
+        }
+        host.post(&Output::Draft {
+            text: std::mem::take(&mut self.text),
+            first: std::mem::take(&mut self.first),
+        })
+    }
+}

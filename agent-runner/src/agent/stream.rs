@@ -1,0 +1,126 @@
+//! Putting a streamed answer together. Blocks stay JSON, so that fields unknown to us are replayed unchanged.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value, json};
+
+pub struct Answer {
+    /// The blocks to save. None is blank text, and every call's input is an object.
+    pub content: Vec<Value>,
+    pub calls: Vec<ToolCall>,
+    /// The model ran into `max_tokens`.
+    pub cut_short: bool,
+}
+
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// An object, or why the arguments can't be used.
+    pub input: Result<Value, String>,
+}
+
+impl Answer {
+    pub fn is_blank(&self) -> bool {
+        self.calls.is_empty() && !self.content.iter().any(|block| block["type"] == "text")
+    }
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    blocks: BTreeMap<u64, Map<String, Value>>,
+    cut_short: bool,
+    complete: bool,
+}
+
+impl Assembler {
+    /// Takes one event's data, and returns the visible text that it adds.
+    pub fn feed(&mut self, data: &str) -> Result<String> {
+        let mut event: Map<String, Value> =
+            serde_json::from_str(data).context("the model sent an event that is not a JSON object")?;
+        let mut take = |field| event.remove(field).unwrap_or_default();
+        let (kind, index) = (take("type"), take("index").as_u64().unwrap_or_default());
+        let text_of = |part: &Value| part["text"].as_str().unwrap_or_default().to_owned();
+        match kind.as_str().unwrap_or_default() {
+            "content_block_start" => {
+                let block = take("content_block");
+                let named = |field| block[field].as_str().is_some_and(|text| !text.is_empty());
+                ensure!(
+                    block["type"] != "tool_use" || named("id") && named("name"),
+                    "a call has no id or name"
+                );
+                let text = text_of(&block);
+                self.blocks.insert(index, serde_json::from_value(block).context("a block is not an object")?);
+                return Ok(text);
+            }
+            "content_block_delta" => {
+                let delta = take("delta");
+                extend(
+                    self.blocks.get_mut(&index).context("the model added to a block never begun")?,
+                    &delta,
+                );
+                return Ok(text_of(&delta));
+            }
+            "message_delta" => self.cut_short |= take("delta")["stop_reason"] == "max_tokens",
+            "message_stop" => self.complete = true,
+            "error" => bail!("the model failed: {}", take("error")["message"].as_str().unwrap_or(data)),
+            _ => {}
+        }
+        Ok(String::new())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    pub fn finish(self) -> Answer {
+        let mut answer = Answer { content: Vec::new(), calls: Vec::new(), cut_short: self.cut_short };
+        let count = self.blocks.len();
+        for (position, mut block) in self.blocks.into_values().enumerate() {
+            let streamed = block.shift_remove("partial_json").unwrap_or_default();
+            let streamed = streamed.as_str().filter(|json| !json.trim().is_empty());
+            let mut block = Value::Object(block);
+            let field = |name| block[name].as_str().unwrap_or_default().to_owned();
+            if block["type"] == "tool_use" {
+                let input = match streamed {
+                    Some(json) => arguments(json),
+                    None if self.cut_short && position + 1 == count => Err("they were cut off".to_owned()),
+                    None if block["input"].is_null() => Ok(json!({})),
+                    None => arguments(&block["input"].to_string()),
+                };
+                answer.calls.push(ToolCall { id: field("id"), name: field("name"), input: input.clone() });
+                // The API takes only an object here. A call with broken arguments is never run.
+                block["input"] = input.unwrap_or_else(|_| json!({}));
+            } else if let Some(input) = streamed.and_then(|json| arguments(json).ok()) {
+                block["input"] = input;
+            } else if block["type"] == "text" && field("text").trim().is_empty() {
+                continue;
+            }
+            answer.content.push(block);
+        }
+        answer
+    }
+}
+
+/// A delta's strings continue the block's fields of the same name: text, thinking, signature, partial_json.
+fn extend(block: &mut Map<String, Value>, delta: &Value) {
+    for (field, more) in delta.as_object().into_iter().flatten().filter(|(field, _)| *field != "type") {
+        let listed = field == "citation";
+        match (block.entry(if listed { "citations" } else { field }).or_insert(Value::Null), more) {
+            (Value::Array(citations), _) if listed => citations.push(more.clone()),
+            (slot, _) if listed => *slot = json!([more]),
+            (Value::String(text), Value::String(more)) => text.push_str(more),
+            (_, Value::Null) => {}
+            (slot, _) => *slot = more.clone(),
+        }
+    }
+}
+
+fn arguments(json: &str) -> Result<Value, String> {
+    match serde_json::from_str(json).map_err(|error| error.to_string())? {
+        object @ Value::Object(_) => Ok(object),
+        // Small models sometimes encode the object twice.
+        Value::String(inner) => arguments(&inner),
+        _ => Err("they are another kind of value".to_owned()),
+    }
+}

@@ -1,0 +1,44 @@
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::{Context as _, Result, ensure};
+use rockpool_ipc::text;
+use serde_json::Value;
+
+use super::{Context, Tool, string};
+
+pub const TOOL: Tool = Tool {
+    name: "file_read",
+    description: "Read a text file. A long one comes in parts: offset is the number of lines to skip.",
+    brief: "Read a file",
+    required: &[("path", "string")],
+    optional: &[("offset", "integer")],
+    run: |context, input| Box::pin(run(context, input)),
+};
+
+/// Skipping lines blocks the runner, so it has to end.
+const MAX_SKIPPED_BYTES: u64 = 64 << 20;
+
+async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
+    let path = string(input, "path")?;
+    let offset: Option<usize> = serde_json::from_value(input["offset"].clone()).context("bad offset")?;
+    let offset = offset.unwrap_or(0);
+    let file = context.workspace.open(path.as_ref()).with_context(|| format!("cannot read {path}"))?;
+    let mut file = BufReader::new(file).take(MAX_SKIPPED_BYTES);
+    for line in 0..offset {
+        let skipped = file.skip_until(b'\n')?;
+        ensure!(file.limit() > 0, "that offset is over {MAX_SKIPPED_BYTES} bytes in; use the shell");
+        ensure!(skipped > 0, "{path} has only {line} lines");
+    }
+    let mut bytes = Vec::new();
+    // A character's worth more, to tell whether the file goes on.
+    file.set_limit(context.cap as u64 + 4);
+    file.read_to_end(&mut bytes)?;
+    ensure!(!bytes.contains(&0), "{path} is binary, not UTF-8 text; look at it with the shell");
+    let all = String::from_utf8_lossy(&bytes);
+    let kept = text::prefix(&all, context.cap);
+    Ok(match kept.rsplit_once('\n') {
+        _ if kept.len() == all.len() => kept.to_owned(),
+        Some((lines, _)) => format!("{lines}\n[more from offset {}]", offset + kept.matches('\n').count()),
+        None => format!("{kept}\n[this line is cut short; the next is at offset {}]", offset + 1),
+    })
+}

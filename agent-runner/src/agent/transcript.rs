@@ -1,0 +1,280 @@
+//! One conversation's history: a file of JSON lines that is appended to, and its copy in memory.
+//!
+//! Nothing is synced. The host holds the messages, and loading repairs whatever a crash leaves.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rockpool_ipc::{Output, Seq, Span};
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+const VERSION: u64 = 1;
+const INTERRUPTED: &str = "interrupted, outcome unknown";
+
+pub struct Transcript {
+    path: PathBuf,
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    /// The last message read so far.
+    seq: Seq,
+    kind: Kind,
+    /// Messages API blocks, kept as text: they take less memory and are replayed byte for byte.
+    content: Vec<Box<RawValue>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    User,
+    Assistant,
+    /// One tool's result.
+    Result,
+    /// What was handed to the host for the chat. The model never sees it.
+    Reply,
+}
+
+#[derive(Serialize)]
+pub struct Message<'a> {
+    role: &'static str,
+    content: Vec<&'a RawValue>,
+}
+
+impl Transcript {
+    pub fn load(path: PathBuf) -> Result<Self> {
+        let read = read(&path).with_context(|| format!("cannot read the transcript {}", path.display()));
+        let (entries, intact) = read?;
+        let mut transcript = Self { path, entries };
+        if transcript.repair()? || !intact {
+            transcript.rewrite()?;
+        }
+        Ok(transcript)
+    }
+
+    /// Whether this is the transcript at `path`, and nobody has deleted it.
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.path == path && path.exists()
+    }
+
+    /// The last message read.
+    pub fn through(&self) -> Seq {
+        self.entries.last().map_or(Seq::MIN, |entry| entry.seq)
+    }
+
+    /// Whether the model has nothing left to respond to.
+    pub fn is_answered(&self) -> bool {
+        self.entries.last().is_none_or(|entry| matches!(entry.kind, Kind::Assistant | Kind::Reply))
+    }
+
+    /// The saved reply that the host never settled, if the transcript ends with one.
+    pub fn reply_after(&self, settled: Seq) -> Option<Output> {
+        let reply = self.entries.last().filter(|entry| entry.kind == Kind::Reply && entry.seq > settled)?;
+        Some(Output::Reply { text: reply.text(), through: reply.seq })
+    }
+
+    /// The final texts that the chat is still owed. There are several if a follow-up came just after one.
+    pub fn answers_after(&self, settled: Seq) -> Vec<String> {
+        let open = self.entries.iter().filter(|entry| entry.seq > settled && entry.kind == Kind::Assistant);
+        open.filter(|entry| entry.calls().is_empty()).map(Entry::text).collect()
+    }
+
+    pub fn messages(&self) -> Vec<Message<'_>> {
+        let mut messages: Vec<Message> = Vec::new();
+        for entry in self.entries.iter().filter(|entry| entry.kind != Kind::Reply) {
+            let role = if entry.kind == Kind::Assistant { "assistant" } else { "user" };
+            let content = entry.content.iter().map(AsRef::as_ref);
+            match messages.last_mut() {
+                Some(last) if last.role == role => last.content.extend(content),
+                _ => messages.push(Message { role, content: content.collect() }),
+            }
+        }
+        messages
+    }
+
+    pub fn add_user(&mut self, seq: Seq, text: &str) -> Result<()> {
+        self.append(Entry::new(seq, Kind::User, &[json!({"type": "text", "text": text})])?)
+    }
+
+    pub fn add_assistant(&mut self, content: &[Value]) -> Result<()> {
+        self.append(Entry::new(self.through(), Kind::Assistant, content)?)
+    }
+
+    pub fn add_result(&mut self, id: &str, result: Result<String, String>) -> Result<()> {
+        self.append(Entry::result(self.through(), id, result)?)
+    }
+
+    /// Saves the reply, and returns it for posting.
+    pub fn add_reply(&mut self, text: String) -> Result<Output> {
+        let through = self.through();
+        self.append(Entry::new(through, Kind::Reply, &[json!({"type": "text", "text": text})])?)?;
+        Ok(Output::Reply { text, through })
+    }
+
+    /// Drops the messages in `span`, and all that was done about them.
+    pub fn forget(&mut self, span: Span) -> Result<()> {
+        let before = self.entries.len();
+        self.entries.retain(|entry| entry.seq <= span.after || entry.seq > span.through);
+        if self.entries.len() == before { Ok(()) } else { self.rewrite() }
+    }
+
+    /// Once the history outgrows `room` bytes, cuts it to half of that, so that its start seldom changes.
+    pub fn fit(&mut self, room: usize, settled: Seq) -> Result<()> {
+        let mut size: usize = self.entries.iter().map(Entry::size).sum();
+        if size <= room {
+            return Ok(());
+        }
+        // Whole exchanges go first. Then the open turn loses its older tool calls, each with its results.
+        let newest_step = self.entries.iter().rposition(|entry| entry.kind == Kind::Assistant);
+        let (mut index, mut dropping) = (0, false);
+        self.entries.retain(|entry| {
+            let (over, open) = (size > room / 2, entry.seq > settled);
+            dropping = match entry.kind {
+                Kind::User => over && !open,
+                Kind::Assistant if open => over && Some(index) != newest_step && !entry.calls().is_empty(),
+                _ => dropping,
+            };
+            index += 1;
+            size -= if dropping { entry.size() } else { 0 };
+            !dropping
+        });
+        self.rewrite()
+    }
+
+    /// Makes the history start with a user and pairs each call with one result. Returns whether it had to.
+    fn repair(&mut self) -> Result<bool> {
+        let mut changed = false;
+        let mut unanswered = VecDeque::new();
+        for entry in std::mem::take(&mut self.entries) {
+            let valid = match entry.kind {
+                Kind::User => true,
+                Kind::Result => {
+                    entry.fields("tool_result", "tool_use_id").iter().all(|id| unanswered.contains(id))
+                }
+                Kind::Assistant | Kind::Reply => !self.entries.is_empty(),
+            };
+            if !valid || !entry.is_well_formed() {
+                changed = true;
+                continue;
+            }
+            // Results are saved in the order of their calls, so any call passed over has lost its own.
+            let answers = entry.fields("tool_result", "tool_use_id").pop();
+            while let Some(id) = unanswered.pop_front().filter(|id| Some(id) != answers.as_ref()) {
+                self.entries.push(Entry::result(self.through(), &id, Err(INTERRUPTED.into()))?);
+                changed = true;
+            }
+            unanswered.extend(entry.calls());
+            self.entries.push(entry);
+        }
+        for id in &unanswered {
+            self.entries.push(Entry::result(self.through(), id, Err(INTERRUPTED.into()))?);
+        }
+        Ok(changed || !unanswered.is_empty())
+    }
+
+    fn append(&mut self, entry: Entry) -> Result<()> {
+        let mut line = serde_json::to_vec(&entry)?;
+        line.push(b'\n');
+        let file = File::options().append(true).open(&self.path);
+        file.and_then(|mut file| file.write_all(&line)).with_context(|| self.cannot_save())?;
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    fn rewrite(&self) -> Result<()> {
+        let temporary = self.path.with_extension("new");
+        let write = || {
+            let mut file = BufWriter::new(File::create(&temporary)?);
+            writeln!(file, "{}", json!({"v": VERSION}))?;
+            for entry in &self.entries {
+                serde_json::to_writer(&mut file, entry)?;
+                writeln!(file)?;
+            }
+            file.flush()?;
+            fs::rename(&temporary, &self.path)
+        };
+        write().with_context(|| self.cannot_save())
+    }
+
+    fn cannot_save(&self) -> String {
+        format!("cannot save the transcript {}; check the disk's free space", self.path.display())
+    }
+}
+
+/// The entries that can be read, and whether the file is fit to append to.
+fn read(path: &Path) -> Result<(Vec<Entry>, bool)> {
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok((Vec::new(), false)),
+        file => BufReader::new(file?),
+    };
+    let (mut entries, mut line, mut versioned, mut damaged) = (Vec::new(), Vec::new(), false, false);
+    while file.read_until(b'\n', &mut line)? > 0 {
+        if let Ok(entry) = serde_json::from_slice(&line) {
+            entries.push(entry);
+        } else if let Some(v) = serde_json::from_slice(&line).ok().and_then(|line: Value| line["v"].as_u64())
+        {
+            ensure!(
+                v == VERSION,
+                "it has version {v}, not {VERSION}; upgrade Rockpool or move the file away"
+            );
+            versioned = true;
+        } else {
+            damaged = true;
+        }
+        damaged |= !line.ends_with(b"\n");
+        line.clear();
+    }
+    Ok((entries, versioned && !damaged))
+}
+
+impl Entry {
+    fn new(seq: Seq, kind: Kind, content: &[Value]) -> Result<Self> {
+        Ok(Self { seq, kind, content: content.iter().map(to_raw_value).collect::<Result<_, _>>()? })
+    }
+
+    fn result(seq: Seq, id: &str, result: Result<String, String>) -> Result<Self> {
+        let block = match result {
+            Ok(text) => json!({"type": "tool_result", "tool_use_id": id, "content": text}),
+            Err(text) => json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": true}),
+        };
+        Self::new(seq, Kind::Result, &[block])
+    }
+
+    fn size(&self) -> usize {
+        /// What a message's braces and role take.
+        const FRAME: usize = 32;
+        let blocks = self.content.iter().map(|block| block.get().len());
+        if self.kind == Kind::Reply { 0 } else { FRAME + blocks.sum::<usize>() }
+    }
+
+    fn is_well_formed(&self) -> bool {
+        let results = self.fields("tool_result", "tool_use_id").len();
+        match self.kind {
+            Kind::Result => results == 1 && self.content.len() == 1,
+            Kind::Assistant => results == 0 && !(self.text().is_empty() && self.calls().is_empty()),
+            Kind::User => results == 0 && self.calls().is_empty() && !self.text().is_empty(),
+            Kind::Reply => results == 0 && self.calls().is_empty(),
+        }
+    }
+
+    fn calls(&self) -> Vec<String> {
+        self.fields("tool_use", "id")
+    }
+
+    fn text(&self) -> String {
+        self.fields("text", "text").concat().trim().to_owned()
+    }
+
+    /// One string field of each block of a type.
+    fn fields(&self, block_type: &str, field: &str) -> Vec<String> {
+        let blocks = self.content.iter().filter_map(|block| serde_json::from_str::<Value>(block.get()).ok());
+        let blocks = blocks.filter(|block| block["type"] == block_type);
+        blocks.filter_map(|block| block[field].as_str().map(str::to_owned)).collect()
+    }
+}

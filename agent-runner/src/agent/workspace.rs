@@ -1,0 +1,122 @@
+//! The sandbox's folders, and the only way that the agent opens a path that a model or a tool may have shaped.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use rustix::fs::OFlags;
+
+/// Every path but `root` is real, with no link in it.
+pub struct Workspace {
+    pub root: PathBuf,
+    pub group: PathBuf,
+    pub global: PathBuf,
+    pub ipc: PathBuf,
+    pub state: PathBuf,
+    /// Where the file tools may go. The first that holds a path decides.
+    pub areas: Vec<(PathBuf, Access)>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Workspace {
+    pub fn from_env() -> Result<Self> {
+        let root = std::env::var_os("ROCKPOOL_WORKSPACE").unwrap_or_else(|| "/workspace".into());
+        Self::new(root.into(), std::env::temp_dir())
+    }
+
+    pub fn new(root: PathBuf, scratch: PathBuf) -> Result<Self> {
+        let real = |name| {
+            let path = root.join(name);
+            path.canonicalize()
+                .with_context(|| format!("cannot find {}; check ROCKPOOL_WORKSPACE", path.display()))
+        };
+        let areas = [
+            (root.join("group"), Access::Write),
+            (root.join("global"), Access::Read),
+            (root.join("groups"), Access::Read),
+            // Its mounts decide.
+            (root.join("extra"), Access::Write),
+            (scratch, Access::Write),
+        ];
+        Ok(Self {
+            group: real("group")?,
+            global: real("global").unwrap_or_else(|_| root.join("global")),
+            ipc: real("ipc")?,
+            state: real("state")?,
+            areas: areas
+                .iter()
+                .filter_map(|(path, access)| Some((path.canonicalize().ok()?, *access)))
+                .collect(),
+            root,
+        })
+    }
+
+    /// Opens a regular file for reading.
+    pub fn open(&self, path: &Path) -> Result<File> {
+        let (area, path) = self.locate(path, Access::Read)?;
+        // Without NONBLOCK, opening a named pipe waits for its writer.
+        let flags = OFlags::NONBLOCK.bits().cast_signed();
+        let file = area.open_with(path, OpenOptions::new().read(true).custom_flags(flags))?;
+        ensure!(file.metadata()?.is_file(), "it is not a regular file");
+        Ok(file)
+    }
+
+    pub fn open_folder(&self, path: &Path) -> Result<Dir> {
+        let (area, path) = self.locate(path, Access::Read)?;
+        Ok(area.open_dir(path)?)
+    }
+
+    /// Creates or replaces a regular file, with its folders. A failure leaves the old content.
+    pub fn write(&self, path: &Path, content: &str) -> Result<()> {
+        let (area, path) = self.locate(path, Access::Write)?;
+        let old = area.symlink_metadata(&path).ok();
+        ensure!(old.as_ref().is_none_or(|old| old.is_file()), "it is not a regular file");
+        if let Some(folder) = path.parent().filter(|folder| !area.is_dir(folder)) {
+            area.create_dir_all(folder)?;
+        }
+        let temporary = path.with_file_name(".rockpool-write");
+        // Left by a crash, if it is there at all.
+        area.remove_file(&temporary).ok();
+        let replace = || {
+            let mut file = area.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
+            file.write_all(content.as_bytes())?;
+            old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+            area.rename(&temporary, &area, &path)
+        };
+        Ok(replace().inspect_err(|_| drop(area.remove_file(&temporary)))?)
+    }
+
+    /// The area that `path` really lies in, and the rest of the path. Going on from the area's handle means
+    /// that a link swapped in after this check still can't lead out.
+    fn locate(&self, path: &Path, needed: Access) -> Result<(Dir, PathBuf)> {
+        let real = resolve(&self.group.join(path))?;
+        let hidden = real.starts_with(&self.ipc) || real.starts_with(&self.state);
+        let found =
+            self.areas.iter().find_map(|(area, access)| Some((area, access, real.strip_prefix(area).ok()?)));
+        let Some((area, access, rest)) = found.filter(|_| !hidden) else {
+            bail!("it is outside the folders open to the file tools; use a path in the working directory");
+        };
+        ensure!(*access >= needed, "that folder is read-only");
+        Ok((Dir::open_ambient_dir(area, cap_std::ambient_authority())?, Path::new(".").join(rest)))
+    }
+}
+
+/// Like `canonicalize`, for a path whose end may not exist yet.
+fn resolve(path: &Path) -> Result<PathBuf> {
+    const PATH_MAX: usize = 4096;
+    ensure!(path.as_os_str().len() < PATH_MAX, "the path is too long");
+    let mut missing = Vec::new();
+    for start in path.ancestors() {
+        match (start.canonicalize(), start.file_name()) {
+            (Err(error), Some(name)) if error.kind() == ErrorKind::NotFound => missing.push(name),
+            (real, _) => return Ok(missing.iter().rev().fold(real?, |path, name| path.join(name))),
+        }
+    }
+    bail!("the path does not exist")
+}

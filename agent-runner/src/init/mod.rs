@@ -1,0 +1,36 @@
+//! The sandbox's first process. It owns the link, adopts orphans, and leaves no process behind.
+
+pub mod link;
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::children;
+
+/// Runs `agent` until the host closes the link.
+pub async fn run(agent: impl AsyncFnOnce(link::Link) -> Result<()>) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
+        // Tools run as the same user, and could otherwise reach the link through /proc/<pid>/fd.
+        set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot hide from tool processes")?;
+        set_child_subreaper(Some(getpid())).context("cannot adopt orphaned processes")?;
+    }
+    let mut terminate = signal(SignalKind::terminate())?;
+    let stdio =
+        link::stdio().context("stdin and stdout must be pipes or sockets; let rockpool start this")?;
+    let (link, closed) = link::connect(stdio).await?;
+    if let Ok(port) = std::env::var("ROCKPOOL_PORT") {
+        link::forward(&port, link.clone())
+            .await
+            .with_context(|| format!("cannot use ROCKPOOL_PORT={port}"))?;
+    }
+    let result = tokio::select! {
+        _ = closed => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        result = children::reap() => result,
+        result = agent(link) => result,
+    };
+    children::kill_all();
+    result
+}
