@@ -1,1 +1,27 @@
-//! The proxy that holds the real keys and speaks each provider's dialect.
+//! The host end of each sandbox's link. The sandbox speaks Anthropic Messages with a placeholder
+//! key; the proxy picks the model, adds the real key and speaks the provider's dialect.
+//!
+//! A request goes `link` → `routes` → `retry` → a [`Provider`] (`dialect`, over `upstream`), and
+//! its [`Event`]s come back through `encode` and `reply`.
+
+#![forbid(unsafe_code)]
+
+mod body;
+mod config;
+mod dialect;
+mod encode;
+mod error;
+mod link;
+mod provider;
+mod reply;
+mod retry;
+mod routes;
+mod session;
+mod upstream;
+
+pub use config::{ConfigError, KINDS, ProviderConfig, provider};
+pub use error::{Fault, FaultKind, ProviderError};
+pub use link::LinkError;
+pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
+pub use session::{Proxy, Routing, Session};
+pub use upstream::http_client;

@@ -1,0 +1,37 @@
+//! Each dialect builds a provider's request, and decodes its answer into [`crate::Event`]s.
+
+mod anthropic;
+mod openai;
+mod sse;
+
+pub(crate) use anthropic::Anthropic;
+pub(crate) use openai::OpenAi;
+use rockpool_ipc::ModelProfile;
+use serde_json::Value;
+
+/// Starts every thinking signature that a translating dialect makes. It ends in the format's version.
+const OUR_SIGNATURE: &str = "rockpool1:";
+
+pub(crate) struct Model {
+    pub name: String,
+    pub profile: ModelProfile,
+    /// The owner's `max_tokens`, which binds the sandbox. A mere default does not.
+    pub cap: Option<u32>,
+}
+
+impl Model {
+    fn max_tokens(&self, request: &Value) -> u64 {
+        let asked = request["max_tokens"].as_u64().unwrap_or(self.profile.max_tokens.into());
+        self.cap.map_or(asked, |cap| asked.min(cap.into()))
+    }
+}
+
+// Servers leave a field out, make it null or make it empty, and mean the same.
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,205 @@
+//! Decodes a completion. Text flows at once; calls are gathered until the end, because their
+//! fragments interleave and half a call must never reach the agent.
+
+use std::mem::take;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::reasoning::{Field, Reasoning};
+use crate::dialect::sse::Decoder;
+use crate::dialect::{list, text};
+use crate::{Event, StopReason, Usage};
+
+#[derive(Default)]
+pub(super) struct Answer {
+    out: Vec<Event>,
+    calls: Vec<Call>,
+    reasoning: Reasoning,
+    /// `reasoning` holds something that no signature has carried yet.
+    unsigned: bool,
+    stop: Option<StopReason>,
+    begun: bool,
+    abandoned: bool,
+}
+
+#[derive(Default)]
+struct Call {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+    extra: Value,
+}
+
+impl Decoder for Answer {
+    fn event(&mut self, chunk: Value) -> Vec<Event> {
+        let choice = &chunk["choices"][0];
+        let whole = choice["delta"].is_null();
+        let delta = &choice[if whole { "message" } else { "delta" }];
+        self.begun |= choice.is_object();
+        self.thoughts(delta);
+        self.content(&delta["content"]);
+        self.say(text(&delta["refusal"]));
+        for fragment in list(&delta["tool_calls"]) {
+            self.call(fragment, whole);
+        }
+        match text(&choice["finish_reason"]) {
+            "" => {}
+            "length" | "model_length" => self.stop = Some(StopReason::MaxTokens),
+            "content_filter" => self.stop = Some(StopReason::Refusal),
+            // The server gave up part-way, so not even `[DONE]` makes this an answer.
+            "error" | "network_error" | "insufficient_system_resource" => self.abandoned = true,
+            _ => self.stop = self.stop.or(Some(StopReason::EndTurn)),
+        }
+        let counts = [&chunk["usage"], &chunk["x_groq"]["usage"], &choice["usage"]];
+        self.out.extend(counts.into_iter().find_map(usage).map(Event::Usage));
+        take(&mut self.out)
+    }
+
+    fn end(&mut self, marked: bool) -> Vec<Event> {
+        // Some servers never send `[DONE]`, and some no finish reason; either says that nothing is missing.
+        let stop = self.stop.or((marked && self.begun).then_some(StopReason::EndTurn));
+        let Some(stop) = stop.filter(|_| !self.abandoned) else {
+            return Vec::new();
+        };
+        let mut calls = take(&mut self.calls);
+        if stop != StopReason::EndTurn {
+            // Stopped before its arguments began, a call would pass for one that has none.
+            calls.retain(|call| !call.arguments.trim().is_empty());
+        }
+        for (position, call) in calls.iter_mut().enumerate().filter(|(_, call)| !call.extra.is_null()) {
+            self.reasoning.call_extras.push((position, call.extra.take()));
+            self.unsigned = true;
+        }
+        self.sign();
+        for Call { id, name, arguments, .. } in calls {
+            self.out.push(Event::ToolCall { id, name, arguments });
+        }
+        self.out.push(Event::Stop(stop));
+        take(&mut self.out)
+    }
+
+    fn whole(mut self, answer: Value) -> Option<Vec<Event>> {
+        answer.get("choices")?;
+        let mut events = self.event(answer);
+        events.extend(self.end(true));
+        Some(events)
+    }
+}
+
+impl Answer {
+    pub fn new(model: &str) -> Self {
+        Self { reasoning: Reasoning::new(model), ..Self::default() }
+    }
+
+    fn thoughts(&mut self, delta: &Value) {
+        // A server that fills both fields puts the same text in each.
+        match text(&delta["reasoning_content"]) {
+            "" => self.think(Field::Reasoning, text(&delta["reasoning"])),
+            thought => self.think(Field::ReasoningContent, thought),
+        }
+        for detail in list(&delta["reasoning_details"]) {
+            self.reasoning.add_detail(detail);
+            self.unsigned = true;
+        }
+        if delta["extra_content"].is_object() {
+            self.reasoning.extra = delta["extra_content"].clone();
+            self.unsigned = true;
+        }
+    }
+
+    fn content(&mut self, content: &Value) {
+        self.say(text(content));
+        for part in list(content) {
+            self.think(Field::Content, text(&part["thinking"]));
+            for thought in list(&part["thinking"]) {
+                self.think(Field::Content, text(&thought["text"]));
+            }
+            self.say(text(&part["text"]));
+        }
+    }
+
+    fn think(&mut self, field: Field, thought: &str) {
+        if !thought.is_empty() {
+            self.reasoning.field = Some(field);
+            self.unsigned = true;
+            self.out.push(Event::Thinking(thought.into()));
+        }
+    }
+
+    fn say(&mut self, said: &str) {
+        if !said.is_empty() {
+            self.sign();
+            self.out.push(Event::Text(said.into()));
+        }
+    }
+
+    fn sign(&mut self) {
+        if take(&mut self.unsigned) {
+            self.out.push(Event::Signature(self.reasoning.signature()));
+        }
+    }
+
+    fn call(&mut self, fragment: &Value, whole: bool) {
+        let (index, id, function) =
+            (fragment["index"].as_u64(), text(&fragment["id"]), &fragment["function"]);
+        let name = text(&function["name"]);
+        let arguments = match &function["arguments"] {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            parsed => parsed.to_string(),
+        };
+        let by_id = |call: &Call| !id.is_empty() && call.id == id && call.index == index;
+        let by_index = |call: &Call| index.is_none() || call.index == index;
+        let known = self.calls.iter().rposition(by_id).or_else(|| self.calls.iter().rposition(by_index));
+        let known = known.filter(|&at| !whole && !self.calls[at].is_followed_by(id, name, &arguments));
+        let at = known.unwrap_or_else(|| {
+            self.calls.push(Call { index, ..Call::default() });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
+        if call.id.is_empty() {
+            call.id = id.into();
+        }
+        if call.name != name {
+            call.name += name;
+        }
+        call.arguments += &arguments;
+        if fragment["extra_content"].is_object() {
+            call.extra = fragment["extra_content"].clone();
+        }
+    }
+}
+
+impl Call {
+    /// Some servers give every call the same index or none, and others change the id or repeat
+    /// the name within one call. So a new call is one that is named when this one can be over.
+    fn is_followed_by(&self, id: &str, name: &str, arguments: &str) -> bool {
+        if name.is_empty() || self.name.is_empty() {
+            return false;
+        }
+        let other_id = !id.is_empty() && id != self.id;
+        let opens = arguments.trim_start().starts_with('{');
+        let complete = || self.arguments.trim_end().ends_with('}') && is_json(&self.arguments);
+        if name != self.name { other_id || complete() } else { (other_id || opens) && complete() }
+    }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+fn usage(usage: &Value) -> Option<Usage> {
+    let details = &usage["prompt_tokens_details"];
+    let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+    let cache_read_tokens = cached.into_iter().find_map(Value::as_u64).unwrap_or(0);
+    let cache_write_tokens = details["cache_write_tokens"].as_u64().unwrap_or(0);
+    let prompt = usage["prompt_tokens"].as_u64()?;
+    Some(Usage {
+        input_tokens: prompt.saturating_sub(cache_read_tokens).saturating_sub(cache_write_tokens),
+        output_tokens: usage["completion_tokens"].as_u64().unwrap_or(0),
+        cache_read_tokens,
+        cache_write_tokens,
+    })
+}

@@ -1,0 +1,78 @@
+//! A failed model request, as the sandbox, the retry loop and the owner each need it.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+/// Anthropic's error types, by status.
+const TYPES: [(u16, &str); 10] = [
+    (400, "invalid_request_error"),
+    (401, "authentication_error"),
+    (402, "billing_error"),
+    (403, "permission_error"),
+    (404, "not_found_error"),
+    (413, "request_too_large"),
+    (429, "rate_limit_error"),
+    (500, "api_error"),
+    (504, "timeout_error"),
+    (529, "overloaded_error"),
+];
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    /// The HTTP status for the sandbox.
+    pub status: u16,
+    /// Shown to the sandbox, so it must hold no secret.
+    pub message: String,
+    /// The same request may work in a moment.
+    pub retryable: bool,
+    /// How long the provider asked us to wait.
+    pub retry_after: Option<Duration>,
+    pub fault: Option<Fault>,
+}
+
+/// A failure that only the owner can mend.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// The cause and the fix.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FaultKind {
+    Key,
+    Quota,
+    Config,
+}
+
+impl ProviderError {
+    /// An error that the proxy does not retry.
+    pub fn new(status: u16, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), retryable: false, retry_after: None, fault: None }
+    }
+
+    /// Marks this as the owner's to mend; `detail` names the cause and the fix.
+    pub fn with_fault(self, kind: FaultKind, detail: impl Into<String>) -> Self {
+        Self { retryable: false, fault: Some(Fault { kind, detail: detail.into() }), ..self }
+    }
+
+    pub(crate) fn passing(status: u16, message: impl Into<String>) -> Self {
+        Self { retryable: true, ..Self::new(status, message) }
+    }
+
+    pub(crate) fn cut_off() -> Self {
+        Self::passing(502, "the provider's answer was cut off before its end; try again")
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        let general = if self.status < 500 { "invalid_request_error" } else { "api_error" };
+        let kind = TYPES.iter().find(|(status, _)| *status == self.status).map_or(general, |(_, kind)| kind);
+        json!({"type": "error", "error": {"type": kind, "message": self.message}})
+    }
+}
+
+pub(crate) fn status_of_type(name: &str) -> Option<u16> {
+    TYPES.iter().find(|(_, kind)| *kind == name).map(|(status, _)| *status)
+}

@@ -1,0 +1,83 @@
+//! What a source of answers must do: take a Messages request, yield neutral events.
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+use rockpool_ipc::ModelProfile;
+use serde_json::Value;
+
+use crate::ProviderError;
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn profile(&self) -> ModelProfile;
+
+    /// Starts one answer. Dropping the stream must stop the work behind it.
+    async fn messages(&self, request: &Request) -> Result<Events, ProviderError>;
+
+    /// The request's size in tokens; an estimate, unless the provider can count.
+    async fn count_tokens(&self, request: &Request) -> Result<u64, ProviderError> {
+        Ok(estimate_tokens(&request.body))
+    }
+}
+
+/// A request from a sandbox, and so untrusted.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// An object with a `messages` array, otherwise unchecked. Providers ignore `model` and `stream`.
+    pub body: Value,
+    /// The `anthropic-beta` header, the only one taken from the sandbox.
+    pub betas: Option<String>,
+}
+
+/// An answer ends with [`Event::Stop`] or an error. One that just ends counts as cut off.
+pub type Events = BoxStream<'static, Result<Event, ProviderError>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Text(String),
+    Thinking(String),
+    /// Seals the thinking before it, if any. It comes back in later requests.
+    Signature(String),
+    /// One whole call. `arguments` is the model's text, valid JSON or not; empty means none.
+    /// An empty `id` is replaced by a fresh one.
+    ToolCall {
+        id: String,
+        name: String,
+        arguments: String,
+    },
+    /// Totals so far; the last one counts.
+    Usage(Usage),
+    Stop(StopReason),
+    /// An event of the Messages API, passed on as it is. An answer is all of these or has none,
+    /// and then `message_stop` ends it.
+    Native(Value),
+}
+
+/// Counted as Anthropic does: `input_tokens` leaves out what was read from or written to a cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StopReason {
+    /// Reported as `ToolUse` if the answer holds a call: not every server tells them apart.
+    EndTurn,
+    ToolUse,
+    MaxTokens,
+    Refusal,
+}
+
+/// Errs high: three bytes a token, and a flat price for an image, whose bytes say little.
+fn estimate_tokens(value: &Value) -> u64 {
+    match value {
+        Value::String(text) => text.len().div_ceil(3) as u64,
+        Value::Array(items) => items.iter().map(estimate_tokens).sum(),
+        Value::Object(_) if value["type"] == "image" => 1600,
+        Value::Object(fields) => fields.values().map(|field| 1 + estimate_tokens(field)).sum(),
+        _ => 1,
+    }
+}

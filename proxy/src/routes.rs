@@ -1,0 +1,99 @@
+//! What a sandbox may ask for.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use hyper::Method;
+use hyper::body::Incoming;
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use crate::reply::{self, Response};
+use crate::{ProviderError, Request, Session, body, encode, retry};
+
+const MAX_MODEL_REQUESTS: usize = 8;
+
+/// The routes of one link. Its tunnels share these limits.
+#[derive(Clone)]
+pub(crate) struct Routes {
+    session: Session,
+    requests: Arc<Semaphore>,
+    memory: body::Allowance,
+}
+
+impl Routes {
+    pub fn new(session: Session) -> Self {
+        Self {
+            session,
+            requests: Arc::new(Semaphore::new(MAX_MODEL_REQUESTS)),
+            memory: body::Allowance::new(),
+        }
+    }
+
+    pub async fn handle(self, request: hyper::Request<Incoming>) -> Result<Response, Infallible> {
+        let response = match (request.method(), request.uri().path()) {
+            (&Method::POST, "/v1/messages") => self.in_turn(self.messages(request)).await,
+            (&Method::POST, "/v1/messages/count_tokens") => self.in_turn(self.count_tokens(request)).await,
+            (&Method::CONNECT, _) => Err(ProviderError::new(403, "this sandbox has no network access")),
+            _ => Err(ProviderError::new(
+                404,
+                "the proxy serves only POST /v1/messages and POST /v1/messages/count_tokens",
+            )),
+        };
+        Ok(response.unwrap_or_else(|error| reply::error(&error)))
+    }
+
+    async fn in_turn(
+        &self,
+        route: impl Future<Output = Result<Response, ProviderError>>,
+    ) -> Result<Response, ProviderError> {
+        let turn = self.session.turn().ok_or_else(no_turn)?;
+        turn.run_until_cancelled(route).await.ok_or_else(no_turn)?
+    }
+
+    async fn messages(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {
+        let turn = self.session.turn().ok_or_else(no_turn)?;
+        let slot = self.requests.clone().try_acquire_owned().map_err(|_| too_many())?;
+        let (request, _memory) = self.read(request).await?;
+        let started = retry::start(&*self.session.provider(), &request).await;
+        self.session.record(started.as_ref().err());
+
+        let session = self.session.clone();
+        let events = started?.take_until(turn.cancelled_owned()).inspect(move |event| {
+            let _held_until_the_answer_ends = &slot;
+            if let Err(error) = event {
+                session.record(Some(error));
+            }
+        });
+        let events = encode::encode(events.boxed());
+        if request.body["stream"] == true { Ok(reply::streamed(events)) } else { reply::whole(events).await }
+    }
+
+    async fn count_tokens(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {
+        let _slot = self.requests.try_acquire().map_err(|_| too_many())?;
+        let (request, _memory) = self.read(request).await?;
+        let tokens = self.session.provider().count_tokens(&request).await?;
+        Ok(reply::json(&json!({"input_tokens": tokens})))
+    }
+
+    async fn read(&self, request: hyper::Request<Incoming>) -> Result<(Request, body::Claim), ProviderError> {
+        let betas = request.headers().get_all("anthropic-beta");
+        let betas: Vec<_> = betas.iter().filter_map(|value| value.to_str().ok()).collect();
+        let betas = (!betas.is_empty()).then(|| betas.join(","));
+        let (body, claim) = self.memory.read_json(request.into_body()).await?;
+        if !body["messages"].is_array() {
+            return Err(ProviderError::new(400, "the request must be a JSON object with a `messages` array"));
+        }
+        Ok((Request { body, betas }, claim))
+    }
+}
+
+fn no_turn() -> ProviderError {
+    ProviderError::new(403, "the model can be called only while this group has a turn open")
+}
+
+fn too_many() -> ProviderError {
+    let message = format!("{MAX_MODEL_REQUESTS} model requests are running already; wait for one to end");
+    ProviderError::passing(429, message)
+}
