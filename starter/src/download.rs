@@ -1,0 +1,183 @@
+//! Fetches the model's files. A file gets its real name only after its checksum has matched.
+
+use std::fs::TryLockError;
+use std::io::{IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use reqwest::{Client, StatusCode, header};
+use sha2::{Digest, Sha256};
+use tokio::io::AsyncWriteExt;
+
+const HUB: &str = "https://huggingface.co";
+const REVISION: &str = "ibm-granite/granite-4.0-350m/resolve/bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2";
+/// How many requests in a row may bring no new bytes.
+const ATTEMPTS: u32 = 3;
+
+pub(crate) struct File<'a> {
+    pub name: &'a str,
+    size: u64,
+    sha256: &'a str,
+}
+
+pub(crate) const TOKENIZER: File = File {
+    name: "tokenizer.json",
+    size: 7_153_421,
+    sha256: "e2bad66439538cb4d5a7580680932432ed9ece9d3b8577e675512bdf11599253",
+};
+pub(crate) const WEIGHTS: File = File {
+    name: "model.safetensors",
+    size: 704_786_224,
+    sha256: "21bc1ccaf0eb6a8a503addd93cb7422df71129de0a641a5525e4a665813b6dfc",
+};
+
+/// Puts the model's files in `dir`, continuing an interrupted download. Does nothing once they are there.
+pub async fn download(dir: &Path) -> Result<()> {
+    let hub = std::env::var("HF_ENDPOINT").ok().filter(|hub| !hub.trim().is_empty());
+    let base = format!("{}/{REVISION}", hub.as_deref().unwrap_or(HUB).trim().trim_end_matches('/'));
+    fetch_all(&base, dir, &[TOKENIZER, WEIGHTS]).await.map_err(|cause| {
+        anyhow!(
+            "cannot download the starter model into {dir:?}: {cause:#}\n\
+             help: check the network and the free disk space (720 MB), or set HF_ENDPOINT to a mirror; \
+             the next try continues where this one stopped"
+        )
+    })
+}
+
+async fn fetch_all(base: &str, dir: &Path, files: &[File<'_>]) -> Result<()> {
+    let missing = |file: &&File| size_of(&dir.join(file.name)) != file.size;
+    if !files.iter().any(|file| missing(&file)) {
+        return Ok(());
+    }
+    let _lock = lock(dir).await?;
+    let client = rockpool_proxy::http_client().no_gzip().read_timeout(Duration::from_secs(120)).build()?;
+    for file in files.iter().filter(missing) {
+        fetch(&client, &format!("{base}/{}", file.name), dir, file).await.context(file.name.to_owned())?;
+    }
+    Ok(())
+}
+
+/// Waits until no other process is downloading into `dir`. The kernel frees the lock if its holder dies.
+async fn lock(dir: &Path) -> Result<std::fs::File> {
+    std::fs::create_dir_all(dir)?;
+    let lock = std::fs::File::create(dir.join("download.lock"))?;
+    let mut told = false;
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Err(TryLockError::WouldBlock) if told => tokio::time::sleep(Duration::from_millis(100)).await,
+            Err(TryLockError::WouldBlock) => {
+                say("Waiting for another download of the starter model");
+                told = true;
+            }
+        }
+    }
+}
+
+async fn fetch(client: &Client, url: &str, dir: &Path, file: &File<'_>) -> Result<()> {
+    let part = dir.join(format!("{}.part", file.name));
+    let mut progress = Progress::start(file)?;
+    // Bytes left by an earlier run may be the damaged ones, so those earn one fresh start.
+    let mut inherited = size_of(&part) > 0;
+    loop {
+        let (mut furthest, mut failures) = (size_of(&part), 0);
+        while size_of(&part) < file.size {
+            let Err(error) = append(client, url, &part, file.size, &mut progress).await else { break };
+            failures = if size_of(&part) > furthest { 0 } else { failures + 1 };
+            furthest = furthest.max(size_of(&part));
+            if failures == ATTEMPTS {
+                return Err(error);
+            }
+            tokio::time::sleep(Duration::from_millis(500) * failures).await;
+        }
+        if sha256(part.clone()).await? == file.sha256 {
+            return Ok(tokio::fs::rename(part, dir.join(file.name)).await?);
+        }
+        tokio::fs::remove_file(&part).await?;
+        if !std::mem::take(&mut inherited) {
+            bail!("the checksum is wrong, so the file was discarded");
+        }
+    }
+}
+
+/// Makes one request for what `part` lacks.
+async fn append(client: &Client, url: &str, part: &Path, size: u64, progress: &mut Progress) -> Result<()> {
+    let mut have = size_of(part);
+    let request = client.get(url).header(header::RANGE, format!("bytes={have}-"));
+    // A mirror's address, or the signed one that it redirects to, may hold a credential.
+    let response = request.send().await.and_then(|response| response.error_for_status());
+    let mut response = response.map_err(reqwest::Error::without_url)?;
+    let mut output = tokio::fs::File::options().create(true).append(true).open(part).await?;
+    if response.status() != StatusCode::PARTIAL_CONTENT {
+        have = 0;
+        output.set_len(0).await?;
+    }
+    while have <= size
+        && let Some(bytes) = response.chunk().await.map_err(reqwest::Error::without_url)?
+    {
+        output.write_all(&bytes).await?;
+        output.flush().await?;
+        have += bytes.len() as u64;
+        progress.show(have);
+    }
+    if have < size {
+        bail!("the server sent {have} of {size} bytes");
+    }
+    Ok(output.sync_all().await?)
+}
+
+async fn sha256(path: PathBuf) -> Result<String> {
+    tokio::task::spawn_blocking(move || {
+        let (mut file, mut hash, mut buffer) = (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+        loop {
+            match file.read(&mut buffer)? {
+                0 => return Ok(hex::encode(hash.finalize())),
+                count => hash.update(&buffer[..count]),
+            }
+        }
+    })
+    .await?
+}
+
+fn size_of(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.len())
+}
+
+/// A closed stderr is no reason to stop downloading.
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+enum Progress {
+    Bar(ProgressBar),
+    Lines { size: u64, quarters: u64 },
+}
+
+impl Progress {
+    fn start(file: &File) -> Result<Self> {
+        say(&format!("Downloading the starter model's {} ({} MB)", file.name, file.size.div_ceil(1_000_000)));
+        if !std::io::stderr().is_terminal() {
+            return Ok(Self::Lines { size: file.size, quarters: 0 });
+        }
+        let style =
+            ProgressStyle::with_template("{wide_bar} {percent}% {decimal_bytes_per_sec}, {eta} left")?;
+        Ok(Self::Bar(ProgressBar::new(file.size).with_style(style)))
+    }
+
+    fn show(&mut self, have: u64) {
+        match self {
+            Self::Bar(bar) => bar.set_position(have),
+            Self::Lines { size, quarters } if have.min(*size) * 4 / *size > *quarters => {
+                *quarters = have.min(*size) * 4 / *size;
+                say(&format!("  {}%", *quarters * 25));
+            }
+            Self::Lines { .. } => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,74 @@
+//! Reads the model's tool calls, and keeps their markup out of its text.
+
+use serde_json::Value;
+
+use crate::wire::Call;
+
+/// The model cannot pick a control token in the middle of text, but it can spell one out.
+const MARKERS: [&str; 6] = ["<tool_", "</tool_", "<think", "</think", "<|", "\"arguments\":"];
+
+/// Passes text on up to the first marker, holding back an end that may become one.
+#[derive(Default)]
+pub struct Filter {
+    held: String,
+    pub closed: bool,
+}
+
+impl Filter {
+    pub fn push(&mut self, text: &str) -> String {
+        self.held.push_str(text);
+        let marker = MARKERS.iter().filter_map(|marker| self.held.find(marker)).min();
+        self.closed = marker.is_some();
+        let opens_marker =
+            |&at: &usize| MARKERS.iter().any(|marker| marker.starts_with(self.held.split_at(at).1));
+        let doubt = || self.held.char_indices().map(|(at, _)| at).find(opens_marker);
+        let safe = marker.or_else(doubt).unwrap_or(self.held.len());
+        self.held.drain(..safe).collect()
+    }
+
+    pub fn finish(self) -> String {
+        if self.closed { String::new() } else { self.held }
+    }
+}
+
+/// The call that `text` starts with, once it is whole. Its arguments may be JSON inside a string.
+pub fn parse_call(text: &str) -> Option<Call> {
+    let mut call: Value = serde_json::Deserializer::from_str(text).into_iter().next()?.ok()?;
+    let arguments = call.get_mut("arguments")?;
+    if let Some(inner) = arguments.as_str() {
+        *arguments = serde_json::from_str(inner).ok()?;
+    }
+    serde_json::from_value(call).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_withheld_however_it_is_split() {
+        let cases = [("Sí. <tool_call>{}", "Sí. "), ("<think>hm", ""), ("1 < 2, <to", "1 < 2, <to")];
+        for (text, expected) in cases {
+            for (at, _) in text.char_indices() {
+                let (mut filter, (start, end)) = (Filter::default(), text.split_at(at));
+                assert_eq!(filter.push(start) + &filter.push(end) + &filter.finish(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn arguments_are_read_from_an_object_or_a_string() {
+        let object = parse_call(r#"{"name": "shell", "arguments": {"command": "ls"}} and more"#).unwrap();
+        assert_eq!(object.arguments["command"], "ls");
+        assert_eq!(parse_call(r#"{"name": "shell", "arguments": "{\"command\": \"ls\"}"}"#), Some(object));
+    }
+
+    #[test]
+    fn a_broken_call_is_no_call() {
+        for text in
+            [r#"{"name": "shell", "arguments": {"co"#, r#"{"name": "shell", "arguments": "ls"}"#, "[]"]
+        {
+            assert_eq!(parse_call(text), None);
+        }
+    }
+}
