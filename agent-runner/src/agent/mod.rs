@@ -4,6 +4,8 @@ mod host;
 mod model;
 mod prompt;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod transcript;
 mod turn;

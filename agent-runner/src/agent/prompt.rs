@@ -55,8 +55,9 @@ pub fn system(workspace: &Workspace, turn: &Turn) -> String {
 
 /// Frames `messages`, shortening the longest until their text fits `room` bytes.
 pub fn user(turn: &Turn, batch: &Batch, messages: &[&Message], room: usize) -> String {
+    let texts = || messages.iter().flat_map(|message| message.quote.iter().chain([&message.text]));
     let mut cap = room;
-    while cap > 64 && messages.iter().map(|message| message.text.len().min(cap)).sum::<usize>() > room {
+    while cap > 64 && texts().map(|text| text.len().min(cap)).sum::<usize>() > room {
         cap = cap * 3 / 4;
     }
     if turn.model.brief {

@@ -8,6 +8,8 @@ use super::model::Model;
 use super::transcript::Transcript;
 use super::{Workspace, prompt, tools};
 
+/// The newest messages and one step's results are never dropped, so each gets only one share of the window.
+const SHARES: usize = 3;
 /// How many of one step's calls are shown as activity.
 const SHOWN_CALLS: usize = 8;
 /// Well within what one mailbox item holds.
@@ -63,7 +65,8 @@ pub async fn run(
             break Some(prompt::CUT_SHORT.to_owned());
         }
 
-        let context = tools::Context::new(turn, workspace, host, model.room / 2 / answer.calls.len().max(1));
+        let context =
+            tools::Context::new(turn, workspace, host, model.room / SHARES / answer.calls.len().max(1));
         for (index, call) in answer.calls.iter().enumerate() {
             if index < SHOWN_CALLS {
                 host.post(&tools::activity(call))?;
@@ -86,7 +89,7 @@ pub async fn run(
 fn read(batch: &Batch, turn: &Turn, model: &Model, transcript: &mut Transcript) -> Result<()> {
     let fresh: Vec<_> = batch.messages.iter().filter(|message| message.seq > transcript.through()).collect();
     let Some(last) = fresh.last() else { return Ok(()) };
-    transcript.add_user(last.seq, &prompt::user(turn, batch, &fresh, model.room / 2))
+    transcript.add_user(last.seq, &prompt::user(turn, batch, &fresh, model.room / SHARES))
 }
 
 /// Whether a `send_message` call has put `text` in this turn's own chat.

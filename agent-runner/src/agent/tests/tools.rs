@@ -1,0 +1,82 @@
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+#[tokio::test]
+async fn the_shell_runs_what_people_type() {
+    let mut rig = Rig::new().await;
+    assert_eq!(rig.shell("ls 2>/dev/null").await.unwrap(), "(no output)");
+    assert_eq!(rig.shell("printf '#!/bin/sh\\necho ran' >s; chmod +x s; ./s").await.unwrap(), "ran\n");
+    assert_eq!(rig.shell("ln s ../tmp/s && mkdir d && mv s d && ls d").await.unwrap(), "s\n");
+    assert_eq!(rig.shell("echo no >&2; exit 3").await.unwrap_err(), "no\n[exit status 3]");
+    assert_eq!(rig.shell("sleep 9 & echo $! >pid; echo left").await.unwrap(), "left\n");
+    rig.shell("kill $(cat pid)").await.unwrap();
+    assert_eq!(rig.shell(r"printf '\344\275'; sleep 0.05; printf '\240\377'").await.unwrap(), "你\u{fffd}");
+    assert_eq!(rig.shell("head -c 9 /dev/zero").await.unwrap(), "[9 bytes of binary output]");
+}
+
+#[tokio::test]
+async fn time_and_output_are_capped() {
+    let mut rig = Rig::new().await;
+    let endless = rig.shell("yes 你好").await.unwrap_err();
+    assert!(endless.len() < 31_000 && !endless.contains('\u{fffd}'));
+    assert!(endless.contains("is left out") && endless.ends_with("64 MiB, and was killed]"));
+    assert!(rig.shell("seq 100000").await.unwrap().ends_with("\n100000\n"));
+    rig.turn.limits.tool_seconds = 1;
+    assert!(rig.shell("sleep 600").await.unwrap_err().contains("timed out after 1 s"));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs a kernel with Landlock"]
+async fn processes_cannot_reach_the_mailbox_or_the_transcripts() {
+    let mut rig = Rig::new().await;
+    for command in
+        ["cat ../state/c1.jsonl", "echo x >../ipc/messages/x", "rm ../state/c1.jsonl", "mv ../ipc ../x"]
+    {
+        assert!(rig.shell(command).await.unwrap_err().contains("Permission denied"), "{command}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn processes_are_first_in_line_for_the_oom_killer() {
+    assert_eq!(Rig::new().await.shell("cat /proc/self/oom_score_adj").await.unwrap(), "1000\n");
+}
+
+#[tokio::test]
+async fn files_are_written_edited_read_and_listed() {
+    let mut rig = Rig::new().await;
+    rig.tool("file_write", json!({"path": "a/b.txt", "content": "one\r\ntwo\r\ntwo\r\n"})).await.unwrap();
+    let edit = |old, new| json!({"path": "a/b.txt", "old_text": old, "new_text": new});
+    assert!(rig.tool("file_edit", edit("two", "2")).await.unwrap_err().contains("more than once"));
+    assert!(rig.tool("file_edit", edit("six", "6")).await.unwrap_err().contains("is not in it"));
+    rig.tool("file_edit", edit("one\ntwo", "1\n2")).await.unwrap();
+    let absolute = rig.path("group/a/b.txt");
+    assert_eq!(rig.tool("file_read", json!({"path": absolute, "offset": 1})).await.unwrap(), "2\r\ntwo\r\n");
+    assert_eq!(rig.tool("file_list", json!({})).await.unwrap(), "a/");
+    assert!(rig.tool("file_write", json!({"path": "a/b.txt"})).await.unwrap_err().contains("\"content\""));
+
+    fs::write(rig.path("global/long"), "123456789\n".repeat(3001)).unwrap();
+    let start = rig.tool("file_read", json!({"path": "../global/long"})).await.unwrap();
+    assert!(start.ends_with("9\n[more from offset 3000]"));
+}
+
+#[tokio::test]
+async fn file_tools_stay_in_their_folders_and_never_wait_on_a_pipe() {
+    let mut rig = Rig::new().await;
+    symlink(rig.path("state"), rig.path("group/link")).unwrap();
+    symlink("../state/new", rig.path("group/dangling")).unwrap();
+    rig.shell("mkfifo pipe").await.unwrap();
+    let paths =
+        "../state/c1.jsonl link/c1.jsonl link ../ipc/input no/../../state/x /proc/self/status pipe dangling";
+    for path in paths.split(' ') {
+        for tool in ["file_read", "file_write", "file_edit", "file_list"] {
+            let input = json!({"path": path, "content": "x", "old_text": "\"v\"", "new_text": "x"});
+            assert!(rig.tool(tool, input).await.is_err(), "{tool} {path}");
+        }
+    }
+    let refusal = rig.tool("file_write", json!({"path": "../global/x", "content": ""})).await.unwrap_err();
+    assert!(refusal.contains("read-only"));
+    assert_eq!(fs::read_dir(rig.path("state")).unwrap().count(), 1);
+}
