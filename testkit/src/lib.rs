@@ -1,1 +1,45 @@
 //! Stand-in servers and a throwaway install, for tests and benchmarks.
+//!
+//! Everything here blocks, so a test is a plain `#[test]` that reads as a story:
+//!
+//! ```no_run
+//! use rockpool_testkit::{FAMILY, Reply, Settings, World, says};
+//!
+//! let mut world = World::new("target/debug/rockpool", Settings::default());
+//! world.start();
+//! world.model.will([Reply::shell("cat dinner.txt"), Reply::text("Seven.")]);
+//!
+//! world.telegram.post(says(FAMILY, "@rocky_bot when is dinner?"));
+//!
+//! assert_eq!(world.telegram.wait_for_texts(FAMILY, 1), ["Seven."]);
+//! ```
+//!
+//! Each `wait_for_…` returns as soon as it can, and panics after [`PATIENCE`]. To show that something
+//! did *not* happen, call [`World::settle`] first. A failing test prints the daemon's log.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how test code fails")]
+
+mod install;
+mod model;
+mod server;
+mod telegram;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use install::{Install, Output};
+pub use model::{API_KEY, Block, Dialect, Gate, Model, Reply, Request, Turn};
+pub use telegram::{BOT_ID, BOT_NAME, BOT_TOKEN, Call, Fault, Post, Sent, Telegram, says};
+pub use world::{FAMILY, GUEST, OWNER, Settings, World};
+
+/// Long enough for a busy machine and a cold container. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Polls for something that sends no signal, such as a file appearing.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,200 @@
+//! A stand-in for Telegram's Bot API: the test's side of it.
+
+mod api;
+mod post;
+mod rules;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use crate::server::{Server, Watched};
+pub use post::{Post, says};
+
+pub const BOT_ID: i64 = 7000;
+pub const BOT_NAME: &str = "rocky_bot";
+/// Distinctive, so that a test can search for leaks.
+pub const BOT_TOKEN: &str = "7000:canary-bot-token-Zx81";
+
+pub struct Telegram {
+    state: Arc<Watched<State>>,
+    server: Server,
+}
+
+#[derive(Default)]
+struct State {
+    bot: Value,
+    token: String,
+    /// Not yet confirmed by an offset.
+    updates: VecDeque<Value>,
+    last_update_id: i64,
+    last_message_id: i64,
+    /// Counts polls. Only the newest may go on waiting.
+    polls: u64,
+    faults: HashMap<String, VecDeque<Fault>>,
+    calls: Vec<Call>,
+    sent: Vec<Sent>,
+    violations: Vec<String>,
+}
+
+/// A request with the right token, whatever became of it.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub method: String,
+    pub body: Value,
+    pub at: Instant,
+}
+
+/// A message that reached a chat.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub chat: i64,
+    pub id: i64,
+    pub text: String,
+    /// Each entity's type and the text that it covers.
+    pub styles: Vec<(String, String)>,
+    pub body: Value,
+    pub at: Instant,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// Lets this call through, so that a later one can fail.
+    None,
+    /// Refuses with this status and description.
+    Status(u16, &'static str),
+    /// 429, asking for a wait of this many seconds.
+    RetryAfter(u64),
+    /// Neither acts nor answers.
+    Hang,
+    /// Acts, then never answers.
+    HangAfterAccept,
+    /// Acts, then cuts the connection.
+    DropAfterAccept,
+}
+
+impl Telegram {
+    pub fn start() -> Self {
+        let state = Arc::new(Watched::default());
+        let telegram = Self { server: Server::start(0, api::router(state.clone())), state };
+        telegram.become_bot(BOT_ID, BOT_NAME, BOT_TOKEN);
+        telegram
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.address)
+    }
+
+    /// Someone writes in a chat. Returns the message, for [`Self::deliver`] to repeat.
+    pub fn post(&self, post: Post) -> Value {
+        let message = self.state.change(|state| {
+            state.last_message_id += 1;
+            post.into_message(state.last_message_id, &state.bot)
+        });
+        self.deliver(json!({ "message": message }));
+        message
+    }
+
+    /// Queues any update, under the next id.
+    pub fn deliver(&self, mut update: Value) {
+        self.state.change(|state| {
+            state.last_update_id += 1;
+            update["update_id"] = state.last_update_id.into();
+            state.updates.push_back(update);
+        });
+    }
+
+    /// As Telegram does after a quiet week.
+    pub fn restart_update_ids(&self, next: i64) {
+        self.state.change(|state| state.last_update_id = next - 1);
+    }
+
+    /// Serves another bot from now on, whose ids start afresh.
+    pub fn become_bot(&self, id: i64, username: &str, token: &str) {
+        self.state.change(|state| {
+            state.bot = json!({ "id": id, "is_bot": true, "first_name": "Rocky", "username": username });
+            state.token = token.into();
+            state.updates.clear();
+            (state.last_update_id, state.last_message_id) = (500_000, 0);
+        });
+    }
+
+    /// The next calls of `method` meet these faults, one each.
+    pub fn fail(&self, method: &str, faults: impl IntoIterator<Item = Fault>) {
+        self.state.change(|state| state.faults.entry(method.into()).or_default().extend(faults));
+    }
+
+    /// Another program polls with the same token, which ends the waiting poll with a 409.
+    pub fn rival_polls(&self) {
+        self.state.change(|state| state.polls += 1);
+    }
+
+    /// Cuts every connection and refuses new ones, until [`Self::come_back`].
+    pub fn go_offline(&mut self) {
+        self.server.stop();
+    }
+
+    pub fn come_back(&mut self) {
+        self.server = Server::start(self.server.address.port(), api::router(self.state.clone()));
+    }
+
+    pub fn sent(&self, chat: i64) -> Vec<Sent> {
+        self.state.read().sent.iter().filter(|sent| sent.chat == chat).cloned().collect()
+    }
+
+    pub fn texts(&self, chat: i64) -> Vec<String> {
+        self.sent(chat).into_iter().map(|sent| sent.text).collect()
+    }
+
+    pub fn calls(&self, method: &str) -> Vec<Call> {
+        self.all_calls().into_iter().filter(|call| call.method == method).collect()
+    }
+
+    pub fn all_calls(&self) -> Vec<Call> {
+        self.state.read().calls.clone()
+    }
+
+    /// Requests that were refused as malformed, with the reasons.
+    pub fn violations(&self) -> Vec<String> {
+        self.state.read().violations.clone()
+    }
+
+    /// The bot's `nth` message in this chat, counting from one.
+    #[track_caller]
+    pub fn wait_for_message(&self, chat: i64, nth: usize) -> Sent {
+        self.state.wait(&format!("message {nth} in chat {chat}"), |state| {
+            state.sent.iter().filter(|sent| sent.chat == chat).nth(nth - 1).cloned()
+        })
+    }
+
+    /// Everything that the bot said in this chat, once that is at least `count` messages.
+    #[track_caller]
+    pub fn wait_for_texts(&self, chat: i64, count: usize) -> Vec<String> {
+        self.wait_for_message(chat, count);
+        self.texts(chat)
+    }
+
+    /// The bot's first message in this chat that contains `text`.
+    #[track_caller]
+    pub fn wait_for_text(&self, chat: i64, text: &str) -> Sent {
+        self.state.wait(&format!("{text:?} in chat {chat}"), |state| {
+            state.sent.iter().find(|sent| sent.chat == chat && sent.text.contains(text)).cloned()
+        })
+    }
+
+    /// The `nth` call of this method, counting from one.
+    #[track_caller]
+    pub fn wait_for_call(&self, method: &str, nth: usize) -> Call {
+        self.state.wait(&format!("call {nth} of {method}"), |state| {
+            state.calls.iter().filter(|call| call.method == method).nth(nth - 1).cloned()
+        })
+    }
+
+    /// Until the bot has acknowledged every update, which it does with its next poll.
+    #[track_caller]
+    pub fn wait_until_confirmed(&self) {
+        self.state.wait("every update to be confirmed", |state| state.updates.is_empty().then_some(()));
+    }
+}

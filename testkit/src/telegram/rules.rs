@@ -1,0 +1,102 @@
+//! What the stand-in refuses. Where Telegram would silently ignore something, such as an unknown field or
+//! the 101st entity, this refuses too. A method or field is listed once the stand-in honours it.
+
+use serde_json::Value;
+
+type Refusal = (u16, String);
+
+pub fn check(method: &str, body: &Value) -> Result<(), Refusal> {
+    let fields = match method {
+        "getMe" => "",
+        "getUpdates" => "offset limit timeout allowed_updates",
+        "sendChatAction" => "chat_id message_thread_id action",
+        "sendMessage" => "chat_id message_thread_id text entities link_preview_options reply_parameters",
+        _ => return Err((404, "Not Found".into())),
+    };
+    only(body, fields)?;
+    if method.starts_with("send") {
+        require(chat_id(body).is_some(), "chat not found")?;
+    }
+    match method {
+        "sendChatAction" => require(body["action"] == "typing", "wrong parameter action in request"),
+        "sendMessage" => message(body),
+        _ => Ok(()),
+    }
+}
+
+pub fn chat_id(body: &Value) -> Option<i64> {
+    body["chat_id"].as_i64().or_else(|| body["chat_id"].as_str()?.parse().ok())
+}
+
+/// `None` if the entity is empty, reaches past the text or cuts a character.
+pub fn covered(text: &str, entity: &Value) -> Option<String> {
+    let (offset, length) = (entity["offset"].as_u64()? as usize, entity["length"].as_u64()? as usize);
+    let units: Vec<u16> = text.encode_utf16().collect();
+    String::from_utf16(units.get(offset..offset + length)?).ok().filter(|text| !text.is_empty())
+}
+
+fn message(body: &Value) -> Result<(), Refusal> {
+    let text = body["text"].as_str().unwrap_or_default();
+    require(!text.trim().is_empty(), "message text is empty")?;
+    require(text.encode_utf16().count() <= 4096, "message is too long")?;
+    if let Some(reply) = body.get("reply_parameters") {
+        only(reply, "message_id allow_sending_without_reply")?;
+        require(reply["message_id"].is_i64(), "field \"message_id\" must be a number")?;
+    }
+    let entities = body["entities"].as_array().map(Vec::as_slice).unwrap_or_default();
+    require(entities.len() <= 100, "ENTITIES_TOO_LONG")?;
+    for entity in entities {
+        only(entity, "type offset length url language")?;
+        require(covered(text, entity).is_some(), "can't parse entities: bad offset or length")?;
+        match entity["type"].as_str().unwrap_or_default() {
+            "bold" | "italic" | "underline" | "strikethrough" | "spoiler" | "blockquote" | "code" | "pre" => {
+            }
+            "text_link" => {
+                let url = entity["url"].as_str().unwrap_or_default();
+                require(
+                    url.starts_with("http") && url.contains('.'),
+                    "entity URL is invalid: Wrong HTTP URL",
+                )?;
+            }
+            _ => require(false, "can't parse entities: unsupported type")?,
+        }
+    }
+    Ok(())
+}
+
+fn only(object: &Value, fields: &str) -> Result<(), Refusal> {
+    require(object.is_object(), "expected an object")?;
+    object.as_object().unwrap().iter().try_for_each(|(name, value)| {
+        let known = fields.split(' ').any(|field| field == name);
+        require(known && !value.is_null(), &format!("unknown or null field {name}"))
+    })
+}
+
+fn require(condition: bool, description: &str) -> Result<(), Refusal> {
+    if condition { Ok(()) } else { Err((400, format!("Bad Request: {description}"))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn malformed_messages_are_refused() {
+        let styled = |offset, length| json!({ "chat_id": 1, "text": "😀a", "entities": [{ "type": "bold", "offset": offset, "length": length }] });
+        assert!(check("sendMessage", &styled(0, 3)).is_ok());
+        assert!(check("sendMassage", &styled(0, 3)).is_err());
+        for body in [
+            styled(1, 2),
+            styled(0, 4),
+            styled(2, 0),
+            json!({ "text": "a" }),
+            json!({ "chat_id": 1, "text": " \n" }),
+            json!({ "chat_id": 1, "text": "😀".repeat(2049) }),
+            json!({ "chat_id": 1, "text": "a", "colour": "red" }),
+        ] {
+            assert!(check("sendMessage", &body).is_err(), "{body}");
+        }
+    }
+}
