@@ -1,1 +1,3 @@
 //! A module for each chat platform, and the rendering they share.
+
+pub mod markdown;

@@ -1,0 +1,47 @@
+//! Markdown as plain text with styled spans, for an adapter to write in its platform's markup.
+//!
+//! The text reads well with every span ignored, so it is also the fallback when markup is refused.
+
+mod render;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub use render::render;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Styled {
+    pub text: String,
+    /// Never empty ones, ordered by start. Two spans nest or are apart, and no style nests in itself.
+    pub spans: Vec<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    /// In bytes of the text.
+    pub range: Range<usize>,
+    pub style: Style,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Style {
+    Bold,
+    Italic,
+    Strike,
+    Quote,
+    Code,
+    CodeBlock {
+        language: Option<String>,
+    },
+    /// Covers `label (url)`. A platform with real links drops the [`link_suffix`].
+    Link {
+        url: String,
+    },
+}
+
+/// What follows a link's label in the text.
+pub fn link_suffix(url: &str) -> String {
+    format!(" ({url})")
+}

@@ -1,0 +1,292 @@
+//! CommonMark, except where it would eat characters that a chat message means literally.
+
+use std::mem::discriminant;
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+use super::{Span, Style, Styled, link_suffix};
+
+/// Deeper lists are not indented further, which keeps the output proportional to the input.
+const MAX_INDENT: usize = 8;
+
+pub fn render(markdown: &str) -> Styled {
+    let mut writer = Writer { source: markdown, ..Writer::default() };
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
+    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
+        writer.event(event, range);
+    }
+    writer.keep_definitions(markdown.len());
+    if writer.out.text.trim().is_empty() {
+        // Nothing but markup, such as a lone `#`: then that was the message.
+        return Styled { text: markdown.trim().to_owned(), spans: Vec::new() };
+    }
+    writer.out.spans.retain(|span| !span.range.is_empty());
+    writer.out
+}
+
+#[derive(Default)]
+struct Writer<'a> {
+    source: &'a str,
+    /// How much of the source is accounted for.
+    read: usize,
+    out: Styled,
+    /// Line breaks owed before the next text.
+    breaks: usize,
+    /// Just after a list marker, where a block begins on the same line.
+    after_marker: bool,
+    lists: usize,
+    first_cell: bool,
+    elements: Vec<Element>,
+    /// Indexes of the spans still open: at most one for each style.
+    open: Vec<usize>,
+}
+
+/// What to do when an element ends.
+#[derive(Default)]
+struct Element {
+    suffix: String,
+    styled: bool,
+}
+
+impl<'a> Writer<'a> {
+    fn event(&mut self, event: Event, range: Range<usize>) {
+        let end = range.end;
+        match event {
+            Event::Start(tag) => return self.start(tag, range),
+            Event::End(tag) => self.end(tag, end),
+            Event::Text(text) => self.text(&text, range),
+            Event::Code(code) => {
+                let element = self.styled(Style::Code);
+                self.write(&code);
+                self.close(element);
+            }
+            Event::Html(html) | Event::InlineHtml(html) => self.write(&html),
+            Event::SoftBreak | Event::HardBreak => {
+                // A path such as `C:\` at the end of a line is no request for a break.
+                if self.slice(range).starts_with('\\') {
+                    self.write("\\");
+                }
+                self.write(&format!("\n{}", self.indent(self.lists)));
+            }
+            Event::Rule => {
+                self.keep_definitions(range.start);
+                self.separate();
+                self.write("———");
+                self.separate();
+            }
+            _ => self.write(self.slice(range)),
+        }
+        self.read = self.read.max(end);
+    }
+
+    fn text(&mut self, text: &str, range: Range<usize>) {
+        // A backslash escapes markup, but belongs to a path or a pattern such as `\\host` or `\d\.`.
+        if self.slice(self.read..range.start).ends_with('\\') && !text.starts_with(is_markup) {
+            self.write("\\");
+        }
+        // HTML is shown and not interpreted, and that includes `&lt;`.
+        let written = self.slice(range);
+        self.write(if written.starts_with('&') { written } else { text });
+    }
+
+    fn start(&mut self, tag: Tag, range: Range<usize>) {
+        let written = self.slice(range.clone());
+        let before = self.slice(0..range.start).chars().next_back().unwrap_or(' ');
+        if is_block(tag.to_end()) {
+            self.keep_definitions(range.start);
+            self.separate();
+        }
+        self.read = self.read.max(range.start);
+        let element = match tag {
+            // Arithmetic, globs, ranges and names: 2*3*4, src/*/*.rs, 2**8 + 2**4, __init__, 5~6~7.
+            Tag::Emphasis if before.is_ascii_alphanumeric() || ")]/".contains(before) => {
+                self.literal(written.get(..1))
+            }
+            Tag::Strong if before.is_ascii_alphanumeric() || is_dunder(written) => {
+                self.literal(written.get(..2))
+            }
+            Tag::Strikethrough if !written.starts_with("~~") => self.literal(Some("~")),
+            Tag::Emphasis => self.styled(Style::Italic),
+            Tag::Strong | Tag::Heading { .. } => self.styled(Style::Bold),
+            Tag::Strikethrough => self.styled(Style::Strike),
+            Tag::BlockQuote(_) if written.chars().nth(1).is_some_and(char::is_alphanumeric) => {
+                self.marker(">")
+            }
+            Tag::BlockQuote(_) => self.styled(Style::Quote),
+            Tag::CodeBlock(CodeBlockKind::Indented) => self.code_block("", written),
+            Tag::CodeBlock(CodeBlockKind::Fenced(info)) => self.code_block(&info, written),
+            Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } => {
+                self.link(written, &dest_url, &title)
+            }
+            Tag::List(_) => {
+                self.lists += 1;
+                Element::default()
+            }
+            Tag::Item => self.item(written),
+            Tag::TableHead => {
+                self.first_cell = true;
+                self.styled(Style::Bold)
+            }
+            Tag::TableRow => {
+                (self.first_cell, self.breaks) = (true, 1);
+                Element::default()
+            }
+            Tag::TableCell if !std::mem::take(&mut self.first_cell) => {
+                self.write(" | ");
+                Element::default()
+            }
+            _ => Element::default(),
+        };
+        self.elements.push(element);
+    }
+
+    fn end(&mut self, tag: TagEnd, end: usize) {
+        match tag {
+            TagEnd::Item | TagEnd::BlockQuote(_) | TagEnd::List(_) => self.keep_definitions(end),
+            TagEnd::CodeBlock | TagEnd::HtmlBlock if self.out.text.ends_with('\n') => {
+                self.out.text.pop();
+            }
+            TagEnd::TableRow => {
+                // The parser skips cells beyond the header's count.
+                let extra = self.slice(self.read..end).trim().trim_matches('|').trim();
+                if !extra.is_empty() {
+                    self.write(&format!(" | {extra}"));
+                }
+            }
+            _ => {}
+        }
+        if let Some(element) = self.elements.pop() {
+            self.close(element);
+        }
+        if matches!(tag, TagEnd::List(_)) {
+            self.lists -= 1;
+        }
+        if is_block(tag) {
+            self.after_marker = false;
+            self.separate();
+        }
+    }
+
+    /// The parser reports nothing for a line such as `[1]: https://example.org`.
+    fn keep_definitions(&mut self, until: usize) {
+        let skipped = self.slice(self.read..until);
+        if let Some(start) = skipped.find('[').filter(|_| skipped.contains("]:")) {
+            self.separate();
+            self.write(self.slice(self.read + start..until).trim_end());
+            self.separate();
+            self.read = until;
+        }
+    }
+
+    fn item(&mut self, written: &str) -> Element {
+        let written = written.trim_start_matches([' ', '\t', '\r', '\n', '>']);
+        let marker = match written.split_whitespace().next() {
+            None | Some("-" | "*") => "•",
+            Some(number) => number,
+        };
+        self.marker(&format!("{}{marker} ", self.indent(self.lists - 1)))
+    }
+
+    fn code_block(&mut self, info: &str, written: &str) -> Element {
+        // Words after the fence that name no language, or that have no code below them, are content.
+        let has_code = written.lines().skip(1).any(|line| line.contains(char::is_alphanumeric));
+        let is_name =
+            info.len() <= 32 && info.chars().all(|c| c.is_ascii_alphanumeric() || "+#-".contains(c));
+        let language = (is_name && has_code && !info.is_empty()).then(|| info.to_owned());
+        let is_content = language.is_none() && !info.is_empty();
+        let element = self.styled(Style::CodeBlock { language });
+        if is_content {
+            self.write(&format!("{info}\n"));
+        }
+        element
+    }
+
+    fn link(&mut self, written: &str, url: &str, title: &str) -> Element {
+        let label_is_url = written.strip_prefix('[').and_then(|rest| rest.strip_prefix(url));
+        let mut element = Element::default();
+        if !written.starts_with('<') && !label_is_url.is_some_and(|rest| rest.starts_with(']')) {
+            element = self.styled(Style::Link { url: url.to_owned() });
+            element.suffix = link_suffix(url);
+        }
+        if !title.is_empty() {
+            element.suffix.insert_str(0, &format!(" \"{title}\""));
+        }
+        element
+    }
+
+    fn marker(&mut self, marker: &str) -> Element {
+        self.write(marker);
+        self.after_marker = true;
+        Element::default()
+    }
+
+    fn literal(&mut self, delimiter: Option<&str>) -> Element {
+        let delimiter = delimiter.unwrap_or_default();
+        self.write(delimiter);
+        Element { suffix: delimiter.to_owned(), styled: false }
+    }
+
+    fn styled(&mut self, style: Style) -> Element {
+        let same = |&index: &usize| discriminant(&self.out.spans[index].style) == discriminant(&style);
+        if self.open.iter().any(same) {
+            return Element::default();
+        }
+        self.open.push(self.out.spans.len());
+        // `write` sets the start, once it is known how many line breaks come first.
+        self.out.spans.push(Span { range: usize::MAX..usize::MAX, style });
+        Element { suffix: String::new(), styled: true }
+    }
+
+    fn close(&mut self, element: Element) {
+        self.write(&element.suffix);
+        if let Some(index) = self.open.pop_if(|_| element.styled) {
+            self.out.spans[index].range.end = self.out.text.len();
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let breaks = std::mem::take(&mut self.breaks);
+        if !self.out.text.is_empty() {
+            self.out.text.extend(std::iter::repeat_n('\n', breaks));
+        }
+        for &index in &self.open {
+            let range = &mut self.out.spans[index].range;
+            range.start = range.start.min(self.out.text.len());
+        }
+        self.out.text.push_str(text);
+        self.after_marker = false;
+    }
+
+    fn separate(&mut self) {
+        if !self.after_marker {
+            self.breaks = self.breaks.max(if self.lists > 0 { 1 } else { 2 });
+        }
+    }
+
+    fn indent(&self, depth: usize) -> String {
+        "  ".repeat(depth.min(MAX_INDENT))
+    }
+
+    fn slice(&self, range: Range<usize>) -> &'a str {
+        self.source.get(range).unwrap_or_default()
+    }
+}
+
+fn is_block(tag: TagEnd) -> bool {
+    use TagEnd::*;
+    matches!(tag, Paragraph | Heading(_) | BlockQuote(_) | CodeBlock | HtmlBlock | List(_) | Item | Table)
+}
+
+fn is_markup(character: char) -> bool {
+    "*_`~[]#|<>".contains(character)
+}
+
+fn is_dunder(written: &str) -> bool {
+    let name = written.strip_prefix("__").unwrap_or_default();
+    name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.bytes().take(64).all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+}

@@ -1,0 +1,65 @@
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::{Span, Styled};
+
+impl Styled {
+    /// Cuts into parts of at most `limit` units, where `width` is the platform's count for a character,
+    /// such as [`char::len_utf16`]. Only white space at a cut is dropped, no part is blank, and a span
+    /// across a cut goes on in the next part.
+    pub fn split(&self, limit: usize, width: fn(char) -> usize) -> Vec<Styled> {
+        let mut parts = Vec::new();
+        let mut waiting = self.spans.iter().peekable();
+        let mut current: Vec<&Span> = Vec::new();
+        let mut rest = self.text.as_str();
+        while !rest.is_empty() {
+            let (piece, after) = rest.split_at(cut(rest, limit, width));
+            // Indentation is kept, since it may be code.
+            let unpadded = piece.trim_start_matches(['\r', '\n']);
+            let start = self.text.len() - after.len() - unpadded.len();
+            let text = unpadded.trim_end();
+            let end = start + text.len();
+            rest = after;
+            if text.is_empty() {
+                continue;
+            }
+            current.extend(std::iter::from_fn(|| waiting.next_if(|span| span.range.start < end)));
+            current.retain(|span| span.range.end > start);
+            let clip = |span: &&Span| Span {
+                range: span.range.start.max(start) - start..span.range.end.min(end) - start,
+                style: span.style.clone(),
+            };
+            parts.push(Styled { text: text.to_owned(), spans: current.iter().map(clip).collect() });
+        }
+        parts
+    }
+}
+
+/// Where the first part ends: after a paragraph, a line or a word if that leaves it half full, otherwise
+/// between two visible characters. Looks no further than the limit, and always makes progress.
+fn cut(text: &str, limit: usize, width: fn(char) -> usize) -> usize {
+    let mut used = 0;
+    let overflow = text.char_indices().find(|&(at, character)| {
+        used += width(character);
+        used > limit && at > 0
+    });
+    let Some((most, next)) = overflow else { return text.len() };
+    let (window, _) = text.split_at(most + next.len_utf8());
+
+    let mut best = (0, most);
+    let mut previous = ["", ""];
+    for (at, grapheme) in window.grapheme_indices(true) {
+        let rank = match previous {
+            [_, ""] => 0,
+            _ if at < most / 2 => 1,
+            ["\n", "\n"] => 4,
+            [_, "\n" | "\r\n"] => 3,
+            [_, " "] => 2,
+            _ => 1,
+        };
+        if rank > 0 && rank >= best.0 {
+            best = (rank, at);
+        }
+        previous = [previous[1], grapheme];
+    }
+    best.1
+}

@@ -1,0 +1,145 @@
+//! Telegram's updates, as far as we read them.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use rockpool_supervisor::{Incoming, Place};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+/// Fields that make a message worth keeping without any text. An animation is also a document, and a
+/// venue also a location, so the order matters.
+#[rustfmt::skip]
+const MEDIA: &[&str] = &[
+    "photo", "live_photo", "video", "video_note", "animation", "voice", "audio", "document", "sticker", "story",
+    "paid_media", "venue", "location", "contact", "poll", "checklist", "dice", "game", "rich_message",
+];
+
+/// `None` for an update that says nothing, such as someone joining.
+pub fn decode(update: &str, me: &User) -> serde_json::Result<Option<Incoming>> {
+    #[derive(Deserialize)]
+    struct Update {
+        message: Option<Message>,
+    }
+
+    let Update { message } = serde_json::from_str(update)?;
+    Ok(message.and_then(|message| message.incoming(me)))
+}
+
+/// A user or a chat: Telegram names both with the same fields.
+#[derive(Deserialize)]
+pub struct User {
+    id: i64,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    title: Option<String>,
+    first_name: Option<String>,
+    last_name: Option<String>,
+    username: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    message_id: i64,
+    date: i64,
+    chat: User,
+    from: Option<User>,
+    /// Set for a channel or an anonymous admin, and then `from` is a dummy that all of them share.
+    sender_chat: Option<User>,
+    message_thread_id: Option<i64>,
+    #[serde(default)]
+    is_topic_message: bool,
+    reply_to_message: Option<Replied>,
+    /// The passage that the sender picked from the replied message.
+    quote: Option<Content>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Deserialize)]
+struct Replied {
+    from: Option<User>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Deserialize)]
+struct Content {
+    #[serde(default, alias = "caption")]
+    text: String,
+    #[serde(default, alias = "caption_entities")]
+    entities: Vec<Entity>,
+    #[serde(flatten)]
+    others: HashMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Entity {
+    #[serde(rename = "type")]
+    kind: String,
+    offset: usize,
+    length: usize,
+    url: Option<String>,
+    user: Option<User>,
+}
+
+impl Message {
+    fn incoming(self, me: &User) -> Option<Incoming> {
+        let text = self.content.readable()?;
+        let sender = self.sender_chat.as_ref().or(self.from.as_ref()).unwrap_or(&self.chat);
+        // Every message in a forum topic "replies" to the notice that opened the topic.
+        let replied =
+            self.reply_to_message.filter(|to| !to.content.others.contains_key("forum_topic_created"));
+        let replies_to_me =
+            replied.as_ref().and_then(|to| to.from.as_ref()).is_some_and(|from| from.id == me.id);
+        let thread = self.message_thread_id.filter(|_| self.is_topic_message);
+        Some(Incoming {
+            account: me.id.to_string(),
+            place: Place { chat: self.chat.id.to_string(), thread: thread.map(|id| id.to_string()) },
+            chat_title: self.chat.name(),
+            private: self.chat.kind.as_deref() == Some("private"),
+            sender: sender.id.to_string(),
+            sender_name: sender.name(),
+            id: self.message_id.to_string(),
+            revision: 0,
+            sent_at: Timestamp::from_second(self.date).unwrap_or_else(|_| Timestamp::now()),
+            text,
+            quote: self.quote.or(replied.map(|to| to.content)).and_then(|quote| quote.readable()),
+            addressed: replies_to_me || self.content.mentions(me),
+        })
+    }
+}
+
+impl Content {
+    /// The text, then the targets of its links, then a placeholder for what is attached.
+    fn readable(&self) -> Option<String> {
+        let links =
+            self.entities.iter().filter_map(|entity| entity.url.as_ref()).map(|url| format!("[link: {url}]"));
+        let media = MEDIA.iter().find(|kind| self.others.contains_key(**kind));
+        let media = media.map(|kind| format!("[{}, not shown]", kind.replace('_', " ")));
+        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
+        let lines: Vec<_> = text.into_iter().chain(links).chain(media).collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    fn mentions(&self, me: &User) -> bool {
+        let units: Vec<u16> = self.text.encode_utf16().collect();
+        self.entities.iter().any(|entity| match entity.kind.as_str() {
+            "text_mention" => entity.user.as_ref().is_some_and(|user| user.id == me.id),
+            "mention" | "bot_command" => {
+                let covered = units.get(entity.offset..entity.offset.saturating_add(entity.length));
+                let covered = String::from_utf16_lossy(covered.unwrap_or_default());
+                let named = covered.split_once('@').zip(me.username.as_ref());
+                named.is_some_and(|((_, name), mine)| name.eq_ignore_ascii_case(mine))
+            }
+            _ => false,
+        })
+    }
+}
+
+impl User {
+    fn name(&self) -> String {
+        let names = [&self.title, &self.first_name, &self.last_name];
+        names.into_iter().filter_map(Option::as_deref).collect::<Vec<_>>().join(" ")
+    }
+}
