@@ -27,6 +27,7 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 /// A client builder whose TLS is ready for use.
 pub fn http_client() -> ClientBuilder {
     // Fails only when a provider is installed already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds anywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
         .user_agent(concat!("rockpool/", env!("CARGO_PKG_VERSION")))

@@ -1,7 +1,7 @@
 //! Decodes a completion. Text flows at once; calls are gathered until the end, because their
 //! fragments interleave and half a call must never reach the agent.
 
-use std::mem::take;
+use std::mem::{replace, take};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -20,6 +20,7 @@ pub(super) struct Answer {
     unsigned: bool,
     stop: Option<StopReason>,
     begun: bool,
+    spoke: bool,
     abandoned: bool,
 }
 
@@ -130,7 +131,10 @@ impl Answer {
 
     fn say(&mut self, said: &str) {
         if !said.is_empty() {
-            self.sign();
+            // Later additions wait for the end: a signature would split the text in two.
+            if !replace(&mut self.spoke, true) {
+                self.sign();
+            }
             self.out.push(Event::Text(said.into()));
         }
     }

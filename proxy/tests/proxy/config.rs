@@ -1,0 +1,73 @@
+use serde_json::json;
+
+use crate::world::{KEY, Reply, World, hello, routing};
+
+#[test]
+fn a_bad_table_is_refused_with_its_key_named_and_no_secret() {
+    for (key, value) in [
+        ("kind", json!("antropic")),
+        ("model", json!(null)),
+        ("model", json!(" ")),
+        ("api_key", json!(null)),
+        ("api_key", json!("")),
+        ("api_key", json!(format!("{KEY}\n"))),
+        ("base_url", json!("localhost:8080")),
+        ("base_url", json!("example.com")),
+        ("base_url", json!(format!("https://me:{KEY}@example.com"))),
+        ("context_window", json!(128)),
+        ("max_tokens", json!(0)),
+        ("max_tokens", json!(999_999)),
+    ] {
+        let mut table = json!({"kind": "anthropic", "model": "m", "api_key": KEY});
+        table[key] = value;
+        let error = rockpool_proxy::provider("main", &serde_json::from_value(table).unwrap()).err().unwrap();
+        let error = error.to_string();
+        assert!(error.starts_with(&format!("providers.main.{key} ")) && !error.contains(KEY), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_base_url_keeps_its_prefix_and_query_and_doubles_nothing() {
+    let world = World::new("openai", vec![Reply::json(400, json!({}))]).await;
+    for (kind, base, target) in [
+        ("anthropic", "/api/vendor", "/api/vendor/v1/messages"),
+        ("anthropic", "/api/vendor/", "/api/vendor/v1/messages"),
+        ("anthropic", "/api/vendor/v1/?a=1", "/api/vendor/v1/messages?a=1"),
+        ("anthropic", "/apiv1", "/apiv1/v1/messages"),
+        ("openai", "/api/vendor/", "/api/vendor/chat/completions"),
+        ("openai", "/api/vendor/v1?a=1", "/api/vendor/v1/chat/completions?a=1"),
+        ("openai", "/v1/chat/completions", "/v1/chat/completions"),
+        ("ollama", "", "/v1/chat/completions"),
+        ("ollama", "/v1/", "/v1/chat/completions"),
+    ] {
+        world.proxy.configure(routing(json!({"kind": kind, "base_url": world.origin.clone() + base})));
+        world.ask().await;
+        assert_eq!(world.seen().last().unwrap().target, target);
+    }
+}
+
+#[tokio::test]
+async fn the_owner_s_key_and_model_replace_the_sandbox_s() {
+    for (kind, header, value) in
+        [("anthropic", "x-api-key", KEY.into()), ("openai", "authorization", format!("Bearer {KEY}"))]
+    {
+        let world = World::new(kind, vec![Reply::json(400, json!({}))]).await;
+        world.ask().await;
+        let seen = &world.seen()[0];
+        assert_eq!(seen.headers[header], value);
+        assert_eq!(seen.body["model"], "the-model");
+        assert_eq!(seen.headers.contains_key("anthropic-beta"), kind == "anthropic");
+        assert!(!format!("{:?}", seen.headers).contains("placeholder"));
+    }
+}
+
+#[tokio::test]
+async fn configured_limits_reach_the_agent_and_bind_it() {
+    let world = World::new("openai", vec![Reply::says("ok")]).await;
+    assert_eq!(world.session.profile().context_window, 32_000);
+    let table = json!({"kind": "openai", "base_url": world.origin, "context_window": 2000, "max_tokens": 50});
+    world.proxy.configure(routing(table));
+    assert_eq!((world.session.profile().context_window, world.session.profile().max_tokens), (2000, 50));
+    world.send(hello(true)).await;
+    assert_eq!(world.seen()[0].body["max_tokens"], 50);
+}

@@ -1,0 +1,87 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::world::{Answer, Reply, World, hello};
+
+#[tokio::test]
+#[ignore = "needs the recordings in $ROCKPOOL_WIRE"]
+async fn anthropic_recordings_survive_any_chunking() {
+    replay("anthropic-messages", "anthropic").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the recordings in $ROCKPOOL_WIRE"]
+async fn openai_recordings_survive_any_chunking() {
+    replay("openai-chat", "openai").await;
+}
+
+async fn replay(folder: &str, kind: &str) {
+    let wire = PathBuf::from(std::env::var("ROCKPOOL_WIRE").expect("set ROCKPOOL_WIRE"));
+    let cases: Vec<_> = fs::read_dir(wire.join("providers").join(folder)).unwrap().flatten().collect();
+    assert!(!cases.is_empty());
+    for case in cases.iter().map(fs::DirEntry::path) {
+        let expected: Value = serde_json::from_slice(&fs::read(case.join("expected.json")).unwrap()).unwrap();
+        for seed in 0..8 {
+            println!("{} with seed {seed}", case.display());
+            let world = World::new(kind, vec![Reply { seed, ..recorded(&case, &expected) }]).await;
+            check(&world.ask().await, &expected, kind);
+            if seed == 3 {
+                let whole = world.send(hello(false)).await;
+                if expected["error"].is_null() {
+                    check(&whole, &expected, kind);
+                } else {
+                    assert_eq!(whole.complaint(), expected["error"]["message"]);
+                }
+            }
+        }
+    }
+}
+
+fn recorded(case: &Path, expected: &Value) -> Reply {
+    let text = |key: &str| expected[key].as_str().unwrap();
+    let body = fs::read(case.join(text("response_file"))).unwrap();
+    let reply = Reply::new(expected["status"].as_u64().unwrap() as u16, text("content_type"), body);
+    let headers = expected["headers"].as_object().into_iter().flatten();
+    let reply = headers.fold(reply, |reply, (name, value)| reply.header(name, value.as_str().unwrap()));
+    reply.header("retry-after-ms", "1")
+}
+
+fn check(answer: &Answer, expected: &Value, kind: &str) {
+    let list = |key: &str| expected[key].as_array().into_iter().flatten();
+    assert_eq!(answer.all("text"), expected["text"]);
+    assert_eq!(answer.all("thinking"), expected["reasoning"]);
+    assert_eq!(answer.all("data"), list("redacted_reasoning").filter_map(Value::as_str).collect::<String>());
+    for signature in list("signatures") {
+        assert!(answer.all("signature").contains(signature.as_str().unwrap()));
+    }
+    assert_eq!(answer.error["message"], expected["error"]["message"]);
+    if !expected["error"].is_null() {
+        assert!(expected["status"] == 200 || expected["status"] == answer.status);
+        assert!(kind != "anthropic" || answer.error["type"] == expected["error"]["type"]);
+        return;
+    }
+
+    assert_eq!(answer.calls().len(), list("tool_calls").count());
+    for (call, expected) in answer.calls().into_iter().zip(list("tool_calls")) {
+        assert_eq!((&call["name"], &call["input"]), (&expected["name"], &expected["arguments"]));
+        match expected["id"].as_str().unwrap_or_default() {
+            "" => assert_ne!(call["id"], ""),
+            id => assert_eq!(call["id"], id),
+        }
+    }
+    let stop = match expected["stop_reason"].as_str().unwrap() {
+        "stop" => "end_turn",
+        "tool_calls" => "tool_use",
+        "length" => "max_tokens",
+        same => same,
+    };
+    assert_eq!(answer.stop, stop);
+    let count = |key: &str| answer.usage[key].as_u64().unwrap_or(0);
+    let (read, written) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+    let cached = if kind == "openai" { read + written } else { 0 };
+    assert_eq!(count("input_tokens") + cached, expected["input_tokens"]);
+    assert_eq!(count("output_tokens"), expected["output_tokens"]);
+    assert_eq!(read, expected["cache_read_tokens"].as_u64().unwrap_or(0));
+}
