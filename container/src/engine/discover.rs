@@ -1,0 +1,153 @@
+//! Finds an engine where its own client would, and learns what it can enforce.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bollard::Docker;
+use bollard::errors::Error as ApiError;
+use bollard::models::SystemInfoCgroupVersionEnum as Cgroups;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{Api, root_cause};
+use crate::Backend;
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Traits {
+    pub rootless: bool,
+    pub selinux: bool,
+    pub remaps_users: bool,
+    pub limits_memory: bool,
+    pub limits_processes: bool,
+    /// How many processors there are, if their use can be limited.
+    pub cpus: Option<f64>,
+}
+
+pub async fn find(wanted: Backend) -> Result<(Api, Traits), String> {
+    let hosts = if wanted == Backend::Docker { docker_hosts()? } else { podman_hosts() };
+    let mut reasons = Vec::new();
+    for host in hosts {
+        match tokio::time::timeout(PATIENCE, connect(&host)).await {
+            // Podman may stand in for Docker, as it does for Docker's own client.
+            Ok(Ok(found)) if wanted == Backend::Docker || found.0.backend == wanted => return Ok(found),
+            Ok(Ok(_)) => reasons.push(format!("{host} is not Podman")),
+            Ok(Err(ApiError::SocketNotFoundError(_))) => reasons.push(format!("nothing is at {host}")),
+            Ok(Err(error)) => reasons.push(format!("{host}: {}", root_cause(&error))),
+            Err(_) => reasons.push(format!("{host} does not answer")),
+        }
+    }
+    Err(format!("{}; {}", reasons.join(", "), how_to_start(wanted)))
+}
+
+pub fn how_to_start(backend: Backend) -> &'static str {
+    match backend {
+        Backend::Podman => {
+            "start Podman's socket (`systemctl --user enable --now podman.socket`, or `podman machine start`)"
+        }
+        _ => "start Docker (`sudo systemctl start docker`, or Docker Desktop) and be in the `docker` group",
+    }
+}
+
+async fn connect(host: &str) -> Result<(Api, Traits), ApiError> {
+    let docker = Docker::connect_with_host(host)?.negotiate_version().await?;
+    let (version, info) = tokio::try_join!(docker.version(), docker.info())?;
+    let podman = version.components.iter().flatten().any(|part| part.name.contains("Podman"));
+    let has =
+        |name| info.security_options.iter().flatten().any(|option| option.split(',').any(|o| o == name));
+    let rootless = has("name=rootless");
+    // Without cgroups v2 a rootless engine accepts limits and ignores them.
+    let cgroups = !rootless || info.cgroup_version == Some(Cgroups::_2);
+    let works = |flag: Option<bool>| cgroups && flag == Some(true);
+    let traits = Traits {
+        rootless,
+        selinux: has("name=selinux"),
+        remaps_users: has("name=userns"),
+        limits_memory: works(info.memory_limit),
+        limits_processes: works(info.pids_limit),
+        cpus: info.ncpu.filter(|_| works(info.cpu_cfs_quota)).map(|count| count as f64),
+    };
+    if !(traits.limits_memory && traits.limits_processes) {
+        tracing::warn!("the engine at {host} lacks some cgroups; limits fall back to per-process ones");
+    }
+    Ok((Api { docker, backend: if podman { Backend::Podman } else { Backend::Docker } }, traits))
+}
+
+fn docker_hosts() -> Result<Vec<String>, String> {
+    if let Some(host) = variable("DOCKER_HOST") {
+        return Ok(vec![host]);
+    }
+    let settings = variable("DOCKER_CONFIG").map(PathBuf::from).or_else(|| under("HOME", ".docker"));
+    if let Some(host) = context_host(&settings.unwrap_or_default(), variable("DOCKER_CONTEXT"))? {
+        return Ok(vec![host]);
+    }
+    let system = Some("/var/run/docker.sock".into());
+    Ok(sockets([system, under("XDG_RUNTIME_DIR", "docker.sock"), under("HOME", ".docker/run/docker.sock")]))
+}
+
+/// The address in the named or else the current Docker context, unless that is the default one.
+fn context_host(settings: &Path, named: Option<String>) -> Result<Option<String>, String> {
+    let field = |path: PathBuf, pointer| {
+        let json: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+        Some(json.pointer(pointer)?.as_str()?.to_owned())
+    };
+    let name = named.or_else(|| field(settings.join("config.json"), "/currentContext"));
+    let Some(name) = name.filter(|name| !name.is_empty() && name != "default") else { return Ok(None) };
+    let meta = settings.join("contexts/meta").join(hex::encode(Sha256::digest(&name))).join("meta.json");
+    let missing =
+        || format!("the Docker context {name:?} has no address; pick another with `docker context use`");
+    field(meta, "/Endpoints/docker/Host").map(Some).ok_or_else(missing)
+}
+
+fn podman_hosts() -> Vec<String> {
+    if let Some(host) = variable("CONTAINER_HOST") {
+        return vec![host];
+    }
+    let user = rustix::process::geteuid();
+    let own = if cfg!(target_os = "macos") {
+        sockets([
+            under("TMPDIR", "podman/podman-machine-default-api.sock"),
+            under("HOME", ".local/share/containers/podman/machine/podman.sock"),
+        ])
+    } else if user.is_root() {
+        sockets([Some("/run/podman/podman.sock".into())])
+    } else {
+        let run = variable("XDG_RUNTIME_DIR").unwrap_or_else(|| format!("/run/user/{}", user.as_raw()));
+        sockets([Some(Path::new(&run).join("podman/podman.sock"))])
+    };
+    variable("DOCKER_HOST").into_iter().chain(own).collect()
+}
+
+fn sockets<const N: usize>(paths: [Option<PathBuf>; N]) -> Vec<String> {
+    paths.into_iter().flatten().map(|path| format!("unix://{}", path.display())).collect()
+}
+
+fn under(folder: &str, path: &str) -> Option<PathBuf> {
+    Some(Path::new(&variable(folder)?).join(path))
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_current_docker_context_gives_the_address() {
+        let settings = tempfile::tempdir().unwrap();
+        let host = |named: Option<&str>| context_host(settings.path(), named.map(Into::into));
+        assert_eq!(host(None), Ok(None));
+        let meta = settings.path().join("contexts/meta").join(hex::encode(Sha256::digest("colima")));
+        fs::create_dir_all(&meta).unwrap();
+        fs::write(meta.join("meta.json"), r#"{"Endpoints":{"docker":{"Host":"unix:///c.sock"}}}"#).unwrap();
+        fs::write(settings.path().join("config.json"), r#"{"currentContext":"colima"}"#).unwrap();
+        assert_eq!(host(None), Ok(Some("unix:///c.sock".into())));
+        assert_eq!(host(Some("default")), Ok(None));
+        assert!(host(Some("gone")).unwrap_err().contains("docker context use"));
+    }
+}

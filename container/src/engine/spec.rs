@@ -1,0 +1,137 @@
+//! Everything that a container may see and do, as one request to the engine.
+
+use std::collections::HashMap;
+
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
+};
+
+use super::{Engine, GROUP_LABEL, HOME_LABEL};
+use crate::plan::{Bind, Label, Launch, WORKSPACE};
+use crate::{Backend, Error, owner};
+
+/// Where `Dockerfile.agent` puts the runner for hosts whose own runner is not a Linux program.
+const RUNNER_IN_IMAGE: &str = "/usr/local/bin/rockpool-runner";
+
+impl Engine {
+    /// Without a `launch`, this is the bare container that benchmarks compare against.
+    pub(super) fn spec(
+        &self,
+        image: &str,
+        host_system: bool,
+        group: &str,
+        launch: Option<&Launch>,
+    ) -> Result<ContainerCreateBody, Error> {
+        let mut host = launch.map(|_| self.walls()).unwrap_or_default();
+        host.network_mode = Some("none".into());
+        // Any other driver would store the link's traffic.
+        host.log_config = Some(HostConfigLogConfig { typ: Some("none".into()), config: None });
+        let mut binds = Vec::new();
+        if host_system {
+            binds.extend(self.system.binds.iter().cloned());
+            let covers =
+                self.system.hidden.iter().map(|path| (path.display().to_string(), "ro,size=4k".into()));
+            // Podman would otherwise fill the cover with a copy of what it hides.
+            let no_copy = if self.api.backend == Backend::Podman { ",notmpcopyup" } else { "" };
+            let covers = covers.map(|(path, options): (_, String)| (path, options + no_copy));
+            host.tmpfs.get_or_insert_default().extend(covers);
+        }
+        let labels = [(HOME_LABEL.into(), self.label.clone()), (GROUP_LABEL.into(), group.into())];
+        let mut spec = ContainerCreateBody {
+            image: Some(image.into()),
+            labels: Some(labels.into()),
+            entrypoint: Some(vec!["/bin/sh".into()]),
+            // Beside network mode `none`, this spares Docker most of its start-up time.
+            network_disabled: Some(true),
+            open_stdin: Some(true),
+            // The runner reads the end of its input when the daemon goes, however it goes.
+            stdin_once: Some(true),
+            stop_signal: Some("SIGKILL".into()),
+            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+            ..Default::default()
+        };
+        if let Some(launch) = launch {
+            binds.extend(launch.mounts.iter().cloned());
+            spec.entrypoint = Some(if cfg!(target_os = "linux") {
+                binds.push(launch.runner.bind());
+                launch.runner.command(host_system)
+            } else {
+                vec![RUNNER_IN_IMAGE.into()]
+            });
+            let env = launch.env(WORKSPACE.as_ref(), "/tmp".as_ref(), true);
+            spec.env = Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect());
+            spec.working_dir = Some(format!("{WORKSPACE}/group"));
+            spec.user = Some(self.user());
+        }
+        binds.iter().try_for_each(|bind| self.mount(bind, &mut host))?;
+        Ok(ContainerCreateBody { host_config: Some(host), ..spec })
+    }
+
+    fn walls(&self) -> HostConfig {
+        let (config, traits) = (&self.config, &self.traits);
+        let (memory, processes) = (config.memory_bytes() as i64, i64::from(config.processes));
+        let ulimit =
+            |name: &str, n| ResourcesUlimits { name: Some(name.into()), soft: Some(n), hard: Some(n) };
+        let mut ulimits = vec![ulimit("core", 0)];
+        ulimits.extend((!traits.limits_memory).then(|| ulimit("data", memory)));
+        // This counts by user, so it is the container's own only in a user namespace.
+        ulimits.extend((!traits.limits_processes && traits.rootless).then(|| ulimit("nproc", processes)));
+        let tmp = format!("rw,exec,nosuid,nodev,mode=1777,size={}", config.tmp_bytes());
+        let userns = match self.api.backend {
+            Backend::Podman if traits.rootless => Some("keep-id".into()),
+            // Remapped ids could not write folders that the host owns.
+            _ => traits.remaps_users.then(|| "host".into()),
+        };
+        HostConfig {
+            readonly_rootfs: Some(true),
+            cap_drop: Some(vec!["ALL".into()]),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            ipc_mode: Some("private".into()),
+            init: Some(false),
+            userns_mode: userns,
+            tmpfs: Some(HashMap::from([("/tmp".into(), tmp)])),
+            memory: traits.limits_memory.then_some(memory),
+            memory_swap: traits.limits_memory.then_some(memory),
+            pids_limit: traits.limits_processes.then_some(processes),
+            nano_cpus: traits.cpus.map(|present| (config.cpus.min(present) * 1e9) as i64),
+            ulimits: Some(ulimits),
+            ..Default::default()
+        }
+    }
+
+    fn user(&self) -> String {
+        // Rootless Docker maps only id 0 to the owner, who is unprivileged on the host.
+        let mapped = self.traits.rootless && self.api.backend == Backend::Docker;
+        let (user, group) = if mapped { (0, 0) } else { owner::sandbox_user() };
+        format!("{user}:{group}")
+    }
+
+    /// Engines take a mount in two forms. Only the first can ask for a label, but it is split at colons; the
+    /// second is split at commas, by Podman.
+    fn mount(&self, bind: &Bind, host: &mut HostConfig) -> Result<(), Error> {
+        let (source, target) = (bind.source.display().to_string(), bind.target.display().to_string());
+        let label = match bind.label {
+            Label::Shared if self.traits.selinux => ",z",
+            Label::Private if self.traits.selinux => ",Z",
+            _ => "",
+        };
+        if !source.contains(':') {
+            let access = if bind.writable { "rw" } else { "ro" };
+            host.binds.get_or_insert_default().push(format!("{source}:{target}:{access}{label}"));
+        } else if label.is_empty()
+            && (self.api.backend == Backend::Docker || !source.contains([',', '"', '=']))
+        {
+            host.mounts.get_or_insert_default().push(Mount {
+                typ: Some(MountType::BIND),
+                source: Some(source),
+                target: Some(target),
+                read_only: Some(!bind.writable),
+                ..Default::default()
+            });
+        } else {
+            let why = "the engine would read part of its path as options; use a path without `:`";
+            return Err(Error::Mount(bind.source.clone(), why));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::Backend;
+
+/// Each message is whole: it holds the cause and the fix, and has no `source` to print after it.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no sandbox works on this machine:\n{0}\nhelp: mend one of these; Docker or Podman is best")]
+    NoBackend(String),
+    #[error(
+        "this install has been using {used}, and nothing as strong works now:\n{reasons}\n\
+         help: mend one of these, or accept a weaker sandbox by naming it under [sandbox] in config.toml, \
+         such as backend = \"{weaker}\""
+    )]
+    WouldWeaken { used: Backend, weaker: Backend, reasons: String },
+    #[error("the {0} sandbox is not available: {1}")]
+    Unavailable(Backend, String),
+    #[error("{backend} could not {action}: {cause}\nhelp: {help}")]
+    Engine { backend: Backend, action: &'static str, cause: String, help: &'static str },
+    #[error(
+        "{0} has no image {1:?}\n\
+         help: run `rockpool image build`, or `{0} pull` it, or remove `image` under [sandbox]"
+    )]
+    NoImage(Backend, String),
+    #[error(
+        "images need Docker or Podman, and the sandbox in use is {0}\nhelp: install and start one of them"
+    )]
+    NeedsEngine(Backend),
+    #[error("cannot mount {0:?}: {1}")]
+    Mount(PathBuf, &'static str),
+    #[error("{0:?} cannot name a group or a mount\nhelp: use up to 64 letters, digits, `-`, `_` and `.`")]
+    Name(String),
+    #[error("group {0:?} already has a sandbox; stop that one first")]
+    AlreadyLive(String),
+    #[error(
+        "processes of group {0:?} still live after being killed\n\
+         help: look for one that is stuck on a disk or a network folder (state D in `ps`)"
+    )]
+    StillAlive(String),
+    #[error(
+        "cannot read the runner {0:?}: {1}\nhelp: reinstall Rockpool; `rockpool-runner` belongs beside `rockpool`"
+    )]
+    Runner(PathBuf, io::Error),
+    #[error(
+        "cannot {action} {path:?}: {cause}\nhelp: check that it exists, its permissions, and free disk space"
+    )]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("a sandbox task was cut short: {0}")]
+    Task(String),
+}
+
+impl Error {
+    pub(crate) fn io<E: Into<io::Error>>(action: &'static str, path: impl AsRef<Path>) -> impl Fn(E) -> Self {
+        move |cause| Self::Io { action, path: path.as_ref().into(), cause: cause.into() }
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Task(error.to_string())
+    }
+}

@@ -1,0 +1,144 @@
+//! What a sandbox is given: the caller's [`Plan`], and the checked [`Launch`] that a backend may trust.
+
+use std::fs;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::stage::Staged;
+use crate::{Backend, Error, owner};
+
+pub const WORKSPACE: &str = "/workspace";
+const PORT: u16 = 3001;
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const WORK: &str = "data/sandbox";
+/// Parts of a home that no mount may hold or lie in.
+const PRIVATE: [&str; 5] = ["config.toml", "secrets", "runners", "data/rockpool.db", WORK];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mount {
+    pub source: PathBuf,
+    /// It appears at `/workspace/<name>`. The one named `group` is the working directory.
+    pub name: String,
+    pub writable: bool,
+    /// Several sandboxes mount it, which decides its SELinux label.
+    pub shared: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub group: String,
+    pub mounts: Vec<Mount>,
+    /// Added to the base environment. Engines show it to anyone who may inspect containers: no secrets.
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub struct Home {
+    /// With links resolved, so that one home has one label however it is spelled.
+    pub root: PathBuf,
+    /// This crate's own files.
+    pub work: PathBuf,
+}
+
+impl Home {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let work = path.join(WORK);
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&work)
+            .map_err(Error::io("create", &work))?;
+        Ok(Self { root: resolve(path)?, work: resolve(&work)? })
+    }
+}
+
+/// A host path that a sandbox sees.
+#[derive(Clone)]
+pub struct Bind {
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub writable: bool,
+    pub label: Label,
+}
+
+/// What an engine does to a source's SELinux label.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Label {
+    Keep,
+    Shared,
+    Private,
+}
+
+pub struct Launch {
+    pub group: String,
+    pub mounts: Vec<Bind>,
+    pub runner: Staged,
+    env: Vec<(String, String)>,
+}
+
+impl Launch {
+    pub fn prepare(plan: Plan, home: &Home, runner: &Path, backend: Backend) -> Result<Self, Error> {
+        check_name(&plan.group)?;
+        let mounts = plan.mounts.iter().map(|mount| check(mount, home)).collect::<Result<Vec<_>, _>>()?;
+        for mount in mounts.iter().filter(|mount| mount.source.starts_with(&home.root)) {
+            owner::hand_over(mount, backend)
+                .map_err(Error::io("give the sandbox access to", &mount.source))?;
+        }
+        Ok(Self { group: plan.group, mounts, runner: Staged::of(runner, home)?, env: plan.env })
+    }
+
+    /// The whole environment; nothing is inherited. Without `port` there is no address to name.
+    pub fn env(&self, workspace: &Path, tmp: &Path, port: bool) -> Vec<(String, String)> {
+        let mut env = vec![
+            ("PATH", PATH.into()),
+            ("HOME", workspace.join("group").display().to_string()),
+            ("TMPDIR", tmp.display().to_string()),
+            ("USER", "agent".into()),
+            ("LANG", "C.UTF-8".into()),
+            ("ANTHROPIC_API_KEY", "placeholder".into()),
+            ("ROCKPOOL_WORKSPACE", workspace.display().to_string()),
+        ];
+        if port {
+            // Programs disagree on the letter case: curl reads only `http_proxy`.
+            let urls = ["ANTHROPIC_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+            env.extend(urls.map(|name| (name, format!("http://127.0.0.1:{PORT}"))));
+            env.extend(["NO_PROXY", "no_proxy"].map(|name| (name, "127.0.0.1,localhost".into())));
+            env.push(("ROCKPOOL_PORT", PORT.to_string()));
+        }
+        env.retain(|(name, _)| !self.env.iter().any(|(given, _)| given == name));
+        env.into_iter().map(|(name, value)| (name.into(), value)).chain(self.env.clone()).collect()
+    }
+}
+
+fn check(mount: &Mount, home: &Home) -> Result<Bind, Error> {
+    mount.name.split('/').try_for_each(check_name)?;
+    let source = resolve(&mount.source)?;
+    if !source.is_dir() {
+        return Err(Error::Mount(source, "it is not a folder; move it away and make a folder there"));
+    }
+    // Any of them may itself be a link to somewhere else.
+    let private = PRIVATE.map(|name| home.root.join(name)).map(|path| path.canonicalize().unwrap_or(path));
+    if private.iter().any(|private| private.starts_with(&source) || source.starts_with(private)) {
+        return Err(Error::Mount(source, "it would expose Rockpool's own files; choose another folder"));
+    }
+    let label = match (source.starts_with(&home.root), mount.shared) {
+        (false, _) => Label::Keep,
+        (true, true) => Label::Shared,
+        (true, false) => Label::Private,
+    };
+    Ok(Bind { source, target: Path::new(WORKSPACE).join(&mount.name), writable: mount.writable, label })
+}
+
+fn check_name(name: &str) -> Result<(), Error> {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    let valid = plain && (1..=64).contains(&name.len()) && !name.starts_with('.');
+    if valid { Ok(()) } else { Err(Error::Name(name.into())) }
+}
+
+fn resolve(path: &Path) -> Result<PathBuf, Error> {
+    let resolved = path.canonicalize().map_err(Error::io("find", path))?;
+    match resolved.to_str() {
+        Some(_) => Ok(resolved),
+        None => Err(Error::Mount(resolved, "its path is not UTF-8; rename it")),
+    }
+}

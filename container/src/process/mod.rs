@@ -1,0 +1,208 @@
+//! Sandboxes that are the daemon's own child processes: bubblewrap, Landlock, and none at all.
+//!
+//! With no engine to watch over them, each gets a [`Keeper`] that ends it and a [`watch`] on its limits.
+
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+mod child;
+mod keeper;
+#[cfg(target_os = "linux")]
+mod landlock;
+#[cfg(target_os = "linux")]
+mod seccomp;
+mod watch;
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{chown, symlink};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::plan::{Bind, Home, Label, Launch, WORKSPACE};
+use crate::stderr::Stderr;
+use crate::{Backend, Config, Error, Exit, Instance, Link, Live, Sandbox, blocking, owner};
+use keeper::Keeper;
+use watch::Watch;
+
+pub struct Processes {
+    backend: Backend,
+    config: Config,
+    home: Home,
+}
+
+#[async_trait]
+impl Sandbox for Processes {
+    fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    async fn start(&self, launch: &Launch) -> Result<(Box<dyn Instance>, Link), Error> {
+        let folder = self.home.work.join("groups").join(&launch.group);
+        let lock = keeper::lock(&folder, || false).await?;
+        let mut command = self.runner(launch, &folder).await?;
+        let mut keeper = Keeper::spawn(lock).map_err(Error::io("run", "/bin/sh"))?;
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let failed = Error::io("run", command.as_std().get_program().to_owned());
+        let mut child = spawned.map_err(&failed)?;
+        let (Some(id), Some(stdin), Some(stdout), Some(stderr)) =
+            (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(failed(io::ErrorKind::BrokenPipe.into()));
+        };
+        keeper.adopt(id).await.map_err(failed)?;
+        let watch = Watch::new(launch, id, self.backend, &self.config);
+        let (stop, stopped) = oneshot::channel();
+        let life = tokio::spawn(live(launch.group.clone(), child, stderr, keeper, watch, stopped));
+        Ok((Box::new(Process { stop, life }), Box::new(tokio::io::join(stdout, stdin))))
+    }
+
+    /// Keepers remove strays by themselves. This waits until those of a dead daemon have finished.
+    async fn reap(&self, live: &Live) -> Result<usize, Error> {
+        for folder in fs::read_dir(self.home.work.join("groups")).into_iter().flatten().flatten() {
+            let group = folder.file_name().to_string_lossy().into_owned();
+            keeper::lock(&folder.path(), || live.contains(&group)).await?;
+        }
+        Ok(0)
+    }
+}
+
+impl Processes {
+    /// Proves the backend by running a shell in it.
+    pub async fn open(backend: Backend, config: &Config, home: &Home) -> Result<Self, String> {
+        let processes = Self { backend, config: config.clone(), home: home.clone() };
+        let shell = ["/bin/sh", "-c", ":"].map(String::from);
+        let mut command = processes.command(&shell, &[], "/".as_ref())?;
+        let why = match timeout(Duration::from_secs(10), command.stdin(Stdio::null()).output()).await {
+            Ok(Ok(output)) if output.status.success() => return Ok(processes),
+            Ok(Ok(output)) => {
+                format!("{} ({})", String::from_utf8_lossy(&output.stderr).trim(), output.status)
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it hangs".into(),
+        };
+        let help = match backend {
+            Backend::Bubblewrap => {
+                "it needs version 0.7 and user namespaces, which Ubuntu 24.04 grants only through an AppArmor profile"
+            }
+            _ => "run Rockpool as an ordinary user, or install Docker, Podman or bubblewrap",
+        };
+        Err(format!("a trial run failed: {why}; {help}"))
+    }
+
+    async fn runner(&self, launch: &Launch, folder: &Path) -> Result<Command, Error> {
+        let mut binds = launch.mounts.clone();
+        binds.push(launch.runner.bind());
+        let namespaces = self.backend == Backend::Bubblewrap;
+        let (program, workspace, tmp) = if namespaces {
+            (launch.runner.command(true), WORKSPACE.into(), "/tmp".into())
+        } else {
+            let (scratch, mounts) = (folder.join("scratch"), launch.mounts.clone());
+            let made = blocking(move || stand_ins(&scratch, &mounts).map_err(Error::io("prepare", &scratch)));
+            let [workspace, tmp] = made.await?;
+            for (path, writable) in [(&workspace, false), (&tmp, true)] {
+                binds.push(Bind { source: path.clone(), target: path.clone(), writable, label: Label::Keep });
+            }
+            (vec![launch.runner.program().display().to_string()], workspace, tmp)
+        };
+        let command = self.command(&program, &binds, &workspace.join("group"));
+        let mut command = command.map_err(|why| Error::Unavailable(self.backend, why))?;
+        command.envs(launch.env(&workspace, &tmp, namespaces));
+        Ok(command)
+    }
+
+    /// Runs `program` inside this backend's walls, with an empty environment.
+    fn command(&self, program: &[String], binds: &[Bind], directory: &Path) -> Result<Command, String> {
+        let plain = || {
+            let mut command = child::command(&program[0], &self.config);
+            command.args(&program[1..]).current_dir(directory);
+            command
+        };
+        match self.backend {
+            Backend::None => Ok(plain()),
+            #[cfg(target_os = "linux")]
+            Backend::Bubblewrap => bubblewrap::command(program, binds, directory, &self.config, &self.home),
+            #[cfg(target_os = "linux")]
+            Backend::Landlock => landlock::confine(plain(), binds, &self.home),
+            _ => Err("it needs Linux".into()),
+        }
+    }
+}
+
+/// With no mount namespace, fresh folders stand in for `/workspace` (a link for each mount) and `/tmp`.
+fn stand_ins(scratch: &Path, mounts: &[Bind]) -> io::Result<[PathBuf; 2]> {
+    // What an earlier agent made hard to delete must not stop this one, so the new folder has a new name.
+    let _ = fs::remove_dir_all(scratch);
+    fs::create_dir_all(scratch)?;
+    let fresh = tempfile::Builder::new().prefix("").tempdir_in(scratch)?.keep();
+    let [workspace, tmp] = ["workspace", "tmp"].map(|name| fresh.join(name));
+    for mount in mounts {
+        let link = workspace.join(mount.target.strip_prefix(WORKSPACE).map_err(io::Error::other)?);
+        fs::create_dir_all(link.parent().unwrap_or(&workspace))?;
+        symlink(&mount.source, link)?;
+    }
+    fs::create_dir(&tmp)?;
+    chown(&tmp, Some(owner::sandbox_user().0), None)?;
+    Ok([workspace, tmp])
+}
+
+struct Process {
+    /// Dropped to stop the sandbox.
+    stop: oneshot::Sender<()>,
+    life: JoinHandle<Result<Exit, Error>>,
+}
+
+#[async_trait]
+impl Instance for Process {
+    async fn stop(self: Box<Self>) -> Result<Exit, Error> {
+        drop(self.stop);
+        self.life.await?
+    }
+}
+
+/// Follows a sandbox until its runner exits or it is stopped, then has all that is left of it killed.
+async fn live(
+    group: String,
+    mut child: Child,
+    stderr: ChildStderr,
+    keeper: Keeper,
+    mut watch: Watch,
+    stopped: oneshot::Receiver<()>,
+) -> Result<Exit, Error> {
+    let stderr = AbortOnDropHandle::new(tokio::spawn(drain(stderr, Stderr::new(&group))));
+    let ended = tokio::select! {
+        status = child.wait() => status.ok(),
+        // A dying process closes its link a moment before its status can be read.
+        _ = stopped => timeout(Duration::from_millis(20), child.wait()).await.ok().and_then(Result::ok),
+        () = watch.enforce() => None,
+    };
+    if !keeper.end().await {
+        return Err(Error::StillAlive(group));
+    }
+    let _ = child.try_wait();
+    Ok(match ended.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal))) {
+        None | Some(0) => Exit::Stopped,
+        Some(_) if watch.ran_out_of_memory => Exit::OutOfMemory,
+        Some(status) => {
+            let stderr = timeout(Duration::from_secs(1), stderr).await.ok().and_then(Result::ok);
+            Exit::Died { status: status.into(), stderr: stderr.unwrap_or_default() }
+        }
+    })
+}
+
+async fn drain(mut pipe: ChildStderr, mut stderr: Stderr) -> String {
+    let mut buffer = [0; 1024];
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        stderr.push(&buffer[..count]);
+    }
+    stderr.finish()
+}
