@@ -17,6 +17,9 @@ pub trait Channel: Send + Sync {
     /// Renders Markdown as the messages that this platform takes, in order.
     fn split(&self, markdown: &str) -> Vec<Part>;
 
+    /// Waits until a send to this chat is worth trying. What waits here is still `pending`.
+    async fn ready(&self, _chat: &str) {}
+
     /// Makes one try at sending, with a deadline, and returns the platform's id for the message.
     async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError>;
 
@@ -105,8 +108,14 @@ pub enum SendError {
 pub enum Activity {
     Started,
     /// More of the model's text; `first` begins a new draft.
-    Text { text: String, first: bool },
-    Tool { name: String, detail: String },
+    Text {
+        text: String,
+        first: bool,
+    },
+    Tool {
+        name: String,
+        detail: String,
+    },
     /// The turn finished, failed or is waiting for something.
     Ended,
 }

@@ -1,0 +1,169 @@
+//! Starting and stopping the supervisor, and the state that its tasks share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use rockpool_container::Sandboxes;
+use rockpool_ipc::Watcher;
+use rockpool_proxy::Proxy;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::failure::{self, Failure};
+use crate::send_message::SendMessage;
+use crate::slots::Slots;
+use crate::store::Tx;
+use crate::{Channel, ChatId, GroupId, Home, HostTool, Inbox, Settings, Store, lock, poll, sender};
+
+/// How long a send in flight gets to finish at shutdown.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+pub struct Parts {
+    pub home: Home,
+    pub store: Store,
+    pub settings: Settings,
+    pub sandboxes: Sandboxes,
+    pub max_live: usize,
+    pub proxy: Proxy,
+    /// Work for any other channel's chats waits for a daemon that has it.
+    pub channels: BTreeMap<String, Arc<dyn Channel>>,
+}
+
+pub struct Supervisor(Arc<Host>);
+
+impl Supervisor {
+    /// Settles what the last daemon left open, then serves. The caller holds the home's lock.
+    pub fn start(parts: Parts) -> Result<Self> {
+        let host = Arc::new(Host {
+            home: parts.home,
+            store: parts.store,
+            settings: watch::Sender::new(Arc::new(parts.settings)),
+            sandboxes: parts.sandboxes,
+            slots: Slots::new(parts.max_live),
+            proxy: parts.proxy,
+            channels: parts.channels,
+            tools: vec![Arc::new(SendMessage)],
+            watcher: Watcher::default(),
+            stored: Notify::new(),
+            changed: watch::Sender::new(()),
+            workers: Mutex::default(),
+            senders: Mutex::default(),
+            running: Mutex::default(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        });
+        // A sandbox left by the last daemon can't act on these turns: its link is dead, and it is removed
+        // and its mailbox emptied before its group runs again.
+        host.commit(|tx| {
+            tx.run("DELETE FROM faults WHERE source LIKE 'channel %' OR source = 'config'", ())?;
+            for turn in tx.open_turns()? {
+                failure::record(&host, tx, &turn, &Failure::Interrupted)?;
+            }
+            tx.left_sending()?
+                .iter()
+                .try_for_each(|part| sender::in_doubt(&host, tx, part, "Rockpool stopped"))
+        })?;
+        host.spawn(poll::run(Arc::clone(&host)));
+        host.spawn(poll::reap(Arc::clone(&host)));
+        for (name, channel) in &host.channels {
+            let (channel, inbox) = (Arc::clone(channel), Inbox::new(Arc::clone(&host), name));
+            host.spawn(async move { channel.receive(inbox).await });
+        }
+        Ok(Self(host))
+    }
+
+    /// Takes a changed config, and tries parked turns again. An error is shown in `status` instead.
+    pub fn configure(&self, settings: Result<Settings>) {
+        self.0.health("config", settings.as_ref().err().map(|error| format!("{error:#}")));
+        if let Ok(settings) = settings {
+            self.0.settings.send_replace(Arc::new(settings));
+        }
+    }
+
+    /// Ends every turn and sandbox. Whatever was unanswered stays due.
+    pub async fn shutdown(self) {
+        self.0.closing.cancel();
+        self.0.tasks.close();
+        if tokio::time::timeout(SHUTDOWN_GRACE, self.0.tasks.wait()).await.is_err() {
+            tracing::warn!("a send or a sandbox did not end in time; the next start will settle it");
+        }
+    }
+}
+
+pub(crate) struct Host {
+    pub home: Home,
+    pub store: Store,
+    pub settings: watch::Sender<Arc<Settings>>,
+    pub sandboxes: Sandboxes,
+    pub slots: Slots,
+    pub proxy: Proxy,
+    pub channels: BTreeMap<String, Arc<dyn Channel>>,
+    pub tools: Vec<Arc<dyn HostTool>>,
+    pub watcher: Watcher,
+    /// Rung after each commit, so that the poll loop needn't wait for its tick.
+    pub stored: Notify,
+    /// Sent after each commit, for those who follow a message's fate.
+    pub changed: watch::Sender<()>,
+    pub workers: Mutex<HashMap<GroupId, Arc<Notify>>>,
+    pub senders: Mutex<HashMap<ChatId, Arc<Notify>>>,
+    /// Cancels the attempt that is running in each chat.
+    pub running: Mutex<HashMap<ChatId, CancellationToken>>,
+    pub closing: CancellationToken,
+    pub tasks: TaskTracker,
+}
+
+impl Host {
+    pub fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings.borrow())
+    }
+
+    /// Writes, and has the poll loop act on what was written.
+    pub fn commit<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.store.write(work).inspect(|_| self.announce())
+    }
+
+    pub fn announce(&self) {
+        self.stored.notify_one();
+        self.changed.send_replace(());
+    }
+
+    /// Records whether something works, and logs only the changes.
+    pub fn health(&self, source: &str, problem: Option<String>) {
+        let changed = self.store.write(|tx| match &problem {
+            Some(problem) => tx.raise_fault(source, problem),
+            None => tx.clear_fault(source),
+        });
+        match (changed, problem) {
+            (Ok(false), _) => {}
+            (Ok(true), None) => tracing::info!("{source} works again"),
+            (_, Some(problem)) => tracing::error!("{source}: {problem}"),
+            (Err(error), None) => tracing::error!("{error:#}"),
+        }
+    }
+
+    /// Rings the task that serves `key`, starting it the first time.
+    pub fn ring<K, F>(
+        self: &Arc<Self>,
+        tasks: &Mutex<HashMap<K, Arc<Notify>>>,
+        key: K,
+        run: impl FnOnce(Arc<Self>, K, Arc<Notify>) -> F,
+    ) where
+        K: Clone + Eq + std::hash::Hash,
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let start = |key: &K| {
+            let bell = Arc::new(Notify::new());
+            self.tasks.spawn(run(Arc::clone(self), key.clone(), Arc::clone(&bell)));
+            bell
+        };
+        lock(tasks).entry(key).or_insert_with_key(start).notify_one();
+    }
+
+    /// Runs a task that has nothing to finish at shutdown.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.closing.clone().run_until_cancelled_owned(task));
+    }
+}

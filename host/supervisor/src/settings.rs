@@ -1,0 +1,98 @@
+//! The supervisor's part of the config. It is replaced whole when the file changes.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use crate::{ChatId, GroupId};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub name: String,
+    pub timezone: TimeZone,
+    pub channels: BTreeMap<String, ChannelSettings>,
+    /// Always holds `main`.
+    pub groups: BTreeMap<GroupId, GroupConfig>,
+    pub limits: LimitsConfig,
+    /// How long a sandbox stays warm with nothing to do.
+    pub idle: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ChannelSettings {
+    pub owners: Vec<String>,
+    /// Only the owner can reach this channel, and it has one chat for each group, named as the group is.
+    pub console: bool,
+}
+
+/// `[groups.NAME]`
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GroupConfig {
+    pub chats: Vec<ChatId>,
+    /// Unset, it is `mention` in a group chat and `always` in a private one.
+    pub trigger: Option<Trigger>,
+    /// For `main`: whether it can read the other groups' folders. It can unless this is false.
+    pub see_groups: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Mention,
+    Always,
+}
+
+/// `[limits]`
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsConfig {
+    pub steps: NonZeroU32,
+    pub tool_seconds: NonZeroU32,
+    pub turn_seconds: NonZeroU32,
+    /// The wait before a failed turn's first retry. Each later wait is twice the last.
+    pub retry_ms: NonZeroU32,
+}
+
+impl Default for LimitsConfig {
+    fn default() -> Self {
+        let of = |n| NonZeroU32::new(n).unwrap_or(NonZeroU32::MIN);
+        Self { steps: of(40), tool_seconds: of(300), turn_seconds: of(3600), retry_ms: of(5000) }
+    }
+}
+
+impl Settings {
+    /// The group that serves a chat, if the chat is registered.
+    pub fn group_of(&self, chat: &ChatId) -> Option<(&GroupId, &GroupConfig)> {
+        let console = self.is_console(chat);
+        self.groups.iter().find(|(id, group)| {
+            if console { id.as_str() == chat.on_platform() } else { group.chats.contains(chat) }
+        })
+    }
+
+    pub(crate) fn serves(&self, group: &GroupId, chat: &ChatId) -> bool {
+        self.group_of(chat).is_some_and(|(serving, _)| serving == group)
+    }
+
+    pub(crate) fn is_console(&self, chat: &ChatId) -> bool {
+        self.channels.get(chat.channel()).is_some_and(|channel| channel.console)
+    }
+
+    pub(crate) fn is_owner(&self, channel: &str, sender: &str) -> bool {
+        self.channels
+            .get(channel)
+            .is_some_and(|it| it.console || it.owners.iter().any(|owner| owner == sender))
+    }
+
+    pub(crate) fn local(&self, time: Timestamp) -> String {
+        time.to_zoned(self.timezone.clone()).strftime("%a %Y-%m-%d %H:%M").to_string()
+    }
+
+    pub(crate) fn now(&self) -> String {
+        Timestamp::now().to_zoned(self.timezone.clone()).strftime("%a %Y-%m-%d %H:%M %:Q").to_string()
+    }
+}

@@ -1,0 +1,119 @@
+//! What became of a message. Nothing stores this: it follows from the turn records and the outbox.
+
+use std::fmt;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rockpool_ipc::Seq;
+use serde::Serialize;
+
+use super::{OutboxRow, Role, SendState, TurnState, Tx, time};
+use crate::{ChatId, GroupId};
+
+#[derive(Debug, Serialize)]
+pub struct MessageFate {
+    pub seq: Seq,
+    pub chat: ChatId,
+    pub group: GroupId,
+    pub sender: String,
+    pub sender_name: String,
+    pub text: String,
+    pub received_at: Timestamp,
+    #[serde(flatten)]
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "fate", rename_all = "snake_case")]
+pub enum Fate {
+    NotAllowed,
+    NoTrigger,
+    Queued,
+    Running,
+    Retrying { error: String },
+    Parked { error: String },
+    CutShort { error: String },
+    SetAside { error: String },
+    Stopped,
+    Answered { turn: i64, sends: Vec<OutboxRow> },
+}
+
+impl Tx<'_> {
+    /// The latest messages, of one chat or of all, oldest first.
+    pub fn latest_messages(&self, chat: Option<&ChatId>, count: u32) -> Result<Vec<Seq>> {
+        let sql = "SELECT seq FROM (SELECT seq FROM messages WHERE ?1 IS NULL OR chat = ?1 ORDER BY seq DESC LIMIT ?2)
+                   ORDER BY seq";
+        self.all(sql, (chat, count), |row| row.get(0))
+    }
+
+    pub fn fate(&self, seq: Seq) -> Result<Option<MessageFate>> {
+        let message = self.first("SELECT * FROM messages WHERE seq = ?", [seq], |row| {
+            Ok(MessageFate {
+                seq,
+                chat: row.get("chat")?,
+                group: row.get("grp")?,
+                sender: row.get("sender")?,
+                sender_name: row.get("sender_name")?,
+                text: row.get("text")?,
+                received_at: time(row, "received_at")?,
+                fate: match row.get("role")? {
+                    Role::NotAllowed => Fate::NotAllowed,
+                    Role::Context => Fate::NoTrigger,
+                    Role::Trigger => Fate::Queued,
+                },
+            })
+        })?;
+        match message {
+            Some(it) if it.fate == Fate::Queued => {
+                Ok(Some(MessageFate { fate: self.fate_of_trigger(&it)?, ..it }))
+            }
+            other => Ok(other),
+        }
+    }
+
+    fn fate_of_trigger(&self, message: &MessageFate) -> Result<Fate> {
+        let sql = "SELECT * FROM turns WHERE grp = ? AND chat = ? AND after < ? ORDER BY after DESC, id DESC LIMIT 1";
+        let latest = self.first(sql, (&message.group, &message.chat, message.seq), |row| {
+            let covered = message.seq <= row.get("through")?;
+            let tried_since = time(row, "started_at")? > message.received_at;
+            let error = row.get::<_, Option<String>>("error")?.unwrap_or_default();
+            Ok((row.get("id")?, row.get("state")?, covered, tried_since, error))
+        })?;
+        let Some((turn, state, covered, tried_since, error)) = latest else { return Ok(Fate::Queued) };
+        Ok(match state {
+            TurnState::Parked if covered || tried_since => Fate::Parked { error },
+            _ if !covered => Fate::Queued,
+            TurnState::Open => Fate::Running,
+            TurnState::Answered => Fate::Answered { turn, sends: self.sends_of(turn)? },
+            TurnState::CutShort => Fate::CutShort { error },
+            TurnState::SetAside => Fate::SetAside { error },
+            TurnState::Stopped => Fate::Stopped,
+            TurnState::Failed => Fate::Retrying { error },
+            TurnState::Parked | TurnState::Interrupted => Fate::Queued,
+        })
+    }
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotAllowed => write!(f, "ignored: the sender may not talk to this group"),
+            Self::NoTrigger => write!(f, "no trigger: kept as context for the next mention"),
+            Self::Queued => write!(f, "queued"),
+            Self::Running => write!(f, "being answered"),
+            Self::Retrying { error } => write!(f, "failed, and will be tried again: {error}"),
+            Self::Parked { error } => write!(f, "kept until this is mended: {error}"),
+            Self::CutShort { error } => write!(f, "cut short: {error}"),
+            Self::SetAside { error } => write!(f, "set aside after failing every try: {error}"),
+            Self::Stopped => write!(f, "stopped on request"),
+            Self::Answered { sends, .. } => match sends.iter().find(|send| send.state != SendState::Sent) {
+                Some(OutboxRow { id, state, error, .. }) => {
+                    write!(f, "answered, but send {id} is {state}")?;
+                    error.iter().try_for_each(|error| write!(f, ": {error}"))
+                }
+                None if sends.is_empty() => write!(f, "read, and the agent said nothing"),
+                None => write!(f, "answered"),
+            },
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Chats, their messages, and which of those are due.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rockpool_ipc::Seq;
+use serde::Serialize;
+
+use super::{Tx, now, time};
+use crate::{ChatId, GroupId, Incoming, stored_as_words};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// Starts a turn.
+    Trigger,
+    /// Shown to the agent with the next trigger.
+    Context,
+    /// Never shown: its sender may not talk to this group.
+    NotAllowed,
+}
+stored_as_words!(Role { Trigger = "trigger", Context = "context", NotAllowed = "not_allowed" });
+
+#[derive(Debug, Serialize)]
+pub struct ChatRow {
+    pub chat: ChatId,
+    pub title: String,
+    pub seen_at: Timestamp,
+}
+
+impl Tx<'_> {
+    pub(crate) fn saw_chat(&self, chat: &ChatId, message: &Incoming) -> Result<()> {
+        let title = rockpool_ipc::text::shorten(&message.chat_title, 200);
+        self.run("REPLACE INTO chats VALUES (?, ?, ?, ?)", (chat, title, message.private, now())).map(drop)
+    }
+
+    /// Newest first.
+    pub fn chats(&self) -> Result<Vec<ChatRow>> {
+        self.all("SELECT * FROM chats ORDER BY seen_at DESC", (), |row| {
+            Ok(ChatRow { chat: row.get("chat")?, title: row.get("title")?, seen_at: time(row, "seen_at")? })
+        })
+    }
+
+    /// Unknown for a chat that was never heard from.
+    pub(crate) fn is_private(&self, chat: &ChatId) -> Result<Option<bool>> {
+        self.first("SELECT private FROM chats WHERE chat = ?", [chat], |row| row.get(0))
+    }
+
+    /// Stores a message, unless it is a repeat.
+    pub(crate) fn add_message(
+        &self,
+        group: &GroupId,
+        chat: &ChatId,
+        message: &Incoming,
+        role: Role,
+        owner: bool,
+    ) -> Result<()> {
+        let Incoming { id, revision, sender, account, place, sender_name, text, quote, sent_at, .. } =
+            message;
+        self.run(
+            "INSERT INTO messages (chat, platform_id, revision, sender, account, grp, role, thread, sender_name,
+                                   owner, text, quote, sent_at, received_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            rusqlite::params![
+                chat, id, revision, sender, account, group, role, place.thread, sender_name, owner, text, quote,
+                sent_at.as_millisecond(), now(),
+            ],
+        )?;
+        if self.cursor(group, chat)?.is_none() {
+            self.run("INSERT INTO cursors VALUES (?, ?, 0, ?)", (group, chat, crate::random_id()?))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn find_message(&self, chat: &ChatId, platform_id: &str) -> Result<Option<Seq>> {
+        self.value("SELECT max(seq) FROM messages WHERE chat = ? AND platform_id = ?", (chat, platform_id))
+    }
+
+    pub(crate) fn cursor(&self, group: &GroupId, chat: &ChatId) -> Result<Option<Seq>> {
+        self.first("SELECT seq FROM cursors WHERE grp = ? AND chat = ?", (group, chat), |row| row.get(0))
+    }
+
+    pub(super) fn move_cursor(&self, group: &GroupId, chat: &ChatId, to: Seq) -> Result<()> {
+        self.run("UPDATE cursors SET seq = ? WHERE grp = ? AND chat = ?", (to, group, chat)).map(drop)
+    }
+
+    /// The last message that was ever stored.
+    pub(crate) fn newest(&self) -> Result<Seq> {
+        self.value("SELECT coalesce(max(seq), 0) FROM messages", ())
+    }
+
+    /// The groups that were triggered by a message with `after < seq`.
+    pub(crate) fn triggered_since(&self, after: Seq) -> Result<Vec<GroupId>> {
+        let sql = "SELECT grp FROM messages NOT INDEXED WHERE seq > ? AND role = 'trigger'
+                   GROUP BY grp ORDER BY min(seq)";
+        self.all(sql, [after], |row| row.get(0))
+    }
+
+    /// A group's chats that have a trigger past their cursor, the longest waiting first.
+    pub(crate) fn due_chats(&self, group: &GroupId) -> Result<Vec<ChatId>> {
+        let sql = "SELECT chat, (SELECT min(seq) FROM messages m
+                                 WHERE (m.grp, m.chat, m.role) = (c.grp, c.chat, 'trigger') AND m.seq > c.seq) AS first
+                   FROM cursors c WHERE grp = ? AND first IS NOT NULL ORDER BY first";
+        self.all(sql, [group], |row| row.get(0))
+    }
+}

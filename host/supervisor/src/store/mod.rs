@@ -1,0 +1,160 @@
+//! The SQLite database. Each submodule holds the queries on its tables, as methods of [`Tx`].
+
+mod batch;
+mod fate;
+mod faults;
+mod messages;
+mod outbox;
+mod status;
+mod turns;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
+
+pub(crate) use batch::Stretch;
+pub use fate::{Fate, MessageFate};
+pub use faults::FaultRow;
+pub use messages::ChatRow;
+pub(crate) use messages::Role;
+pub(crate) use outbox::{Claimed, Queued};
+pub use outbox::{OutboxRow, SendState};
+pub use status::Status;
+pub(crate) use turns::{Turn, TurnState};
+
+/// The supervisor's tables. The program lists every crate's migrations, in the order they were released.
+pub const SCHEMA: &str = include_str!("schema.sql");
+
+/// One connection behind a plain mutex: a transaction never waits on anything but the disk.
+#[derive(Clone)]
+pub struct Store(Arc<Mutex<Connection>>);
+
+impl Store {
+    pub fn open(path: &Path, migrations: &[&str]) -> Result<Self> {
+        let open = || {
+            let mut db = Connection::open(path)?;
+            db.set_prepared_statement_cache_capacity(64);
+            db.execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512",
+            )?;
+            let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            if version as usize > migrations.len() {
+                bail!("a later Rockpool wrote it (format {version}); upgrade this one");
+            }
+            Migrations::new(migrations.iter().map(|sql| M::up(sql)).collect()).to_latest(&mut db)?;
+            Ok(Self(Arc::new(Mutex::new(db))))
+        };
+        open().with_context(|| format!("cannot open the database {}", path.display()))
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        transact(&mut crate::lock(&self.0), TransactionBehavior::Deferred, work)
+    }
+
+    /// A transaction that survives the daemon's death, though perhaps not a power cut.
+    pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        transact(&mut crate::lock(&self.0), TransactionBehavior::Immediate, work)
+    }
+
+    /// A transaction that, with all before it, survives a power cut. It costs a sync, so it is for the
+    /// moments when the outside world is about to learn something.
+    pub fn write_durably<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let mut db = crate::lock(&self.0);
+        db.pragma_update(None, "synchronous", "FULL")?;
+        let result = transact(&mut db, TransactionBehavior::Immediate, work);
+        db.pragma_update(None, "synchronous", "NORMAL")?;
+        result
+    }
+}
+
+fn transact<T>(
+    db: &mut Connection,
+    how: TransactionBehavior,
+    work: impl FnOnce(&Tx) -> Result<T>,
+) -> Result<T> {
+    let transaction = db.transaction_with_behavior(how)?;
+    let result = work(&Tx(&transaction))?;
+    transaction.commit().context("cannot write to the database; check the free space on its disk")?;
+    Ok(result)
+}
+
+pub struct Tx<'a>(&'a Connection);
+
+impl Tx<'_> {
+    /// Returns how many rows changed.
+    pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.0.prepare_cached(sql)?.execute(params)?)
+    }
+
+    pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
+        Ok(self.0.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
+    }
+
+    pub fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
+    }
+
+    pub fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn meta<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
+        self.first("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+    }
+
+    pub(crate) fn set_meta(&self, key: &str, value: impl rusqlite::ToSql) -> Result<()> {
+        self.run("REPLACE INTO meta VALUES (?, ?)", (key, value)).map(drop)
+    }
+}
+
+/// The time as the database keeps it.
+pub fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}
+
+/// Reads a column that [`now`] filled.
+pub fn time(row: &Row, column: &str) -> rusqlite::Result<Timestamp> {
+    Ok(Timestamp::from_millisecond(row.get(column)?).unwrap_or_default())
+}
+
+/// Keeps a plain enum in a column as the given words.
+#[macro_export]
+macro_rules! stored_as_words {
+    ($name:ident { $($variant:ident = $word:literal),* $(,)? }) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $word),* })
+            }
+        }
+
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+                Ok(self.to_string().into())
+            }
+        }
+
+        impl rusqlite::types::FromSql for $name {
+            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+                match value.as_str()? {
+                    $($word => Ok(Self::$variant),)*
+                    _ => Err(rusqlite::types::FromSqlError::InvalidType),
+                }
+            }
+        }
+    };
+}

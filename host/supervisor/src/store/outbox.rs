@@ -1,0 +1,148 @@
+//! Everything that goes to a chat waits here first.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Tx, now, time};
+use crate::{ChatId, Outgoing, OutgoingKind, Part, Place, stored_as_words};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SendState {
+    Pending,
+    Sending,
+    Sent,
+    Failed,
+    Unknown,
+}
+stored_as_words!(SendState {
+    Pending = "pending",
+    Sending = "sending",
+    Sent = "sent",
+    Failed = "failed",
+    Unknown = "unknown",
+});
+stored_as_words!(OutgoingKind { Reply = "reply", Message = "message", Notice = "notice" });
+
+pub(crate) struct Queued<'a> {
+    pub chat: &'a ChatId,
+    pub thread: Option<&'a str>,
+    pub kind: OutgoingKind,
+    pub turn: Option<i64>,
+    pub reply_to: Option<&'a str>,
+    pub markdown: &'a str,
+}
+
+pub(crate) struct Claimed {
+    pub id: i64,
+    pub chat: ChatId,
+    pub outgoing: Outgoing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct OutboxRow {
+    pub id: i64,
+    pub chat: ChatId,
+    pub state: SendState,
+    pub text: String,
+    pub error: Option<String>,
+    pub queued_at: Timestamp,
+}
+
+// Queries on unsent rows repeat `state != 'sent'`, which lets SQLite use the partial index.
+impl Tx<'_> {
+    pub(crate) fn enqueue(&self, it: &Queued) -> Result<()> {
+        let sql = "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, queued_at)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, now())).map(drop)
+    }
+
+    pub(crate) fn has_said(&self, turn: i64, chat: &ChatId, markdown: &str) -> Result<bool> {
+        self.value(
+            "SELECT count(*) FROM outbox WHERE turn = ? AND chat = ? AND markdown = ?",
+            (turn, chat, markdown),
+        )
+    }
+
+    pub(crate) fn messages_of(&self, turn: i64) -> Result<u32> {
+        self.value("SELECT count(markdown) FROM outbox WHERE turn = ?", [turn])
+    }
+
+    pub(crate) fn chats_with_pending(&self) -> Result<Vec<ChatId>> {
+        let sql = "SELECT DISTINCT chat FROM outbox WHERE state != 'sent' AND state = 'pending'";
+        self.all(sql, (), |row| row.get(0))
+    }
+
+    /// Marks the chat's next part as `sending`, splitting its message first if that is still whole.
+    pub(crate) fn claim(&self, chat: &ChatId, split: impl Fn(&str) -> Vec<Part>) -> Result<Option<Claimed>> {
+        let sql = "SELECT id, iif(text IS NULL, markdown, NULL) FROM outbox
+                   WHERE state != 'sent' AND state = 'pending' AND chat = ?
+                   ORDER BY coalesce(position, id), id LIMIT 1";
+        let next = |row: &rusqlite::Row| Ok((row.get::<_, i64>(0)?, row.get::<_, Option<String>>(1)?));
+        let Some((id, whole)) = self.first(sql, [chat], next)? else { return Ok(None) };
+        if let Some(markdown) = whole {
+            let mut parts = split(&markdown).into_iter();
+            // Markup with no text, such as an empty code block, is sent as it was written.
+            let first = parts.next().unwrap_or(Part { text: markdown, markup: None });
+            self.run("UPDATE outbox SET text = ?, markup = ? WHERE id = ?", (first.text, first.markup, id))?;
+            for part in parts {
+                let sql = "INSERT INTO outbox (position, chat, thread, kind, turn, text, markup, queued_at)
+                           SELECT id, chat, thread, kind, turn, ?, ?, queued_at FROM outbox WHERE id = ?";
+                self.run(sql, (part.text, part.markup, id))?;
+            }
+        }
+        self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], claimed)
+    }
+
+    /// The parts that a daemon was sending when it died.
+    pub(crate) fn left_sending(&self) -> Result<Vec<Claimed>> {
+        self.all("SELECT * FROM outbox WHERE state != 'sent' AND state = 'sending'", (), claimed)
+    }
+
+    pub(crate) fn mark_sent(&self, id: i64, platform_id: &str) -> Result<()> {
+        let sql = "UPDATE outbox SET state = 'sent', platform_id = ?, error = NULL WHERE id = ?";
+        self.run(sql, (platform_id, id)).map(drop)
+    }
+
+    pub(crate) fn mark_unsent(&self, id: i64, state: SendState, error: &str) -> Result<()> {
+        self.run("UPDATE outbox SET state = ?, error = ? WHERE id = ?", (state, error, id)).map(drop)
+    }
+
+    /// Returns false if that part is neither `failed` nor `unknown`.
+    pub fn resend(&self, id: i64) -> Result<bool> {
+        let sql = "UPDATE outbox SET state = 'pending' WHERE id = ? AND state IN ('failed', 'unknown')";
+        Ok(self.run(sql, [id])? == 1)
+    }
+
+    pub fn unsent(&self) -> Result<Vec<OutboxRow>> {
+        self.all("SELECT * FROM outbox WHERE state != 'sent' ORDER BY +id", (), listed)
+    }
+
+    pub(super) fn sends_of(&self, turn: i64) -> Result<Vec<OutboxRow>> {
+        self.all("SELECT * FROM outbox WHERE turn = ? ORDER BY coalesce(position, id), id", [turn], listed)
+    }
+}
+
+fn claimed(row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
+    let chat: ChatId = row.get("chat")?;
+    let outgoing = Outgoing {
+        place: Place { chat: chat.on_platform().into(), thread: row.get("thread")? },
+        part: Part { text: row.get("text")?, markup: row.get("markup")? },
+        kind: row.get("kind")?,
+        turn: row.get("turn")?,
+        reply_to: row.get("reply_to")?,
+    };
+    Ok(Claimed { id: row.get("id")?, chat, outgoing })
+}
+
+fn listed(row: &rusqlite::Row) -> rusqlite::Result<OutboxRow> {
+    Ok(OutboxRow {
+        id: row.get("id")?,
+        chat: row.get("chat")?,
+        state: row.get("state")?,
+        text: row.get::<_, Option<String>>("text")?.or(row.get("markdown")?).unwrap_or_default(),
+        error: row.get("error")?,
+        queued_at: time(row, "queued_at")?,
+    })
+}

@@ -1,0 +1,163 @@
+//! Turn records, and the cursor moves that go with them.
+
+use anyhow::Result;
+use rockpool_ipc::Seq;
+
+use super::{Tx, now};
+use crate::{ChatId, GroupId, stored_as_words};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TurnState {
+    Open,
+    // These leave the cursor where the turn put it.
+    Answered,
+    CutShort,
+    SetAside,
+    Stopped,
+    // These roll it back.
+    Failed,
+    Parked,
+    Interrupted,
+}
+stored_as_words!(TurnState {
+    Open = "open",
+    Answered = "answered",
+    CutShort = "cut_short",
+    SetAside = "set_aside",
+    Stopped = "stopped",
+    Failed = "failed",
+    Parked = "parked",
+    Interrupted = "interrupted",
+});
+
+#[derive(Clone, Debug)]
+pub(crate) struct Turn {
+    pub id: i64,
+    pub group: GroupId,
+    pub chat: ChatId,
+    pub thread: Option<String>,
+    /// The cursor before this turn.
+    pub after: Seq,
+    pub through: Seq,
+}
+
+impl Tx<'_> {
+    /// Records the turn and advances the cursor.
+    pub(crate) fn open_turn(
+        &self,
+        (group, chat): (&GroupId, &ChatId),
+        thread: Option<String>,
+        after: Seq,
+        through: Seq,
+    ) -> Result<Turn> {
+        let id = self.value(
+            "INSERT INTO turns (grp, chat, thread, after, through, state, started_at)
+             VALUES (?, ?, ?, ?, ?, 'open', ?) RETURNING id",
+            (group, chat, &thread, after, through, now()),
+        )?;
+        self.move_cursor(group, chat, through)?;
+        Ok(Turn { id, group: group.clone(), chat: chat.clone(), thread, after, through })
+    }
+
+    /// Returns false, changing nothing, if the turn was closed already.
+    pub(crate) fn close_turn(
+        &self,
+        turn: &Turn,
+        state: TurnState,
+        through: Seq,
+        error: Option<&str>,
+    ) -> Result<bool> {
+        let sql = "UPDATE turns SET state = ?, through = ?, error = ?, ended_at = ? WHERE id = ? AND state = 'open'";
+        if self.run(sql, (state, through, error, now(), turn.id))? == 0 {
+            return Ok(false);
+        }
+        if matches!(state, TurnState::Failed | TurnState::Parked | TurnState::Interrupted) {
+            self.move_cursor(&turn.group, &turn.chat, turn.after)?;
+        } else {
+            self.move_cursor(&turn.group, &turn.chat, through)?;
+            self.run("DELETE FROM notes WHERE turn = ?", [turn.id])?;
+        }
+        if state == TurnState::Parked {
+            // A fault that lasts for weeks leaves one record.
+            let sql =
+                "DELETE FROM turns WHERE grp = ? AND chat = ? AND after = ? AND state = 'parked' AND id < ?";
+            self.run(sql, (&turn.group, &turn.chat, turn.after, turn.id))?;
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn open_turns(&self) -> Result<Vec<Turn>> {
+        self.all("SELECT * FROM turns WHERE state = 'open'", (), |row| {
+            Ok(Turn {
+                id: row.get("id")?,
+                group: row.get("grp")?,
+                chat: row.get("chat")?,
+                thread: row.get("thread")?,
+                after: row.get("after")?,
+                through: row.get("through")?,
+            })
+        })
+    }
+
+    /// How many attempts at the messages that follow `after` ended in `state`.
+    pub(crate) fn attempts(
+        &self,
+        (group, chat): (&GroupId, &ChatId),
+        after: Seq,
+        state: TurnState,
+    ) -> Result<u32> {
+        let sql = "SELECT count(*) FROM turns WHERE grp = ? AND chat = ? AND after = ? AND state = ?";
+        self.value(sql, (group, chat, after, state))
+    }
+
+    /// Where the turn that left the cursor at `cursor` began, if it was set aside.
+    pub(crate) fn set_aside_since(
+        &self,
+        (group, chat): (&GroupId, &ChatId),
+        cursor: Seq,
+    ) -> Result<Option<Seq>> {
+        let sql = "SELECT after, state FROM turns WHERE grp = ? AND chat = ? AND after < ?
+                   ORDER BY after DESC, id DESC LIMIT 1";
+        let last = self.first(sql, (group, chat, cursor), |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(last.and_then(|(after, state): (Seq, TurnState)| (state == TurnState::SetAside).then_some(after)))
+    }
+
+    /// Returns false if the turn is over, in which case it must do no more.
+    pub(crate) fn mark_visible(&self, turn: &Turn) -> Result<bool> {
+        Ok(self.run("UPDATE turns SET visible = 1 WHERE id = ? AND state = 'open'", [turn.id])? == 1)
+    }
+
+    pub(crate) fn is_visible(&self, turn: &Turn) -> Result<bool> {
+        self.value("SELECT visible FROM turns WHERE id = ?", [turn.id])
+    }
+
+    pub(crate) fn conversation(&self, turn: &Turn) -> Result<String> {
+        self.value("SELECT conversation FROM cursors WHERE grp = ? AND chat = ?", (&turn.group, &turn.chat))
+    }
+
+    /// The last of this chat's triggers up to `through`, and the platform's id for it.
+    pub(crate) fn last_trigger(
+        &self,
+        (group, chat): (&GroupId, &ChatId),
+        through: Seq,
+    ) -> Result<Option<(Seq, String)>> {
+        let sql = "SELECT seq, platform_id FROM messages WHERE grp = ? AND chat = ? AND role = 'trigger' AND seq <= ?
+                   ORDER BY seq DESC LIMIT 1";
+        self.first(sql, (group, chat, through), |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// Leaves word for the agent's next turn in the chat where `turn` ran.
+    pub(crate) fn leave_note(&self, turn: i64, text: &str) -> Result<()> {
+        let sql = "INSERT INTO notes SELECT grp, chat, ?, NULL FROM turns WHERE id = ?";
+        self.run(sql, (text, turn)).map(drop)
+    }
+
+    /// The notes stay until a turn that was handed them is settled.
+    pub(crate) fn take_notes(&self, turn: &Turn) -> Result<Vec<String>> {
+        let sql = "UPDATE notes SET turn = ? WHERE grp = ? AND chat = ? RETURNING text";
+        let mut notes: Vec<String> = self.all(sql, (turn.id, &turn.group, &turn.chat), |row| row.get(0))?;
+        notes.dedup();
+        notes.truncate(10);
+        Ok(notes)
+    }
+}

@@ -1,0 +1,163 @@
+//! One task for each group. It owns the group's sandbox and runs one turn at a time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+use crate::attempt::{Attempt, Ending};
+use crate::failure::{self, Failure};
+use crate::host::Host;
+use crate::live::Live;
+use crate::slots::Slot;
+use crate::{ChatId, GroupId};
+
+/// The pause after the database refuses a write.
+const STORE_RETRY: Duration = Duration::from_secs(2);
+
+struct Worker {
+    host: Arc<Host>,
+    group: GroupId,
+    /// Rung when the group gets a trigger.
+    bell: Arc<Notify>,
+    live: Option<(Live, Slot)>,
+    idle_since: Instant,
+    /// Chats whose last attempt failed. A restart forgets these and tries at once.
+    resting: HashMap<ChatId, Rest>,
+}
+
+struct Rest {
+    until: Instant,
+    /// How often it was parked in a row; zero after an ordinary failure.
+    parked: u32,
+}
+
+pub(crate) async fn run(host: Arc<Host>, group: GroupId, bell: Arc<Notify>) {
+    let mut worker =
+        Worker { host, group, bell, live: None, idle_since: Instant::now(), resting: HashMap::new() };
+    while !worker.host.closing.is_cancelled() {
+        if let Err(error) = worker.step().await {
+            tracing::error!("group {}: {error:#}", worker.group);
+            worker.close_sandbox().await;
+            worker.host.closing.run_until_cancelled(worker.recover(&error)).await;
+        }
+    }
+    worker.close_sandbox().await;
+}
+
+impl Worker {
+    async fn step(&mut self) -> Result<()> {
+        // Checked between turns too, so a busy group goes to the back of the queue.
+        if self
+            .live
+            .as_mut()
+            .is_some_and(|(live, slot)| live.link.is_closed() || self.host.slots.must_yield(slot))
+        {
+            self.close_sandbox().await;
+        }
+        let settings = self.host.settings();
+        let mut due = self.host.store.read(|tx| tx.due_chats(&self.group))?;
+        due.retain(|chat| {
+            settings.serves(&self.group, chat) && self.host.channels.contains_key(chat.channel())
+        });
+        self.resting.retain(|chat, _| due.contains(chat));
+        let now = Instant::now();
+        match due.into_iter().find(|chat| self.resting.get(chat).is_none_or(|rest| rest.until <= now)) {
+            Some(chat) => self.serve(chat).await,
+            None => {
+                self.wait(settings.idle).await;
+                Ok(())
+            }
+        }
+    }
+
+    async fn wait(&mut self, idle: Duration) {
+        let host = Arc::clone(&self.host);
+        let retry = self.resting.values().map(|rest| rest.until).min();
+        let warm = self.live.is_some();
+        let idle_left = idle.saturating_sub(self.idle_since.elapsed());
+        let died = async {
+            match &mut self.live {
+                Some((live, _)) => live.link.closed().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = host.closing.cancelled() => {}
+            // A new message, or new settings: the owner may have mended the fault.
+            () = self.bell.notified() => {
+                self.resting.values_mut().filter(|rest| rest.parked > 0).for_each(|rest| rest.until = Instant::now());
+            }
+            () = sleep_until(retry.unwrap_or(self.idle_since)), if retry.is_some() => {}
+            () = host.slots.wanted(), if warm => {}
+            () = tokio::time::sleep(idle_left), if warm => drop(self.close_sandbox().await),
+            _ = died => drop(self.close_sandbox().await),
+        }
+    }
+
+    async fn serve(&mut self, chat: ChatId) -> Result<()> {
+        let host = Arc::clone(&self.host);
+        let (live, slot) = match self.live.take() {
+            Some((live, slot)) => (Some(live), slot),
+            None => match host.closing.run_until_cancelled(host.slots.acquire()).await {
+                Some(slot) => (None, slot?),
+                None => return Ok(()),
+            },
+        };
+        let session = live.as_ref().map_or_else(|| host.proxy.session(self.group.as_str()), Live::session);
+        // This turn reads everything that rang so far.
+        futures_util::FutureExt::now_or_never(self.bell.notified());
+        let attempt = match Attempt::open(&host, &self.group, &chat, session.profile()) {
+            Ok(Some(attempt)) => attempt,
+            nothing => {
+                self.live = live.map(|live| (live, slot));
+                return nothing.map(drop);
+            }
+        };
+        let started = match live {
+            Some(live) => Ok(live),
+            None => Live::start(&host, &self.group, session).await,
+        };
+        let ending = match started {
+            Ok(live) => attempt.run(&mut self.live.insert((live, slot)).0, &self.bell).await?,
+            Err(error) => {
+                Ending::Failed(Failure::Fault { source: failure::SANDBOX, detail: format!("{error:#}") })
+            }
+        };
+        self.idle_since = Instant::now();
+        let parked = self.resting.remove(&chat).map_or(0, |rest| rest.parked);
+        if let Ending::Failed(failure) = ending {
+            let failure = failure.explained_by(self.close_sandbox().await);
+            let failures = host.commit(|tx| failure::record(&host, tx, attempt.turn(), &failure))?;
+            let parked = if matches!(failure, Failure::Fault { .. }) { parked + 1 } else { 0 };
+            if let Some(wait) = failure::backoff(&host.settings().limits, failures.max(parked)) {
+                self.resting.insert(chat, Rest { until: Instant::now() + wait, parked });
+            }
+        }
+        Ok(())
+    }
+
+    /// After an error of the host's own, such as a full disk, settles the turn that it left open.
+    async fn recover(&self, error: &anyhow::Error) {
+        let failure = Failure::Fault { source: failure::HOST, detail: format!("{error:#}") };
+        loop {
+            tokio::time::sleep(STORE_RETRY).await;
+            let settled = self.host.commit(|tx| {
+                let mut open = tx.open_turns()?.into_iter().filter(|turn| turn.group == self.group);
+                open.try_for_each(|turn| failure::record(&self.host, tx, &turn, &failure).map(drop))
+            });
+            if settled.is_ok() {
+                return;
+            }
+        }
+    }
+
+    /// The slot is given back only once the sandbox is gone. If it won't go, the next start refuses to run.
+    async fn close_sandbox(&mut self) -> Option<rockpool_container::Exit> {
+        let (live, _slot) = self.live.take()?;
+        live.stop().await.inspect_err(|error| tracing::error!("group {}: {error}", self.group)).ok()
+    }
+}
