@@ -24,4 +24,4 @@ pub use error::{Fault, FaultKind, ProviderError};
 pub use link::LinkError;
 pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
 pub use session::{Proxy, Routing, Session};
-pub use upstream::http_client;
+pub use upstream::{http_client, install_tls};

@@ -1,2 +1,64 @@
-//! A personal AI assistant for group chats, with a sandbox for each group.
-fn main() {}
+//! The `rockpool` command.
+#![forbid(unsafe_code)]
+
+mod args;
+mod chat;
+mod commands;
+mod config;
+mod daemon;
+mod install;
+mod screen;
+mod setup;
+mod wiring;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::args::{Args, ChatArgs, Command};
+use crate::install::Install;
+
+fn main() -> ExitCode {
+    match run(Args::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has what it wanted, as in `rockpool why | head`.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|it: &std::io::Error| it.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {}", screen::plain(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(args: Args) -> Result<()> {
+    rockpool_proxy::install_tls();
+    let install = Install::open;
+    match args.command.unwrap_or_else(|| Command::Chat(ChatArgs::parse_from(["chat"]))) {
+        Command::Run => block_on(daemon::run(&install()?)),
+        Command::Chat(args) => block_on(chat::run(&install()?, args)),
+        Command::Status(format) => commands::status::status(&install()?, format),
+        Command::Why(args) => commands::status::why(&install()?, &args),
+        Command::Outbox(command) => commands::outbox::run(&install()?, command),
+        Command::Group(command) => commands::group::run(&install()?, command),
+        Command::Image(command) => block_on(commands::image::run(&install()?, command)),
+        Command::Config(command) => commands::config::run(&install()?, command),
+        #[cfg(feature = "starter")]
+        Command::StarterModel { folder } => rockpool_starter::serve(&folder),
+    }
+}
+
+/// One thread serves everything: the work is all waiting, and it keeps the daemon small.
+fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A thread may still be blocked on the terminal or on a name lookup.
+    runtime.shutdown_background();
+    result
+}

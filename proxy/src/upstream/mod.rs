@@ -24,11 +24,16 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
+/// Readies TLS for every client in the process.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly and for any board")]
+pub fn install_tls() {
+    // Fails only when a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
 /// A client builder whose TLS is ready for use.
 pub fn http_client() -> ClientBuilder {
-    // Fails only when a provider is installed already.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls();
     Client::builder()
         .user_agent(concat!("rockpool/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

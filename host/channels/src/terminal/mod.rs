@@ -1,0 +1,166 @@
+//! The daemon's side of `rockpool chat`. Each group has one terminal chat, which any number of terminals can join.
+
+mod wire;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use jiff::Timestamp;
+use rockpool_supervisor::store::{Fate, SendState};
+use rockpool_supervisor::{Activity, Channel, Inbox, Incoming, Outgoing, Part, Place, SendError};
+use tokio::net::UnixListener;
+use tokio::sync::{broadcast, watch};
+pub use wire::{Connection, FromUser, ToUser, daemon_answers};
+
+pub const MAX_MESSAGE_BYTES: usize = 100_000;
+
+pub struct Terminal {
+    listener: UnixListener,
+    /// By group. Watched, so that a reply can wait for someone to join.
+    rooms: watch::Sender<HashMap<String, broadcast::Sender<ToUser>>>,
+}
+
+impl Terminal {
+    pub fn listen(data: &Path) -> Result<Self> {
+        let listener =
+            wire::listen(data).with_context(|| format!("cannot make a socket in {}", data.display()))?;
+        Ok(Self { listener, rooms: watch::Sender::default() })
+    }
+
+    /// Returns whether anyone was there.
+    fn tell(&self, group: &str, line: ToUser) -> bool {
+        self.rooms.borrow().get(group).is_some_and(|room| room.send(line).is_ok())
+    }
+
+    async fn serve(&self, mut user: Connection, inbox: &Inbox) -> Result<()> {
+        let Some(FromUser::Join { group }) = user.next().await? else { return Ok(()) };
+        if !inbox.is_registered(&group) {
+            let error = format!(
+                "there is no group {group:?}; see `rockpool group list`, or add it with `rockpool group add`"
+            );
+            return user.send(&ToUser::Failed { error }).await;
+        }
+        let room = self.rooms.borrow().get(&group).cloned().unwrap_or_else(|| broadcast::Sender::new(256));
+        let mut lines = room.subscribe();
+        self.rooms.send_modify(|rooms| drop(rooms.insert(group.clone(), room)));
+        user.send(&ToUser::Joined).await?;
+
+        let mut changes = inbox.changes();
+        // The message that this terminal waits on, and its fate when last seen.
+        let mut asked: Option<(String, Fate)> = None;
+        loop {
+            tokio::select! {
+                // A turn's lines go out before the news that it is done.
+                biased;
+                line = lines.recv() => {
+                    // A terminal that lags loses the oldest drafts, and still gets the reply.
+                    if let Ok(line) = line {
+                        user.send(&line).await?;
+                    }
+                }
+                line = user.next() => match line? {
+                    None => return Ok(()),
+                    Some(FromUser::Join { .. }) => bail!("a terminal joined twice"),
+                    Some(FromUser::Stop) => drop(inbox.stop(&group)?),
+                    Some(FromUser::Say { text }) => match say(inbox, &group, text) {
+                        Ok(id) => asked = Some((id, Fate::Queued)),
+                        Err(error) => user.send(&ToUser::Failed { error: format!("{error:#}") }).await?,
+                    },
+                },
+                _ = changes.changed(), if asked.is_some() => {
+                    let Some((id, before)) = asked.take() else { continue };
+                    let fate = inbox.fate(&group, &id)?;
+                    let news = news(&fate, &group).filter(|_| fate != before);
+                    if !matches!(news, Some(ToUser::Done { .. } | ToUser::Failed { .. })) {
+                        asked = Some((id, fate));
+                    }
+                    if let Some(news) = news {
+                        user.send(&news).await?;
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn say(inbox: &Inbox, group: &str, text: String) -> Result<String> {
+    let sent_at = Timestamp::now();
+    let message = Incoming {
+        place: Place { chat: group.into(), thread: None },
+        private: true,
+        sender: "owner".into(),
+        sender_name: "Owner".into(),
+        id: sent_at.as_nanosecond().to_string(),
+        sent_at,
+        text,
+        addressed: true,
+        ..Incoming::default()
+    };
+    inbox.accept(std::slice::from_ref(&message), None)?;
+    Ok(message.id)
+}
+
+fn news(fate: &Fate, group: &str) -> Option<ToUser> {
+    match fate {
+        Fate::Queued | Fate::Running => None,
+        Fate::Retrying { error } => Some(ToUser::Retrying { error: error.clone() }),
+        Fate::Answered { turn, sends } => {
+            let mut here = sends.iter().filter(|send| send.chat.on_platform() == group);
+            let waiting = here.any(|send| matches!(send.state, SendState::Pending | SendState::Sending));
+            (!waiting).then_some(ToUser::Done { turn: *turn })
+        }
+        _ => Some(ToUser::Failed { error: format!("your message was {fate}") }),
+    }
+}
+
+#[async_trait]
+impl Channel for Terminal {
+    async fn receive(&self, inbox: Inbox) {
+        let mut users = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                accepted = self.listener.accept() => match accepted {
+                    Ok((stream, _)) => users.push(self.serve(Connection::new(stream), &inbox)),
+                    Err(error) => {
+                        tracing::warn!("cannot accept a terminal: {error}");
+                        tokio::time::sleep(Duration::from_secs(1)).await;
+                    }
+                },
+                Some(left) = users.next() => {
+                    left.unwrap_or_else(|error| tracing::info!("a terminal left: {error:#}"));
+                }
+            }
+        }
+    }
+
+    fn split(&self, markdown: &str) -> Vec<Part> {
+        vec![Part { text: markdown.into(), markup: None }]
+    }
+
+    async fn ready(&self, chat: &str) {
+        let mut rooms = self.rooms.subscribe();
+        rooms.wait_for(|rooms| rooms.get(chat).is_some_and(|room| room.receiver_count() > 0)).await.ok();
+    }
+
+    async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
+        let line = ToUser::Message { text: outgoing.part.text.clone(), turn: outgoing.turn };
+        if self.tell(&outgoing.place.chat, line) {
+            Ok(String::new())
+        } else {
+            Err(SendError::Later { cause: "no terminal is open".into(), wait: Some(Duration::ZERO) })
+        }
+    }
+
+    fn show(&self, place: &Place, activity: &Activity) {
+        let line = match activity.clone() {
+            Activity::Text { text, first } => ToUser::Text { text, first },
+            Activity::Tool { name, detail } => ToUser::Tool { name, detail },
+            _ => return,
+        };
+        self.tell(&place.chat, line);
+    }
+}

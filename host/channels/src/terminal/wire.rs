@@ -1,0 +1,103 @@
+//! What `rockpool chat` and the daemon say to each other: JSON lines on a socket in the home's data folder.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{UnixListener, UnixStream};
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+const SOCKET: &str = "rockpool.sock";
+const MAX_LINE_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromUser {
+    /// The first line.
+    Join {
+        group: String,
+    },
+    Say {
+        text: String,
+    },
+    Stop,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ToUser {
+    Joined,
+    Text {
+        text: String,
+        first: bool,
+    },
+    Tool {
+        name: String,
+        detail: String,
+    },
+    Message {
+        text: String,
+        turn: Option<i64>,
+    },
+    Retrying {
+        error: String,
+    },
+    /// `Say` was answered by this turn, and all that it said here was sent.
+    Done {
+        turn: i64,
+    },
+    /// `Join` or `Say` came to nothing.
+    Failed {
+        error: String,
+    },
+}
+
+pub struct Connection(FramedRead<UnixStream, LinesCodec>);
+
+impl Connection {
+    pub async fn to_daemon(data: &Path) -> io::Result<Self> {
+        let (_folder, path) = short_path(data)?;
+        UnixStream::connect(path).await.map(Self::new)
+    }
+
+    pub(super) fn new(stream: UnixStream) -> Self {
+        Self(FramedRead::new(stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES)))
+    }
+
+    pub async fn send(&mut self, line: &impl Serialize) -> anyhow::Result<()> {
+        let line = serde_json::to_string(line)? + "\n";
+        Ok(self.0.get_mut().write_all(line.as_bytes()).await?)
+    }
+
+    /// Returns nothing once the other side has left. Safe to cancel.
+    pub async fn next<T: DeserializeOwned>(&mut self) -> anyhow::Result<Option<T>> {
+        Ok(self.0.next().await.transpose()?.map(|line| serde_json::from_str(&line)).transpose()?)
+    }
+}
+
+/// The caller holds the home's lock, so a socket that is there already is stale.
+pub(super) fn listen(data: &Path) -> io::Result<UnixListener> {
+    let (_folder, path) = short_path(data)?;
+    std::fs::remove_file(&path).ok();
+    UnixListener::bind(path)
+}
+
+/// A socket's path can't exceed about 100 bytes. Linux can name it through an open folder instead.
+fn short_path(data: &Path) -> io::Result<(File, PathBuf)> {
+    let folder = File::open(data)?;
+    let path: PathBuf = if cfg!(target_os = "linux") {
+        format!("/proc/self/fd/{}", folder.as_raw_fd()).into()
+    } else {
+        data.to_owned()
+    };
+    Ok((folder, path.join(SOCKET)))
+}
+
+pub fn daemon_answers(data: &Path) -> bool {
+    short_path(data).and_then(|(_folder, path)| std::os::unix::net::UnixStream::connect(path)).is_ok()
+}

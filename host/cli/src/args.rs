@@ -1,0 +1,76 @@
+//! Every command and flag.
+
+use clap::{Parser, Subcommand};
+use rockpool_supervisor::{ChatId, GroupId};
+
+use crate::commands;
+
+/// A personal AI assistant for group chats, with a sandbox for each group.
+///
+/// With no command, it sets itself up if need be and opens a chat.
+/// Its files are in $ROCKPOOL_HOME, by default ~/.rockpool.
+#[derive(Parser)]
+#[command(name = "rockpool", version)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the daemon in the foreground
+    Run,
+    /// Talk to a group's agent, through the daemon if one is running
+    Chat(ChatArgs),
+    /// Show what is waiting and what is broken
+    Status(Format),
+    /// Tell what became of recent messages
+    Why(WhyArgs),
+    /// Look at what has not reached its chat
+    #[command(subcommand)]
+    Outbox(commands::outbox::Command),
+    /// Manage groups and their chats
+    #[command(subcommand)]
+    Group(commands::group::Command),
+    /// Manage the container image
+    #[command(subcommand)]
+    Image(commands::image::Command),
+    /// Check config.toml
+    #[command(subcommand)]
+    Config(commands::config::Command),
+    /// The starter model's own process
+    #[cfg(feature = "starter")]
+    #[command(hide = true)]
+    StarterModel { folder: std::path::PathBuf },
+}
+
+#[derive(Parser)]
+pub struct ChatArgs {
+    /// The group to talk to
+    #[arg(long, short, default_value = "main")]
+    pub group: GroupId,
+    /// Send this, print the reply and exit
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct WhyArgs {
+    /// One message, by the number that this command shows
+    pub message: Option<i64>,
+    /// Only this chat, as in telegram:-1002003
+    #[arg(long)]
+    pub chat: Option<ChatId>,
+    /// How many messages to show
+    #[arg(long, short = 'n', default_value_t = 10)]
+    pub count: u32,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}

@@ -1,0 +1,174 @@
+//! `rockpool chat`: join the daemon, or be one for as long as the chat lasts.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rockpool_channels::terminal::{Connection, FromUser, MAX_MESSAGE_BYTES, ToUser};
+use rustyline::error::ReadlineError;
+use rustyline::{DefaultEditor, ExternalPrinter};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::ChatArgs;
+use crate::config::Config;
+use crate::daemon::{self, Daemon, Reach};
+use crate::install::Install;
+use crate::screen::{Screen, plain};
+use crate::setup;
+
+const LOST: &str = "the daemon stopped; a message that it had stored is answered when Rockpool next runs";
+
+pub async fn run(install: &Install, args: ChatArgs) -> Result<()> {
+    args.message.as_deref().map(check).transpose()?;
+    let data = install.home.data("");
+    // Whoever holds the lock may be just starting or stopping.
+    for _ in 0..300 {
+        if let Ok(daemon) = Connection::to_daemon(&data).await {
+            return talk(install, daemon, args).await;
+        }
+        if let Some(lock) = install.try_lock()? {
+            return alone(install, lock, args).await;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    bail!("another Rockpool holds this home but does not answer; let its set-up finish, or stop it")
+}
+
+async fn alone(install: &Install, lock: std::fs::File, args: ChatArgs) -> Result<()> {
+    let log = std::fs::File::create(install.home.data("chat.log"))?;
+    daemon::log_to(std::sync::Mutex::new(log));
+    if !install.home.config().exists() {
+        setup::run(&install.home).await?;
+    }
+    let config = Config::load(&install.home)?;
+    setup::prepare(&install.home, &config).await?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut daemon = Daemon::start(install, lock, config, Reach::TerminalOnly)?;
+    let connection = Connection::to_daemon(&install.home.data("")).await?;
+    let result = tokio::select! {
+        result = talk(install, connection, args) => result,
+        () = daemon.follow_config() => Ok(()),
+        _ = terminate.recv() => Err(anyhow::anyhow!(LOST)),
+    };
+    daemon.stop().await;
+    result
+}
+
+async fn talk(install: &Install, mut daemon: Connection, args: ChatArgs) -> Result<()> {
+    daemon.send(&FromUser::Join { group: args.group.to_string() }).await.ok().context(LOST)?;
+    if let ToUser::Failed { error } = next(&mut daemon).await? {
+        bail!(error);
+    }
+    match args.message {
+        Some(text) => once(&mut daemon, text).await,
+        None => converse(install, &mut daemon, args.group.as_str()).await,
+    }
+}
+
+/// Only this message's own reply goes to stdout.
+async fn once(daemon: &mut Connection, text: String) -> Result<()> {
+    let (mut screen, mut said, mut own) = (Screen::default(), Vec::new(), None);
+    let result = ask(daemon, text, |line| {
+        match line {
+            ToUser::Text { .. } => {}
+            ToUser::Message { text, turn } => said.push((text, turn)),
+            ToUser::Done { turn } => own = Some(turn),
+            ToUser::Failed { error } => bail!(error),
+            other => screen.show(&other)?,
+        }
+        Ok(())
+    });
+    let result = result.await;
+    for (text, turn) in said {
+        if own.is_some() && turn == own {
+            screen.show(&ToUser::Message { text, turn })
+        } else {
+            screen.aside(&text)
+        }?;
+    }
+    result
+}
+
+async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Result<()> {
+    let (history, mut screen) = (install.home.data("history.txt"), Screen::default());
+    let mut editor = DefaultEditor::new()?;
+    // There is none on a first run.
+    editor.load_history(&history).ok();
+    // Prints above the line that is being typed. Without a terminal there is no such line.
+    let mut above = editor.create_external_printer().ok();
+    if std::io::stdin().is_terminal() {
+        screen.aside("Ctrl-C stops a reply, and Ctrl-D leaves.")?;
+    }
+    loop {
+        let prompt = format!("{group}> ");
+        let mut typing = tokio::task::spawn_blocking(move || (editor.readline(&prompt), editor));
+        let typed;
+        (typed, editor) = loop {
+            tokio::select! {
+                typed = &mut typing => break typed?,
+                line = next(daemon) => match (line, &mut above) {
+                    (Ok(ToUser::Message { text, .. }), Some(above)) => above.print(format!("{}\n", plain(&text)))?,
+                    (Ok(line @ ToUser::Message { .. }), None) => screen.show(&line)?,
+                    (Ok(_), _) => {}
+                    (Err(error), above) => {
+                        // The editor must finish, to give the terminal back as it found it.
+                        if let Some(above) = above {
+                            above.print("The daemon stopped. Press Enter.\n".into())?;
+                            drop(typing.await);
+                        }
+                        return Err(error);
+                    }
+                },
+            }
+        };
+        let text = match typed {
+            Ok(text) if text.trim().is_empty() => continue,
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(error).context("cannot read the terminal"),
+        };
+        editor.add_history_entry(&text)?;
+        editor.save_history(&history)?;
+        match check(&text) {
+            Ok(()) => ask(daemon, text, |line| Ok(screen.show(&line)?)).await?,
+            Err(error) => screen.aside(&error.to_string())?,
+        }
+    }
+}
+
+/// Sends a message and passes on every line up to its end. Ctrl-C stops the turn.
+async fn ask(
+    daemon: &mut Connection,
+    text: String,
+    mut each: impl FnMut(ToUser) -> Result<()>,
+) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    daemon.send(&FromUser::Say { text }).await.ok().context(LOST)?;
+    loop {
+        tokio::select! {
+            _ = interrupt.recv() => daemon.send(&FromUser::Stop).await.ok().context(LOST)?,
+            line = next(daemon) => {
+                let line = line?;
+                let last = matches!(line, ToUser::Done { .. } | ToUser::Failed { .. });
+                each(line)?;
+                if last {
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+async fn next(daemon: &mut Connection) -> Result<ToUser> {
+    daemon.next().await.ok().flatten().context(LOST)
+}
+
+fn check(text: &str) -> Result<()> {
+    ensure!(!text.trim().is_empty(), "the message is empty; give -m some text");
+    ensure!(
+        text.len() <= MAX_MESSAGE_BYTES,
+        "the message is over {MAX_MESSAGE_BYTES} bytes; put the text in the group's folder and name the file"
+    );
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! The commands that look at or change an install. They work whether or not the daemon runs.
+
+pub mod config;
+pub mod group;
+pub mod image;
+pub mod outbox;
+pub mod status;
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::args::Format;
+use crate::screen::plain;
+
+impl Format {
+    /// Prints `value` as JSON, or as the lines that `describe` makes of it.
+    pub fn print<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> Vec<String>) -> Result<()> {
+        let mut out = std::io::stdout().lock();
+        if self.json {
+            return Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?)?);
+        }
+        Ok(describe(value).iter().try_for_each(|line| writeln!(out, "{}", plain(line)))?)
+    }
+}
+
+/// The start of someone's text, on one line.
+fn preview(text: &str) -> String {
+    rockpool_ipc::text::shorten(text, 70).replace('\n', " ")
+}
+
+fn local(time: jiff::Timestamp) -> String {
+    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

@@ -1,0 +1,110 @@
+//! The daemon: start it, follow config.toml, and stop it on a signal.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rockpool_container::Sandboxes;
+use rockpool_proxy::Proxy;
+use rockpool_supervisor::{Parts, Supervisor};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::config::{self, Config};
+use crate::install::{self, Install};
+use crate::wiring;
+
+const RELOAD_EVERY: Duration = Duration::from_secs(1);
+
+/// `rockpool run`
+pub async fn run(install: &Install) -> Result<()> {
+    log_to(std::io::stderr);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let lock = install.try_lock()?.with_context(|| {
+        format!(
+            "another Rockpool is already running in {}; stop that `rockpool run` or `rockpool chat`, \
+             or set ROCKPOOL_HOME to another folder",
+            install.home.root().display()
+        )
+    })?;
+    let mut daemon = Daemon::start(install, lock, Config::load(&install.home)?, Reach::AllChannels)?;
+    tracing::info!("Rockpool {} is ready in {}", env!("CARGO_PKG_VERSION"), install.home.root().display());
+    tokio::select! {
+        () = daemon.follow_config() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    daemon.stop().await;
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    AllChannels,
+    /// A chat that runs on its own leaves the platforms' messages with the platforms.
+    TerminalOnly,
+}
+
+pub struct Daemon {
+    install: Install,
+    config: Config,
+    proxy: Proxy,
+    supervisor: Supervisor,
+    _lock: File,
+}
+
+impl Daemon {
+    pub fn start(install: &Install, lock: File, config: Config, reach: Reach) -> Result<Self> {
+        let home = &install.home;
+        fs::set_permissions(home.root(), fs::Permissions::from_mode(0o700))?;
+        home.global()?;
+        config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
+        let proxy = Proxy::new(wiring::routing(home, &config)?);
+        let supervisor = Supervisor::start(Parts {
+            home: home.clone(),
+            store: install.store()?,
+            settings: config.settings.clone(),
+            max_live: config.sandbox.live_limit(),
+            sandboxes: Sandboxes::new(config.sandbox.clone(), home.root(), &install::runner()?),
+            proxy: proxy.clone(),
+            channels: wiring::channels(home, &config, reach)?,
+        })?;
+        Ok(Self { install: install.clone(), config, proxy, supervisor, _lock: lock })
+    }
+
+    /// Never returns. A bad config leaves the last good one in force.
+    pub async fn follow_config(&mut self) {
+        let mut seen = self.config.stamp.clone();
+        loop {
+            tokio::time::sleep(RELOAD_EVERY).await;
+            let stamp = config::stamp(&self.install.home);
+            if stamp != seen {
+                seen = stamp;
+                let settings = self.reload().context("the last good settings stay in force");
+                self.supervisor.configure(settings);
+            }
+        }
+    }
+
+    fn reload(&mut self) -> Result<rockpool_supervisor::Settings> {
+        let new = Config::load(&self.install.home)?;
+        self.proxy.configure(wiring::routing(&self.install.home, &new)?);
+        if new.fixed_at_start != self.config.fixed_at_start {
+            tracing::warn!("restart Rockpool for the change to [sandbox] or to a channel's connection");
+        }
+        tracing::info!("config.toml was read again");
+        Ok(new.settings)
+    }
+
+    pub async fn stop(self) {
+        self.supervisor.shutdown().await;
+    }
+}
+
+pub fn log_to(writer: impl for<'a> tracing_subscriber::fmt::MakeWriter<'a> + Send + Sync + 'static) {
+    use tracing_subscriber::prelude::*;
+    // Only our own lines: a library's could hold a URL with a token in it.
+    let ours = tracing_subscriber::filter::Targets::new().with_target("rockpool", tracing::Level::INFO);
+    tracing_subscriber::fmt().with_writer(writer).with_target(false).finish().with(ours).init();
+}

@@ -1,0 +1,51 @@
+//! Finding an install: its home, its database, its lock and its executables.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rockpool_supervisor::{Home, Store};
+
+/// Every crate's migrations. A released entry never changes; new ones go at the end.
+const MIGRATIONS: &[&str] = &[rockpool_supervisor::store::SCHEMA];
+
+#[derive(Clone)]
+pub struct Install {
+    pub home: Home,
+}
+
+impl Install {
+    pub fn open() -> Result<Self> {
+        let chosen = std::env::var_os("ROCKPOOL_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = chosen.or_else(|| Some(std::env::home_dir()?.join(".rockpool")));
+        Ok(Self { home: Home::open(&path.context("this user has no home folder; set ROCKPOOL_HOME")?)? })
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        Store::open(&self.home.data("rockpool.db"), MIGRATIONS)
+    }
+
+    /// Takes the lock that makes a process the home's one daemon. It lasts as long as the file is open.
+    pub fn try_lock(&self) -> Result<Option<File>> {
+        let path = self.home.data("rockpool.lock");
+        let file = File::create(&path)
+            .with_context(|| format!("cannot open {}; check its owner", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).context("cannot lock the home; keep it on a local disk")
+            }
+        }
+    }
+}
+
+pub fn runner() -> Result<PathBuf> {
+    let runner = std::env::current_exe()?.canonicalize()?.with_file_name("rockpool-runner");
+    ensure!(
+        runner.exists(),
+        "{} is missing; install Rockpool again to get both executables",
+        runner.display()
+    );
+    Ok(runner)
+}

@@ -1,0 +1,56 @@
+//! Showing a turn in the terminal: streamed text, tool activity, then whatever of the reply is still unseen.
+
+use std::io::{self, IsTerminal, Write};
+
+use rockpool_channels::terminal::ToUser;
+
+/// Drops control characters, so that nobody's text can drive the terminal.
+pub fn plain(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+}
+
+#[derive(Default)]
+pub struct Screen {
+    /// The draft that the cursor stands at the end of.
+    draft: String,
+}
+
+impl Screen {
+    pub fn show(&mut self, line: &ToUser) -> io::Result<()> {
+        match line {
+            ToUser::Text { text, first } => {
+                if *first {
+                    self.end_draft()?;
+                }
+                let text = if self.draft.is_empty() { text.trim_start() } else { text };
+                self.draft.push_str(text);
+                write!(io::stdout(), "{}", plain(text))?;
+                io::stdout().flush()
+            }
+            ToUser::Message { text, .. } => {
+                let unseen = text.strip_prefix(&self.draft).or((self.draft.trim_end() == text).then_some(""));
+                if unseen.is_none() {
+                    self.end_draft()?;
+                }
+                self.draft.clear();
+                writeln!(io::stdout(), "{}", plain(unseen.unwrap_or(text)))
+            }
+            ToUser::Tool { name, detail } => self.aside(&format!("· {name} {}", detail.replace('\n', " "))),
+            ToUser::Retrying { error } => self.aside(&format!("· trying again: {error}")),
+            ToUser::Failed { error } => self.aside(error),
+            ToUser::Joined | ToUser::Done { .. } => self.end_draft(),
+        }
+    }
+
+    /// A dim line on stderr, which is not part of the reply.
+    pub fn aside(&mut self, text: &str) -> io::Result<()> {
+        self.end_draft()?;
+        let styled = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let (dim, normal) = if styled { ("\x1b[2m", "\x1b[0m") } else { ("", "") };
+        writeln!(io::stderr(), "{dim}{}{normal}", plain(text))
+    }
+
+    fn end_draft(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.draft).is_empty() { Ok(()) } else { writeln!(io::stdout()) }
+    }
+}

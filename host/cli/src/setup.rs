@@ -1,0 +1,121 @@
+//! The first run: find a model, write config.toml, and say which sandbox will be used.
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use rockpool_container::Sandboxes;
+use rockpool_supervisor::Home;
+use serde_json::Value;
+use toml_edit::{Table, value};
+
+use crate::config::{self, Config};
+use crate::install;
+
+/// A hosted service: its kind, the prefix of its environment variables, and a model to begin with.
+struct Service(&'static str, &'static str, &'static str);
+
+const ANTHROPIC: Service = Service("anthropic", "ANTHROPIC", "claude-sonnet-4-6");
+const OPENAI: Service = Service("openai", "OPENAI", "gpt-5-mini");
+
+pub async fn run(home: &Home) -> Result<()> {
+    eprintln!("Setting up Rockpool in {}", home.root().display());
+    let provider = match [ANTHROPIC, OPENAI].iter().find_map(from_environment) {
+        Some(provider) => provider,
+        None => match ollama().await {
+            Some(provider) => provider,
+            None => ask()?.map_or_else(starter, Ok)?,
+        },
+    };
+    config::write(home, &include_str!("first-config.toml").replace("# PROVIDER\n", &provider.to_string()))?;
+    let sandboxes = Sandboxes::new(rockpool_container::Config::default(), home.root(), &install::runner()?);
+    eprintln!("Sandbox: {}. Settings are in {}", sandboxes.backend().await?, home.config().display());
+    Ok(())
+}
+
+/// Fetches what the chosen model needs while there is a terminal to show progress on.
+pub async fn prepare(home: &Home, config: &Config) -> Result<()> {
+    #[cfg(feature = "starter")]
+    if config.providers.get(&config.provider).is_some_and(|provider| provider.kind == "starter") {
+        rockpool_starter::download(&crate::wiring::starter_folder(home)).await?;
+        eprintln!(
+            "The small starter model is for trying things out, and often wrong. To switch, edit [providers.{}] in {}",
+            config.provider, config.path
+        );
+    }
+    #[cfg(not(feature = "starter"))]
+    let _ = (home, config);
+    Ok(())
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn hosted(Service(kind, prefix, model): &Service, api_key: &str) -> Table {
+    let mut table = Table::from_iter([("kind", *kind), ("model", *model), ("api_key", api_key)]);
+    if let Some(url) = variable(&format!("{prefix}_BASE_URL")) {
+        table.insert("base_url", value(url));
+    }
+    table
+}
+
+fn from_environment(service: &Service) -> Option<Table> {
+    let name = format!("{}_API_KEY", service.1);
+    variable(&name)?;
+    eprintln!("Model: {}, with the key in {name}.", service.2);
+    Some(hosted(service, &format!("${{{name}}}")))
+}
+
+/// A running Ollama's newest model, if it has one that can chat.
+async fn ollama() -> Option<Table> {
+    let host = variable("OLLAMA_HOST").unwrap_or_else(|| "127.0.0.1".into());
+    let url = match (host.contains("://"), host.contains(':')) {
+        (true, _) => host.trim_end_matches('/').to_owned(),
+        (false, true) => format!("http://{host}"),
+        (false, false) => format!("http://{host}:11434"),
+    };
+    let client = rockpool_proxy::http_client().no_proxy().timeout(Duration::from_secs(2)).build().ok()?;
+    let tags: Value = client.get(format!("{url}/api/tags")).send().await.ok()?.json().await.ok()?;
+    let embeds = |model: &&Value| ["embed", "bert"].iter().any(|word| model.to_string().contains(word));
+    let model = tags["models"].as_array()?.iter().find(|model| !embeds(model))?["name"].as_str()?;
+    eprintln!("Model: {model}, from the Ollama at {url}.");
+    Some(Table::from_iter([("kind", "ollama"), ("model", model), ("base_url", &url)]))
+}
+
+/// Asks for a key, if there is a terminal to ask on.
+fn ask() -> Result<Option<Table>> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    let or = if starter_fits().is_ok() {
+        ", or press Enter to try a small built-in model (a 705 MB download)"
+    } else {
+        ""
+    };
+    loop {
+        eprint!("Paste an Anthropic or OpenAI API key{or}: ");
+        std::io::stderr().flush()?;
+        let key = rpassword::read_password()?;
+        match key.trim() {
+            "" => return Ok(None),
+            key if key.starts_with("sk-ant-") => return Ok(Some(hosted(&ANTHROPIC, key))),
+            key if key.starts_with("sk-") => return Ok(Some(hosted(&OPENAI, key))),
+            _ => eprintln!("Their keys begin with sk-. For another service, see docs/providers.md."),
+        }
+    }
+}
+
+fn starter() -> Result<Table> {
+    if let Err(error) = starter_fits() {
+        bail!("no model was found, and {error:#}. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or start Ollama");
+    }
+    Ok(Table::from_iter([("kind", "starter")]))
+}
+
+fn starter_fits() -> Result<()> {
+    #[cfg(feature = "starter")]
+    return rockpool_starter::check_memory();
+    #[cfg(not(feature = "starter"))]
+    bail!("this build has no starter model")
+}
