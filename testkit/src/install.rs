@@ -176,7 +176,8 @@ impl Install {
     #[track_caller]
     pub fn settle(&self) {
         self.wait_for_status("the daemon to have nothing left to do", |status| {
-            status["messages"]["due"] == 0 && status["turns"]["open"] == 0 && status["outbox"]["pending"] == 0
+            let counts = ["/messages/due", "/turns/open", "/outbox/pending", "/outbox/sending"];
+            counts.iter().all(|count| status.pointer(count).unwrap() == 0)
         });
     }
 
