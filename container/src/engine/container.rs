@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bollard::container::{AttachContainerResults, LogOutput};
-use bollard::models::ContainerState;
 use bollard::query_parameters::AttachContainerOptions;
 use futures_util::StreamExt;
 use tokio::io::{AsyncWriteExt, DuplexStream};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Api, Engine};
+use super::{Api, Engine, untyped};
 use crate::stderr::Stderr;
 use crate::{Error, Exit, Instance, Link};
 
+const KILLED: i64 = 128 + 9;
+const KILLED_HINT: &str =
+    "\nit was killed: out of memory (see `memory_mb` under [sandbox]), unless someone stopped it";
 const LINK_BUFFER: usize = 64 << 10;
 const SELINUX_HINT: &str =
     "\nSELinux is enforcing and may be the cause; see `sudo ausearch -m avc -ts recent`";
@@ -47,13 +49,14 @@ impl Container {
         Ok((Self { api, id: id.into(), selinux: engine.traits.selinux, pump }, Box::new(link)))
     }
 
-    /// The engine records an exit a moment after the output ends. `None` if only the link broke.
-    async fn final_state(&self) -> Option<ContainerState> {
+    /// The exit status, and whether memory ran out. The engine records them a moment after the output ends.
+    /// `None` if only the link broke.
+    async fn ending(&self) -> Option<(i64, bool)> {
         for _ in 0..100 {
-            let state =
-                self.api.docker.inspect_container(&self.id, None).await.ok().and_then(|found| found.state);
-            if state.as_ref().is_some_and(|state| state.running == Some(false)) {
-                return state;
+            let found = untyped(self.api.docker.inspect_container(&self.id, None).await).ok()?;
+            let state = &found["State"];
+            if state["Running"] == false {
+                return Some((state["ExitCode"].as_i64()?, state["OOMKilled"] == true));
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
@@ -64,17 +67,22 @@ impl Container {
 #[async_trait]
 impl Instance for Container {
     async fn stop(self: Box<Self>) -> Result<Exit, Error> {
-        let ended = if self.pump.is_finished() { self.final_state().await } else { None };
+        let ended = if self.pump.is_finished() { self.ending().await } else { None };
         self.api.remove(&self.id).await?;
         Ok(match ended {
-            None | Some(ContainerState { exit_code: None | Some(0), .. }) => Exit::Stopped,
-            Some(ContainerState { oom_killed: Some(true), .. }) => Exit::OutOfMemory,
-            Some(ContainerState { exit_code: Some(status), .. }) => {
+            None | Some((0, _)) => Exit::Stopped,
+            // The flag is also set when only a tool was killed, earlier on.
+            Some((KILLED, true)) => Exit::OutOfMemory,
+            Some((status, _)) => {
                 let mut stderr = self.pump.await?;
                 if self.selinux && stderr.to_lowercase().contains("permission denied") {
                     stderr += SELINUX_HINT;
                 }
-                Exit::Died { status, stderr }
+                // Some versions of Podman never set the flag.
+                if status == KILLED {
+                    stderr += KILLED_HINT;
+                }
+                Exit::Died { status, stderr: stderr.trim_start().into() }
             }
         })
     }

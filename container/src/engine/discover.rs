@@ -1,6 +1,7 @@
 //! Finds an engine where its own client would, and learns what it can enforce.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -56,7 +57,9 @@ async fn connect(host: &str) -> Result<(Api, Traits), ApiError> {
     let podman = version.components.iter().flatten().any(|part| part.name.contains("Podman"));
     let has =
         |name| info.security_options.iter().flatten().any(|option| option.split(',').any(|o| o == name));
-    let rootless = has("name=rootless");
+    // Older Podman does not say so, but then its socket belongs to a user.
+    let socket = host.strip_prefix("unix://").and_then(|path| std::fs::metadata(path).ok());
+    let rootless = has("name=rootless") || (podman && socket.is_some_and(|socket| socket.uid() != 0));
     // Without cgroups v2 a rootless engine accepts limits and ignores them.
     let cgroups = !rootless || info.cgroup_version == Some(Cgroups::_2);
     let works = |flag: Option<bool>| cgroups && flag == Some(true);

@@ -12,6 +12,8 @@ use async_trait::async_trait;
 use bollard::Docker;
 use bollard::errors::Error as ApiError;
 use bollard::query_parameters::{CreateContainerOptions, ListContainersOptions, RemoveContainerOptions};
+use serde::Serialize;
+use serde_json::Value;
 
 pub use image::BuildOptions;
 
@@ -136,8 +138,11 @@ impl Engine {
         let filters = HashMap::from([("label".into(), vec![format!("{HOME_LABEL}={}", self.label)])]);
         let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
         let list = self.api.docker.list_containers(Some(options)).await;
-        let list = list.map_err(self.api.failed("list containers"))?.into_iter();
-        Ok(list.filter_map(|found| Some((found.id?, found.labels?.remove(GROUP_LABEL)?))).collect())
+        let list = untyped(list).map_err(self.api.failed("list containers"))?;
+        let entry = |found: &Value| {
+            Some((found["Id"].as_str()?.into(), found["Labels"][GROUP_LABEL].as_str()?.into()))
+        };
+        Ok(list.as_array().into_iter().flatten().filter_map(entry).collect())
     }
 }
 
@@ -176,6 +181,14 @@ impl Api {
             };
             Error::Engine { backend, action, cause: root_cause(&error), help }
         }
+    }
+}
+
+/// Podman has states that Docker's schema lacks, such as `stopped`, and one of them fails a whole typed answer.
+fn untyped(answer: Result<impl Serialize, ApiError>) -> Result<Value, ApiError> {
+    match answer {
+        Err(ApiError::JsonDataError { contents, .. }) => Ok(serde_json::from_str(&contents)?),
+        answer => Ok(serde_json::to_value(answer?)?),
     }
 }
 

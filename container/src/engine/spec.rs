@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use bollard::models::{
-    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
-};
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType};
 
 use super::{Engine, GROUP_LABEL, HOME_LABEL};
 use crate::plan::{Bind, Label, Launch, WORKSPACE};
@@ -52,12 +50,13 @@ impl Engine {
         };
         if let Some(launch) = launch {
             binds.extend(launch.mounts.iter().cloned());
-            spec.entrypoint = Some(if cfg!(target_os = "linux") {
+            let runner = if cfg!(target_os = "linux") {
                 binds.push(launch.runner.bind());
                 launch.runner.command(host_system)
             } else {
                 vec![RUNNER_IN_IMAGE.into()]
-            });
+            };
+            spec.entrypoint = Some(self.with_missing_limits(runner));
             let env = launch.env(WORKSPACE.as_ref(), "/tmp".as_ref(), true);
             spec.env = Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect());
             spec.working_dir = Some(format!("{WORKSPACE}/group"));
@@ -70,12 +69,6 @@ impl Engine {
     fn walls(&self) -> HostConfig {
         let (config, traits) = (&self.config, &self.traits);
         let (memory, processes) = (config.memory_bytes() as i64, i64::from(config.processes));
-        let ulimit =
-            |name: &str, n| ResourcesUlimits { name: Some(name.into()), soft: Some(n), hard: Some(n) };
-        let mut ulimits = vec![ulimit("core", 0)];
-        ulimits.extend((!traits.limits_memory).then(|| ulimit("data", memory)));
-        // This counts by user, so it is the container's own only in a user namespace.
-        ulimits.extend((!traits.limits_processes && traits.rootless).then(|| ulimit("nproc", processes)));
         let tmp = format!("rw,exec,nosuid,nodev,mode=1777,size={}", config.tmp_bytes());
         let userns = match self.api.backend {
             Backend::Podman if traits.rootless => Some("keep-id".into()),
@@ -94,9 +87,28 @@ impl Engine {
             memory_swap: traits.limits_memory.then_some(memory),
             pids_limit: traits.limits_processes.then_some(processes),
             nano_cpus: traits.cpus.map(|present| (config.cpus.min(present) * 1e9) as i64),
-            ulimits: Some(ulimits),
             ..Default::default()
         }
+    }
+
+    /// Where cgroups are missing, a shell sets per-process limits and becomes the runner. Podman does not
+    /// apply all such limits when asked through its API.
+    fn with_missing_limits(&self, runner: Vec<String>) -> Vec<String> {
+        let mut script = String::new();
+        if !self.traits.limits_memory {
+            script += &format!("ulimit -d {}; ", self.config.memory_bytes() >> 10);
+        }
+        // This counts by user, so it is the container's own only in a user namespace. Dash spells it `-p`.
+        if !self.traits.limits_processes && self.traits.rootless {
+            script += &format!("ulimit -u {0} 2>/dev/null || ulimit -p {0}; ", self.config.processes);
+        }
+        if script.is_empty() {
+            return runner;
+        }
+        ["/bin/sh".into(), "-c".into(), script + r#"exec "$@""#, "sh".into()]
+            .into_iter()
+            .chain(runner)
+            .collect()
     }
 
     fn user(&self) -> String {
