@@ -10,8 +10,8 @@ use crate::engine::{Engine, likeliest};
 use crate::markup::{Filter, parse_call};
 use crate::model::{CONTEXT, Cache};
 use crate::prompt::{CALL, Prompt};
-use crate::route;
 use crate::wire::{Call, Exchange, Job, Report, Totals};
+use crate::{coaching, route};
 
 /// After this many calls for one message, the model is going in circles.
 const MAX_CALLS: usize = 3;
@@ -61,10 +61,14 @@ impl Assistant {
     }
 
     fn act(&mut self, job: &Job, out: Out) -> Result<()> {
-        let Some(prompt) = self.fit(Prompt::with_tools(&job.tools), job, true)? else {
+        let Some(prompt) = self.fit(coaching::opening(&job.tools), job, true)? else {
             return out(Report::Text(TOO_LONG.into()));
         };
         let steps = &job.now.steps;
+        if let Some(step) = steps.last().filter(|step| step.failed) {
+            // Left to itself, the model reports success or tries something worse.
+            return out(Report::Text(format!("That didn't work: {}", step.result)));
+        }
         if !steps.is_empty() && likeliest(&self.engine.logits(&mut self.acting, &prompt)?, |_| true)? != CALL
         {
             return say(&mut self.engine, &mut self.acting, &prompt, job.max_tokens, out);

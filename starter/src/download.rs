@@ -18,7 +18,7 @@ const ATTEMPTS: u32 = 3;
 
 pub(crate) struct File<'a> {
     pub name: &'a str,
-    size: u64,
+    pub size: u64,
     sha256: &'a str,
 }
 

@@ -6,6 +6,7 @@
 
 mod answer;
 mod child;
+mod coaching;
 mod download;
 mod engine;
 mod markup;

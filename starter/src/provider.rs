@@ -28,12 +28,13 @@ type Listener = mpsc::UnboundedSender<Result<Event, ProviderError>>;
 
 /// The model in `dir`, run as `<program> starter-model <dir>`. Does nothing until the first request.
 pub fn provider(dir: PathBuf, program: PathBuf) -> Arc<dyn Provider> {
-    Arc::new(Starter { dir, program, queue: OnceLock::new() })
+    Arc::new(Starter { dir, program, idle: IDLE, queue: OnceLock::new() })
 }
 
 struct Starter {
     dir: PathBuf,
     program: PathBuf,
+    idle: Duration,
     queue: OnceLock<mpsc::Sender<(Job, Listener)>>,
 }
 
@@ -48,7 +49,7 @@ impl Provider for Starter {
             .ok_or_else(|| ProviderError::new(400, "`messages` needs a user message with text in it"))?;
         let queue = self.queue.get_or_init(|| {
             let (queue, jobs) = mpsc::channel(1);
-            tokio::spawn(work(self.dir.clone(), self.program.clone(), jobs));
+            tokio::spawn(work(self.dir.clone(), self.program.clone(), self.idle, jobs));
             queue
         });
         let (listener, mut events) = mpsc::unbounded_channel();
@@ -58,7 +59,7 @@ impl Provider for Starter {
 }
 
 /// Idleness is timed here and not in the child, which could otherwise leave just as a job is on its way.
-async fn work(dir: PathBuf, program: PathBuf, mut jobs: mpsc::Receiver<(Job, Listener)>) {
+async fn work(dir: PathBuf, program: PathBuf, idle: Duration, mut jobs: mpsc::Receiver<(Job, Listener)>) {
     let mut running: Option<Process> = None;
     loop {
         let (job, listener) = tokio::select! {
@@ -67,7 +68,7 @@ async fn work(dir: PathBuf, program: PathBuf, mut jobs: mpsc::Receiver<(Job, Lis
                 Some(next) => next,
                 None => return,
             },
-            () = tokio::time::sleep(IDLE), if running.is_some() => {
+            () = tokio::time::sleep(idle), if running.is_some() => {
                 running = None;
                 continue;
             }
@@ -179,3 +180,6 @@ impl Process {
         self.orders.write_all(line.as_bytes()).await.context(STOPPED)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rockpool_ipc::text::shorten;
 use serde_json::Value;
 
+use crate::coaching;
 use crate::wire::{Call, Exchange, Job, Step, Tool};
 
 pub const MAX_TOKENS: u32 = 384;
@@ -34,7 +35,7 @@ pub fn job(body: &Value) -> Option<Job> {
     let system = text(&body["system"], MAX_SYSTEM_BYTES);
     Some(Job {
         system: if system.is_empty() { "You are a helpful assistant.".into() } else { system },
-        tools: tools.filter_map(tool).take(MAX_TOOLS).collect(),
+        tools: tools.filter_map(tool).filter_map(coaching::reword).take(MAX_TOOLS).collect(),
         earlier,
         now,
         max_tokens: body["max_tokens"].as_u64().unwrap_or(u64::MAX).clamp(1, MAX_TOKENS.into()) as usize,
@@ -55,7 +56,11 @@ fn exchanges(messages: &Value) -> Vec<Exchange> {
                 let arguments =
                     call["input"].as_object().filter(|_| is_small(call)).cloned().unwrap_or_default();
                 let call = Call { name: text(&call["name"], MAX_BYTES), arguments };
-                exchange.steps.push(Step { call, result: text(&block["content"], MAX_RESULT_BYTES) });
+                exchange.steps.push(Step {
+                    call,
+                    result: text(&block["content"], MAX_RESULT_BYTES),
+                    failed: block["is_error"] == true,
+                });
             }
         }
         let said = text(&message["content"], MAX_BYTES);

@@ -39,6 +39,7 @@ pub struct Exchange {
 pub struct Step {
     pub call: Call,
     pub result: String,
+    pub failed: bool,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
