@@ -39,7 +39,14 @@ pub fn parse_section<T: DeserializeOwned>(section: &str, table: &Table, also_val
                 let valid: Vec<_> = quoted.chain(also_valid.iter().copied()).collect();
                 anyhow!("{key}: unknown {what} `{wrong}`; {}", nearest(wrong, &valid))
             }
-            _ => anyhow!("{key}: {message}"),
+            // serde quotes a misplaced string, which may be a secret.
+            _ => match message
+                .strip_prefix("invalid type: string")
+                .and_then(|it| it.rsplit_once(", expected "))
+            {
+                Some((_, expected)) => anyhow!("{key}: expected {expected}, not text in quotes"),
+                None => anyhow!("{key}: {message}"),
+            },
         }
     })
 }
