@@ -14,6 +14,7 @@ pub(crate) struct Live {
     session: Session,
     running: Running,
     pub link: Link,
+    sees_groups: bool,
 }
 
 /// The task that serves the sandbox's link.
@@ -31,21 +32,23 @@ impl Link {
         let why = (&mut self.serving).await.unwrap_or_else(|error| error.to_string());
         self.ended.insert(why).clone()
     }
-
-    pub fn is_closed(&self) -> bool {
-        self.serving.is_finished()
-    }
 }
 
 impl Live {
     pub async fn start(host: &Host, group: &GroupId, session: Session) -> Result<Self> {
         let mail = Mailboxes::fresh(host, group)?;
+        let sees_groups = sees_groups(host, group);
         let (running, link) = host.sandboxes.start(&plan(host, group)?).await?;
         let serving = session.clone().serve(link);
         let serving = AbortOnDropHandle::new(tokio::spawn(async {
             serving.await.map_or_else(|error| error.to_string(), |()| "the sandbox closed its link".into())
         }));
-        Ok(Self { mail, session, running, link: Link { serving, ended: None } })
+        Ok(Self { mail, session, running, link: Link { serving, ended: None }, sees_groups })
+    }
+
+    /// Whether it has died, or has mounts that the settings no longer give it.
+    pub fn is_stale(&self, host: &Host, group: &GroupId) -> bool {
+        self.link.serving.is_finished() || self.sees_groups != sees_groups(host, group)
     }
 
     pub fn session(&self) -> Session {
@@ -69,8 +72,12 @@ fn plan(host: &Host, group: &GroupId) -> Result<Plan> {
         mount("ipc", home.group_data("ipc", group)?, true, false),
         mount("state", home.group_data("state", group)?, true, false),
     ];
-    if group.is_main() && host.settings().groups.get(group).is_some_and(|it| it.see_groups != Some(false)) {
+    if sees_groups(host, group) {
         mounts.push(mount("groups", home.groups(), false, true));
     }
     Ok(Plan { group: group.to_string(), mounts, env: Vec::new() })
+}
+
+fn sees_groups(host: &Host, group: &GroupId) -> bool {
+    group.is_main() && host.settings().groups.get(group).is_some_and(|it| it.see_groups != Some(false))
 }

@@ -51,11 +51,9 @@ pub(crate) async fn run(host: Arc<Host>, group: GroupId, bell: Arc<Notify>) {
 impl Worker {
     async fn step(&mut self) -> Result<()> {
         // Checked between turns too, so a busy group goes to the back of the queue.
-        if self
-            .live
-            .as_mut()
-            .is_some_and(|(live, slot)| live.link.is_closed() || self.host.slots.must_yield(slot))
-        {
+        if self.live.as_mut().is_some_and(|(live, slot)| {
+            live.is_stale(&self.host, &self.group) || self.host.slots.must_yield(slot)
+        }) {
             self.close_sandbox().await;
         }
         let settings = self.host.settings();
