@@ -3,7 +3,13 @@
 
 mod telegram;
 
-use rockpool_testkit::{Settings, World};
+mod config;
+mod crashes;
+mod delivery;
+mod first_run;
+mod terminal;
+
+use rockpool_testkit::{Request, Settings, World, says};
 
 const ROCKPOOL: &str = env!("CARGO_BIN_EXE_rockpool");
 
@@ -17,4 +23,28 @@ fn running() -> World {
     let mut world = stopped();
     world.start();
     world
+}
+
+fn running_with(table: &str, toml: &str) -> World {
+    let mut world = stopped();
+    world.configure(table, toml);
+    world.start();
+    world
+}
+
+/// Posts a trigger and waits for its turn to end. Returns the turn's last request to the model.
+#[track_caller]
+fn ask(world: &World, chat: i64, text: &str) -> Request {
+    let earlier = world.telegram.sent(chat).len();
+    world.telegram.post(says(chat, text));
+    world.telegram.wait_for_message(chat, earlier + 1);
+    world.settle();
+    world.model.requests().pop().unwrap()
+}
+
+/// A process that has ended counts as gone even while nothing has reaped it.
+fn is_alive(pid: &str) -> bool {
+    let pid: u32 = pid.trim().parse().unwrap();
+    let ps = std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+    ps.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
 }
