@@ -1,12 +1,11 @@
 //! The real executable, driven through a stand-in Telegram and a scripted model.
 #![cfg(test)]
 
-mod telegram;
-
 mod config;
 mod crashes;
 mod delivery;
 mod first_run;
+mod telegram;
 mod terminal;
 
 use rockpool_testkit::{Request, Settings, World, says};
