@@ -30,13 +30,12 @@ pub async fn find(wanted: Backend) -> Result<(Api, Traits), String> {
     let hosts = if wanted == Backend::Docker { docker_hosts()? } else { podman_hosts() };
     let mut reasons = Vec::new();
     for host in hosts {
-        match tokio::time::timeout(PATIENCE, connect(&host)).await {
+        match connect(&host).await {
             // Podman may stand in for Docker, as it does for Docker's own client.
-            Ok(Ok(found)) if wanted == Backend::Docker || found.0.backend == wanted => return Ok(found),
-            Ok(Ok(_)) => reasons.push(format!("{host} is not Podman")),
-            Ok(Err(ApiError::SocketNotFoundError(_))) => reasons.push(format!("nothing is at {host}")),
-            Ok(Err(error)) => reasons.push(format!("{host}: {}", root_cause(&error))),
-            Err(_) => reasons.push(format!("{host} does not answer")),
+            Ok(found) if wanted == Backend::Docker || found.0.backend == wanted => return Ok(found),
+            Ok(_) => reasons.push(format!("{host} is not Podman")),
+            Err(ApiError::SocketNotFoundError(_)) => reasons.push(format!("nothing is at {host}")),
+            Err(error) => reasons.push(format!("{host}: {}", root_cause(&error))),
         }
     }
     Err(format!("{}; {}", reasons.join(", "), how_to_start(wanted)))
@@ -52,7 +51,9 @@ pub fn how_to_start(backend: Backend) -> &'static str {
 }
 
 async fn connect(host: &str) -> Result<(Api, Traits), ApiError> {
-    let docker = Docker::connect_with_host(host)?.negotiate_version().await?;
+    let docker = Docker::connect_with_host(host)?;
+    // Only the ping is hurried: Podman takes seconds over the other two on a busy machine.
+    docker.clone().with_timeout(PATIENCE).ping().await?;
     let (version, info) = tokio::try_join!(docker.version(), docker.info())?;
     let podman = version.components.iter().flatten().any(|part| part.name.contains("Podman"));
     let has =

@@ -45,7 +45,9 @@ impl Engine {
             // The runner reads the end of its input when the daemon goes, however it goes.
             stdin_once: Some(true),
             stop_signal: Some("SIGKILL".into()),
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+            // Podman would set a timer even for this.
+            healthcheck: (self.api.backend == Backend::Docker)
+                .then(|| HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
             ..Default::default()
         };
         if let Some(launch) = launch {

@@ -1,5 +1,6 @@
 //! Every backend, for real. The ignored tests run as root, after `source .ci/engines`.
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 mod engines;
 mod every;
