@@ -24,7 +24,7 @@ fn check(root: &Path) -> Result<()> {
         if let Some(bytes) = bytes.filter(|&bytes| bytes < NEEDED) {
             bail!(
                 "the starter model needs {needed} MiB of free memory, but {cause} {} MiB\n\
-                 help: {fix}, or use a hosted model: set ANTHROPIC_API_KEY and run `rockpool onboard`",
+                 help: {fix}, or use a hosted model: set ANTHROPIC_API_KEY and name it in config.toml",
                 bytes / MIB
             );
         }

@@ -140,10 +140,14 @@ impl Processes {
 
 /// With no mount namespace, fresh folders stand in for `/workspace` (a link for each mount) and `/tmp`.
 fn stand_ins(scratch: &Path, mounts: &[Bind]) -> io::Result<[PathBuf; 2]> {
-    // What an earlier agent made hard to delete must not stop this one, so the new folder has a new name.
     let _ = fs::remove_dir_all(scratch);
     fs::create_dir_all(scratch)?;
-    let fresh = tempfile::Builder::new().prefix("").tempdir_in(scratch)?.keep();
+    // The path is in the prompt, so it stays the same, unless an earlier agent made its folder hard to delete.
+    let usual = scratch.join("run");
+    let fresh = match fs::create_dir(&usual) {
+        Ok(()) => usual,
+        Err(_) => tempfile::Builder::new().prefix("").tempdir_in(scratch)?.keep(),
+    };
     let [workspace, tmp] = ["workspace", "tmp"].map(|name| fresh.join(name));
     for mount in mounts {
         let link = workspace.join(mount.target.strip_prefix(WORKSPACE).map_err(io::Error::other)?);

@@ -22,14 +22,6 @@ use crate::install::Install;
 fn main() -> ExitCode {
     match run(Args::parse()) {
         Ok(()) => ExitCode::SUCCESS,
-        // The reader has what it wanted, as in `rockpool why | head`.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|it: &std::io::Error| it.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             eprintln!("error: {}", screen::plain(&format!("{error:#}")));
             ExitCode::FAILURE

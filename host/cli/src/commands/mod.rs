@@ -17,11 +17,12 @@ use crate::screen::plain;
 impl Format {
     /// Prints `value` as JSON, or as the lines that `describe` makes of it.
     pub fn print<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> Vec<String>) -> Result<()> {
-        let mut out = std::io::stdout().lock();
-        if self.json {
-            return Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?)?);
+        let lines = if self.json { vec![serde_json::to_string_pretty(value)?] } else { describe(value) };
+        match lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", plain(line))) {
+            // The reader has what it wanted, as in `rockpool why | head`.
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+            printed => Ok(printed?),
         }
-        Ok(describe(value).iter().try_for_each(|line| writeln!(out, "{}", plain(line)))?)
     }
 }
 

@@ -70,7 +70,14 @@ fn expand_value(key: &str, value: &mut Value) -> Result<()> {
             table.iter_mut().try_for_each(|(name, it)| expand_value(&format!("{key}.{name}"), it))
         }
         Value::Array(list) => list.iter_mut().try_for_each(|it| expand_value(key, it)),
-        Value::String(text) => expand_text(text).map(|expanded| *text = expanded).context(key.to_owned()),
+        Value::String(text) => {
+            *text = expand_text(text).context(key.to_owned())?;
+            // These choose from a few words, so letter case can't matter.
+            if matches!(key.rsplit('.').next(), Some("kind" | "backend" | "trigger" | "level")) {
+                text.make_ascii_lowercase();
+            }
+            Ok(())
+        }
         _ => Ok(()),
     }
 }

@@ -126,9 +126,10 @@ fn a_blank_answer_gets_one_retry_then_a_notice_and_the_next_message_works() {
 
 #[test]
 fn each_request_begins_with_the_one_before() {
-    let world = running();
+    let mut world = running();
     world.model.will([Reply::shell("echo hi")]);
     ask(&world, FAMILY, "@Rocky one");
+    world.restart();
     ask(&world, FAMILY, "@Rocky two");
     let requests = world.model.requests();
     assert_eq!(requests.len(), 3);
