@@ -16,4 +16,4 @@ ci:
 
 # Reply times beside their floors, and memory, through Docker
 bench *NAMES:
-    cargo bench --package rockpool -- {{NAMES}}
+    cargo bench --package rockpool --no-default-features --bench bench -- {{NAMES}}

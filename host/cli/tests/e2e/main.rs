@@ -5,6 +5,7 @@ mod config;
 mod crashes;
 mod delivery;
 mod first_run;
+mod sandboxes;
 mod telegram;
 mod terminal;
 
