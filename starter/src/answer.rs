@@ -100,8 +100,10 @@ impl Assistant {
     /// `system`, then as much of the conversation's end as leaves room for an answer.
     fn fit(&self, system: Prompt, job: &Job, with_steps: bool) -> Result<Option<Prompt>> {
         for dropped in 0..=job.earlier.len() {
-            let exchanges = job.earlier.iter().skip(dropped).chain([&job.now]);
-            let prompt = exchanges.fold(system.clone(), |prompt, exchange| add(prompt, exchange, with_steps));
+            // In a chat prompt the model would imitate its reports of earlier actions, and claim new ones.
+            let earlier = job.earlier.iter().skip(dropped).filter(|it| with_steps || it.steps.is_empty());
+            let exchanges = earlier.chain([&job.now]);
+            let prompt = exchanges.fold(system.clone(), add);
             let prompt = prompt.role("assistant");
             if self.engine.encode(&prompt)?.len() + job.max_tokens < CONTEXT {
                 return Ok(Some(prompt));
@@ -111,10 +113,9 @@ impl Assistant {
     }
 }
 
-/// Earlier calls are left out of a chat prompt, where the model would imitate them.
-fn add(prompt: Prompt, exchange: &Exchange, with_steps: bool) -> Prompt {
+fn add(prompt: Prompt, exchange: &Exchange) -> Prompt {
     let mut prompt = prompt.message("user", &exchange.message);
-    for step in exchange.steps.iter().filter(|_| with_steps) {
+    for step in &exchange.steps {
         prompt = prompt.finished_call(&step.call, &step.result);
     }
     if exchange.reply.is_empty() { prompt } else { prompt.message("assistant", &exchange.reply) }
