@@ -50,6 +50,9 @@ pub struct Turn {
     pub withheld_tools: Vec<String>,
     /// The tools that the host runs on [`Call::Tool`].
     pub host_tools: Vec<ToolSpec>,
+    /// The rules in force, worded for the model. It changes only when the config does.
+    #[serde(default)]
+    pub policy: String,
     pub limits: Limits,
 }
 
@@ -139,6 +142,10 @@ pub struct Request {
 pub enum Call {
     /// Run one of [`Turn::host_tools`].
     Tool { name: String, input: Value },
+    /// May the agent run this tool of its own? The answer may wait for an owner. A refusal has a receipt.
+    Check { name: String, input: Value },
+    /// What came of a call that the agent dealt with itself. The answer has its receipt.
+    Report { name: String, input: Value, ok: bool, result: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,4 +154,7 @@ pub struct Response {
     pub ok: bool,
     /// The result, or the reason for a refusal, worded for the model.
     pub content: String,
+    /// The id of the call's signed record.
+    #[serde(default)]
+    pub receipt: Option<String>,
 }

@@ -38,6 +38,37 @@ pub enum Command {
     /// Check config.toml
     #[command(subcommand)]
     Config(commands::config::Command),
+    /// Show a one-time code with which someone becomes an owner
+    Pair {
+        /// How long the code works
+        #[arg(long, default_value_t = commands::pair::SECONDS)]
+        seconds: u32,
+    },
+    /// Show the rules in force, and where each comes from
+    Policy(commands::policy::Args),
+    /// See and answer what waits for an owner
+    #[command(subcommand)]
+    Approvals(commands::approvals::Approvals),
+    /// See and end what was allowed for always
+    #[command(subcommand)]
+    Grants(commands::approvals::Grants),
+    /// Keep keys and tokens in the encrypted store
+    #[command(subcommand)]
+    Secret(commands::secret::Command),
+    /// Set up one-time codes from an authenticator app
+    #[command(subcommand)]
+    Totp(commands::totp::Command),
+    /// List and verify the signed record of tool calls
+    #[command(subcommand)]
+    Receipts(commands::receipts::Command),
+    /// End every sandbox, model call and approval, until `resume`
+    Estop,
+    /// Lift the emergency stop
+    Resume {
+        /// The one-time code, if resuming needs one
+        #[arg(long)]
+        code: Option<String>,
+    },
     /// The starter model's own process
     #[cfg(feature = "starter")]
     #[command(hide = true)]

@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rockpool_container::Sandboxes;
 use rockpool_proxy::Proxy;
-use rockpool_supervisor::{Parts, Supervisor};
+use rockpool_supervisor::{ChannelSettings, Parts, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::commands::pair;
 use crate::config::{self, Config};
 use crate::install::{self, Install};
 use crate::wiring;
@@ -61,9 +62,21 @@ impl Daemon {
         home.global()?;
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
         let proxy = Proxy::new(wiring::routing(home, &config)?);
+        let store = install.store()?;
+        let unowned = |it: &ChannelSettings| !it.console && it.owners.is_empty();
+        if reach == Reach::AllChannels && config.settings.channels.values().any(unowned) {
+            eprintln!("{}", pair::invitation(&store, pair::SECONDS)?);
+        }
+        let edited = home.clone();
         let supervisor = Supervisor::start(Parts {
             home: home.clone(),
-            store: install.store()?,
+            store,
+            editor: Box::new(move |change| {
+                // A file that is broken already is left for its owner to mend.
+                Config::load(&edited)?;
+                config::apply(&edited, change)?;
+                Ok(Config::load(&edited)?.settings)
+            }),
             settings: config.settings.clone(),
             max_live: config.sandbox.live_limit(),
             sandboxes: Sandboxes::new(config.sandbox.clone(), home.root(), &install::runner()?),

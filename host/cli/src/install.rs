@@ -4,10 +4,10 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use rockpool_supervisor::{Home, Store};
+use rockpool_supervisor::{Home, Store, receipts, store};
 
 /// Every crate's migrations. A released entry never changes; new ones go at the end.
-const MIGRATIONS: &[&str] = &[rockpool_supervisor::store::SCHEMA];
+const MIGRATIONS: &[&str] = &[store::SCHEMA, store::TRUST_SCHEMA, receipts::SCHEMA];
 
 #[derive(Clone)]
 pub struct Install {
@@ -23,6 +23,11 @@ impl Install {
 
     pub fn store(&self) -> Result<Store> {
         Store::open(&self.home.data("rockpool.db"), MIGRATIONS)
+    }
+
+    /// Has a running daemon look at the database now, rather than at its next poll. Any connection does that.
+    pub fn wake_daemon(&self) {
+        rockpool_channels::terminal::daemon_answers(&self.home.data(""));
     }
 
     /// Takes the lock that makes a process the home's one daemon. It lasts as long as the file is open.

@@ -8,6 +8,7 @@ mod config;
 mod daemon;
 mod install;
 mod screen;
+mod secrets;
 mod setup;
 mod wiring;
 
@@ -41,6 +42,17 @@ fn run(args: Args) -> Result<()> {
         Command::Group(command) => commands::group::run(&install()?, command),
         Command::Image(command) => block_on(commands::image::run(&install()?, command)),
         Command::Config(command) => commands::config::run(&install()?, command),
+        Command::Pair { seconds } => {
+            commands::pair::invitation(&install()?.store()?, seconds).map(|it| println!("{it}"))
+        }
+        Command::Policy(args) => commands::policy::run(&install()?, args),
+        Command::Approvals(command) => commands::approvals::approvals(&install()?, command),
+        Command::Grants(command) => commands::approvals::grants(&install()?, command),
+        Command::Secret(command) => commands::secret::run(&install()?, command),
+        Command::Totp(command) => commands::totp::run(&install()?, command),
+        Command::Receipts(command) => commands::receipts::run(&install()?, command),
+        Command::Estop => commands::estop::stop(&install()?),
+        Command::Resume { code } => commands::estop::resume(&install()?, code.as_deref()),
         #[cfg(feature = "starter")]
         Command::StarterModel { folder } => rockpool_starter::serve(&folder),
     }

@@ -11,6 +11,7 @@ use toml_edit::{Table, value};
 
 use crate::config::{self, Config};
 use crate::install;
+use crate::secrets::SecretStore;
 
 /// A hosted service: its kind, the prefix of its environment variables, and a model to begin with.
 struct Service(&'static str, &'static str, &'static str);
@@ -24,7 +25,7 @@ pub async fn run(home: &Home) -> Result<()> {
         Some(provider) => provider,
         None => match ollama().await {
             Some(provider) => provider,
-            None => ask()?.map_or_else(starter, Ok)?,
+            None => ask(home)?.map_or_else(starter, Ok)?,
         },
     };
     config::write(home, &include_str!("first-config.toml").replace("# PROVIDER\n", &provider.to_string()))?;
@@ -84,7 +85,7 @@ async fn ollama() -> Option<Table> {
 }
 
 /// Asks for a key, if there is a terminal to ask on.
-fn ask() -> Result<Option<Table>> {
+fn ask(home: &Home) -> Result<Option<Table>> {
     if !std::io::stdin().is_terminal() {
         return Ok(None);
     }
@@ -93,14 +94,18 @@ fn ask() -> Result<Option<Table>> {
     } else {
         ""
     };
+    let keep = |service: &Service, key: &str| {
+        SecretStore::set(home, service.0, &key.into())?;
+        Ok(Some(hosted(service, &format!("secret:{}", service.0))))
+    };
     loop {
         eprint!("Paste an Anthropic or OpenAI API key{or}: ");
         std::io::stderr().flush()?;
         let key = rpassword::read_password()?;
         match key.trim() {
             "" => return Ok(None),
-            key if key.starts_with("sk-ant-") => return Ok(Some(hosted(&ANTHROPIC, key))),
-            key if key.starts_with("sk-") => return Ok(Some(hosted(&OPENAI, key))),
+            key if key.starts_with("sk-ant-") => return keep(&ANTHROPIC, key),
+            key if key.starts_with("sk-") => return keep(&OPENAI, key),
             _ => eprintln!("Their keys begin with sk-. For another service, see docs/providers.md."),
         }
     }

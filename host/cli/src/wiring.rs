@@ -1,4 +1,4 @@
-//! The only place that names concrete channels and providers.
+//! The only place that names concrete channels, providers and tools.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use rockpool_channels::telegram::{self, Telegram};
 use rockpool_channels::terminal::Terminal;
-use rockpool_proxy::{Provider, ProviderConfig, Routing};
-use rockpool_supervisor::{Channel, Home};
+use rockpool_proxy::{CredentialConfig, Credentials, Provider, ProviderConfig, Routing};
+use rockpool_supervisor::{Channel, Home, HostTool, SendMessage};
+use rockpool_tools::{SearchConfig, admin};
 
 use crate::config::{Config, nearest, parse_section};
 use crate::daemon::Reach;
@@ -22,7 +23,10 @@ pub fn routing(home: &Home, config: &Config) -> Result<Routing> {
         .map(build)
         .collect::<Result<BTreeMap<_, _>>>()
         .context(config.path.clone())?;
-    Ok(Routing { provider: providers.remove(&config.provider).context("the chosen provider is missing")? })
+    Ok(Routing {
+        provider: providers.remove(&config.provider).context("the chosen provider is missing")?,
+        credentials: Credentials::new(&config.credentials).context(config.path.clone())?,
+    })
 }
 
 fn provider(home: &Home, name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>> {
@@ -44,6 +48,16 @@ fn starter(_: &Home) -> Result<Arc<dyn Provider>> {
     bail!("this build has no starter model; install it without --minimal, or choose another provider")
 }
 
+pub fn tools(
+    search: Option<SearchConfig>,
+    credentials: &BTreeMap<String, CredentialConfig>,
+) -> Result<Vec<Arc<dyn HostTool>>> {
+    let mut tools: Vec<Arc<dyn HostTool>> = vec![Arc::new(SendMessage)];
+    tools.extend(rockpool_tools::web::tools(search, credentials)?);
+    tools.extend(admin::tools());
+    Ok(tools)
+}
+
 pub fn channels(home: &Home, config: &Config, reach: Reach) -> Result<BTreeMap<String, Arc<dyn Channel>>> {
     let mut channels = if reach == Reach::AllChannels { platforms(config)? } else { BTreeMap::new() };
     channels.insert(TERMINAL.into(), Arc::new(Terminal::listen(&home.data(""))?));
@@ -56,7 +70,8 @@ pub fn platforms(config: &Config) -> Result<BTreeMap<String, Arc<dyn Channel>>> 
         let section = format!("channels.{name}");
         let channel: Arc<dyn Channel> = match kind.as_str() {
             "telegram" => {
-                let config: telegram::Config = parse_section(&section, table, &["kind", "owners"])?;
+                let config: telegram::Config =
+                    parse_section(&section, table, &["kind", "owners", "autonomy"])?;
                 Arc::new(Telegram::new(&config).context(section)?)
             }
             _ => bail!("{section}: there is no channel of kind {kind:?}; {}", nearest(kind, &["telegram"])),

@@ -78,6 +78,15 @@ pub struct Outgoing {
     pub turn: Option<i64>,
     /// The platform's id of the message that it answers. Only on a reply's first part.
     pub reply_to: Option<String>,
+    /// Buttons, where the platform has them. The text says how to answer without.
+    pub choices: Vec<Choice>,
+}
+
+/// Pressing it is the same as sending `answer` in that chat.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Choice {
+    pub label: String,
+    pub answer: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

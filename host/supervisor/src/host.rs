@@ -1,6 +1,7 @@
 //! Starting and stopping the supervisor, and the state that its tasks share.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,13 +14,16 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::failure::{self, Failure};
-use crate::send_message::SendMessage;
+use crate::receipts::Receipts;
 use crate::slots::Slots;
-use crate::store::Tx;
-use crate::{Channel, ChatId, GroupId, Home, HostTool, Inbox, Settings, Store, lock, poll, sender};
+use crate::store::{Queued, Tx};
+use crate::{Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, lock, poll, sender};
 
 /// How long a send in flight gets to finish at shutdown.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+/// Makes a change in config.toml, and returns the settings that result.
+pub type ConfigEditor = Box<dyn Fn(&ConfigChange) -> Result<Settings> + Send + Sync>;
 
 pub struct Parts {
     pub home: Home,
@@ -28,6 +32,7 @@ pub struct Parts {
     pub sandboxes: Sandboxes,
     pub max_live: usize,
     pub proxy: Proxy,
+    pub editor: ConfigEditor,
     /// Work for any other channel's chats waits for a daemon that has it.
     pub channels: BTreeMap<String, Arc<dyn Channel>>,
 }
@@ -38,14 +43,17 @@ impl Supervisor {
     /// Settles what the last daemon left open, then serves. The caller holds the home's lock.
     pub fn start(parts: Parts) -> Result<Self> {
         let host = Arc::new(Host {
+            receipts: Receipts::new(&parts.home),
             home: parts.home,
+            editor: parts.editor,
+            stopped: AtomicBool::new(false),
             store: parts.store,
             settings: watch::Sender::new(Arc::new(parts.settings)),
             sandboxes: parts.sandboxes,
             slots: Slots::new(parts.max_live),
             proxy: parts.proxy,
             channels: parts.channels,
-            tools: vec![Arc::new(SendMessage)],
+
             watcher: Watcher::default(),
             stored: Notify::new(),
             changed: watch::Sender::new(()),
@@ -101,7 +109,10 @@ pub(crate) struct Host {
     pub slots: Slots,
     pub proxy: Proxy,
     pub channels: BTreeMap<String, Arc<dyn Channel>>,
-    pub tools: Vec<Arc<dyn HostTool>>,
+    pub receipts: Receipts,
+    editor: ConfigEditor,
+    /// The emergency stop, as the poll loop last saw it.
+    pub stopped: AtomicBool,
     pub watcher: Watcher,
     /// Rung after each commit, so that the poll loop needn't wait for its tick.
     pub stored: Notify,
@@ -118,6 +129,24 @@ pub(crate) struct Host {
 impl Host {
     pub fn settings(&self) -> Arc<Settings> {
         Arc::clone(&self.settings.borrow())
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    pub fn change_config(&self, change: &ConfigChange) -> Result<()> {
+        self.settings.send_replace(Arc::new((self.editor)(change)?));
+        Ok(())
+    }
+
+    /// The one way into the outbox, so that nothing reaches a chat unchecked for secrets.
+    pub fn enqueue(&self, tx: &Tx, queued: &Queued) -> Result<()> {
+        let markdown = self.settings().leaks.redact(queued.markdown);
+        if markdown != queued.markdown {
+            tracing::warn!("a secret was removed from a message to {}", queued.chat);
+        }
+        tx.enqueue(&Queued { markdown: &markdown, ..*queued })
     }
 
     /// Writes, and has the poll loop act on what was written.

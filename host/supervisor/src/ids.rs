@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 /// A group's name, which is also its folder's.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -14,6 +16,15 @@ pub struct GroupId(String);
 impl GroupId {
     pub fn main() -> Self {
         Self("main".into())
+    }
+
+    /// "Gia đình Ơi!" becomes `gia-dinh-oi`.
+    pub(crate) fn from_title(title: &str) -> Option<Self> {
+        let letters = title.to_lowercase().replace('đ', "d");
+        let bare: String = letters.nfkd().filter(|c| !is_combining_mark(*c)).take(48).collect();
+        let words: Vec<_> =
+            bare.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        words.join("-").parse().ok()
     }
 
     pub fn is_main(&self) -> bool {
@@ -119,6 +130,7 @@ mod tests {
             assert!(bad.parse::<GroupId>().is_err(), "{bad}");
         }
         assert_eq!("book_club-2".parse::<GroupId>().unwrap().as_str(), "book_club-2");
+        assert_eq!(GroupId::from_title("../Gia Đình Ơi!").unwrap().as_str(), "gia-dinh-oi");
     }
 
     #[test]

@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use rockpool_ipc::Seq;
 use tokio::sync::watch;
 
+use crate::admit::admit;
 use crate::host::Host;
-use crate::store::{Fate, Role, TurnState};
-use crate::{ChatId, GroupConfig, GroupId, Incoming, Settings, Trigger, lock, trigger};
+use crate::store::{Fate, TurnState, Tx};
+use crate::{ChatId, Incoming, lock};
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -21,37 +22,17 @@ impl Inbox {
         Self { host, channel: channel.into() }
     }
 
-    /// Stores messages and the channel's place in its stream, durably and together. Repeats are dropped.
-    /// After an error nothing was stored, so nothing may be acknowledged.
-    pub fn accept(&self, messages: &[Incoming], checkpoint: Option<&str>) -> Result<()> {
-        let settings = self.host.settings();
-        self.host.store.write_durably(|tx| {
-            for message in messages {
-                let chat = self.chat(&message.place.chat);
-                if let Some((group, config)) = settings.group_of(&chat) {
-                    let owner = settings.is_owner(&self.channel, &message.sender);
-                    tx.add_message(
-                        group,
-                        &chat,
-                        message,
-                        role(&settings, group, config, message, owner),
-                        owner,
-                    )?;
-                } else if tx.is_private(&chat)?.is_none() {
-                    tracing::info!(
-                        "{chat} is not registered; to serve it, run `rockpool group add NAME {chat}`"
-                    );
-                }
-                tx.saw_chat(&chat, message)?;
-            }
-            checkpoint.map_or(Ok(()), |it| tx.set_meta(&self.checkpoint_key(), it))
-        })?;
-        self.host.announce();
+    /// Stores messages durably, dropping repeats. After an error nothing was stored, so nothing may be acknowledged.
+    pub fn accept(&self, messages: &[Incoming]) -> Result<()> {
+        let admit = |tx: &Tx, it: &Incoming| admit(&self.host, tx, &self.chat(&it.place.chat), it);
+        self.host.store.write_durably(|tx| messages.iter().try_for_each(|message| admit(tx, message)))?;
+        self.wake();
         Ok(())
     }
 
-    pub fn checkpoint(&self) -> Result<Option<String>> {
-        self.host.store.read(|tx| tx.meta(&self.checkpoint_key()))
+    /// Has the supervisor look at the store now, for what another process wrote there.
+    pub fn wake(&self) {
+        self.host.announce();
     }
 
     /// Says whether receiving works. Changes are logged, and `status` shows a problem while it lasts.
@@ -88,6 +69,7 @@ impl Inbox {
                 None if last > cursor => tx.open_turn((group, &chat), None, cursor, last)?,
                 None => return Ok(false),
             };
+            tx.cancel_approvals(Some(&chat))?;
             tx.close_turn(&turn, TurnState::Stopped, last, None)
         })?;
         if let Some(attempt) = lock(&self.host.running).get(&chat) {
@@ -98,21 +80,5 @@ impl Inbox {
 
     fn chat(&self, id: &str) -> ChatId {
         ChatId::new(&self.channel, id)
-    }
-
-    fn checkpoint_key(&self) -> String {
-        format!("checkpoint {}", self.channel)
-    }
-}
-
-fn role(settings: &Settings, group: &GroupId, config: &GroupConfig, message: &Incoming, owner: bool) -> Role {
-    let always = config.trigger.map_or(message.private, |trigger| trigger == Trigger::Always);
-    if group.is_main() && !owner {
-        // Not even as context: `main` would be acting on a stranger's words with the owner's powers.
-        Role::NotAllowed
-    } else if always || message.addressed || trigger::mentions(&message.text, &settings.name) {
-        Role::Trigger
-    } else {
-        Role::Context
     }
 }

@@ -4,34 +4,50 @@
 //! (handed to the agent) and `sender` (the reply goes out). `failure` decides what a failed attempt leaves.
 #![forbid(unsafe_code)]
 
+mod admit;
+pub mod approvals;
 mod attempt;
+mod caller;
 mod channel;
+mod commands;
+pub mod estop;
 mod failure;
+mod gate;
 mod home;
 mod host;
 mod ids;
 mod inbox;
+pub mod injection;
+mod leak;
 mod live;
 mod mailboxes;
 mod notice;
+pub mod pairing;
+pub mod policy;
 mod poll;
+pub mod receipts;
 mod send_message;
 mod sender;
 mod settings;
 mod slots;
 pub mod store;
 mod tool;
+mod totp;
 mod trigger;
 mod worker;
 
+pub use caller::Caller;
 pub use channel::*;
 pub use home::Home;
-pub use host::{Parts, Supervisor};
+pub use host::{ConfigEditor, Parts, Supervisor};
 pub use ids::{ChatId, GroupId};
 pub use inbox::Inbox;
-pub use settings::{ChannelSettings, GroupConfig, LimitsConfig, Settings, Trigger};
+pub use leak::LeakCheck;
+pub use send_message::SendMessage;
+pub use settings::{ChannelSettings, ConfigChange, GroupConfig, LimitsConfig, Settings, Trigger};
 pub use store::Store;
-pub use tool::{Caller, HostTool};
+pub use tool::HostTool;
+pub use totp::Totp;
 
 /// Locks a mutex. None of ours guards data that a panic could leave half-changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,7 +1,9 @@
 //! A running sandbox: what it can see, its link to the proxy, and its mailboxes.
 
+use std::sync::Arc;
+
 use anyhow::Result;
-use rockpool_container::{Exit, Mount, Plan, Running};
+use rockpool_container::{Exit, ExtraMount, Mount, Plan, Running};
 use rockpool_proxy::Session;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -11,10 +13,31 @@ use crate::mailboxes::Mailboxes;
 
 pub(crate) struct Live {
     pub mail: Mailboxes,
-    session: Session,
+    pub berth: Arc<Berth>,
     running: Running,
     pub link: Link,
-    sees_groups: bool,
+}
+
+/// What is settled about a sandbox before it starts.
+pub(crate) struct Berth {
+    /// Names it in receipts.
+    pub id: String,
+    pub plan: Plan,
+    pub session: Session,
+    /// The channel whose policy shaped the plan.
+    channel: String,
+}
+
+impl Berth {
+    pub fn new(host: &Host, group: &GroupId, channel: &str) -> Result<Arc<Self>> {
+        let (plan, session) = (plan(host, group, channel), host.proxy.session(group.as_str()));
+        Ok(Arc::new(Self { id: crate::random_id()?, plan, session, channel: channel.into() }))
+    }
+
+    /// Whether a sandbox started now would be the same, for that channel or else for the one it last served.
+    pub fn still_fits(&self, host: &Host, group: &GroupId, channel: Option<&str>) -> bool {
+        self.plan == plan(host, group, channel.unwrap_or(&self.channel))
+    }
 }
 
 /// The task that serves the sandbox's link.
@@ -32,52 +55,50 @@ impl Link {
         let why = (&mut self.serving).await.unwrap_or_else(|error| error.to_string());
         self.ended.insert(why).clone()
     }
+
+    pub fn is_closed(&self) -> bool {
+        self.serving.is_finished()
+    }
 }
 
 impl Live {
-    pub async fn start(host: &Host, group: &GroupId, session: Session) -> Result<Self> {
+    pub async fn start(host: &Host, group: &GroupId, berth: Arc<Berth>) -> Result<Self> {
+        host.home.global()?;
+        host.home.group(group)?;
+        host.home.group_data("state", group)?;
         let mail = Mailboxes::fresh(host, group)?;
-        let sees_groups = sees_groups(host, group);
-        let (running, link) = host.sandboxes.start(&plan(host, group)?).await?;
-        let serving = session.clone().serve(link);
+        let (running, link) = host.sandboxes.start(&berth.plan).await?;
+        let serving = berth.session.clone().serve(link);
         let serving = AbortOnDropHandle::new(tokio::spawn(async {
             serving.await.map_or_else(|error| error.to_string(), |()| "the sandbox closed its link".into())
         }));
-        Ok(Self { mail, session, running, link: Link { serving, ended: None }, sees_groups })
-    }
-
-    /// Whether it has died, or has mounts that the settings no longer give it.
-    pub fn is_stale(&self, host: &Host, group: &GroupId) -> bool {
-        self.link.serving.is_finished() || self.sees_groups != sees_groups(host, group)
-    }
-
-    pub fn session(&self) -> Session {
-        self.session.clone()
+        Ok(Self { mail, berth, running, link: Link { serving, ended: None } })
     }
 
     pub async fn stop(self) -> Result<Exit> {
-        self.session.end_turn();
         Ok(self.running.stop().await?)
     }
 }
 
 /// What a group can see is what it may do.
-fn plan(host: &Host, group: &GroupId) -> Result<Plan> {
+fn plan(host: &Host, group: &GroupId, channel: &str) -> Plan {
+    let (home, settings) = (&host.home, host.settings());
+    let config = settings.groups.get(group).cloned().unwrap_or_default();
+    let writable = !settings.policy(group, channel).is_read_only();
     let mount = |name: &str, source, writable, shared| Mount { source, name: name.into(), writable, shared };
-    let home = &host.home;
     let mut mounts = vec![
         // Shared, because `main` mounts it too.
-        mount("group", home.group(group)?, true, true),
-        mount("global", home.global()?, false, true),
-        mount("ipc", home.group_data("ipc", group)?, true, false),
-        mount("state", home.group_data("state", group)?, true, false),
+        mount("group", home.groups().join(group.as_str()), writable, true),
+        mount("global", home.groups().join("global"), false, true),
+        mount("ipc", home.data("ipc").join(group.as_str()), true, false),
+        mount("state", home.data("state").join(group.as_str()), true, false),
     ];
-    if sees_groups(host, group) {
+    if group.is_main() && config.see_groups != Some(false) {
         mounts.push(mount("groups", home.groups(), false, true));
     }
-    Ok(Plan { group: group.to_string(), mounts, env: Vec::new() })
-}
-
-fn sees_groups(host: &Host, group: &GroupId) -> bool {
-    group.is_main() && host.settings().groups.get(group).is_some_and(|it| it.see_groups != Some(false))
+    let extra =
+        config.mounts.into_iter().map(|it| ExtraMount { writable: it.writable && writable, ..it }).collect();
+    let granted = settings.groups.values().flat_map(|it| &it.mounts);
+    let writable_anywhere = granted.filter(|it| it.writable).cloned().collect();
+    Plan { group: group.to_string(), mounts, extra, writable_anywhere, env: config.env.into_iter().collect() }
 }

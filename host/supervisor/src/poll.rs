@@ -4,18 +4,22 @@
 //! another process wrote, such as `outbox resend`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
 use rockpool_ipc::Seq;
+use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
-use crate::{sender, worker};
+use crate::{approvals, estop, lock, sender, worker};
 
 const TICK: Duration = Duration::from_secs(2);
 const REAP_EVERY: Duration = Duration::from_secs(600);
 
 pub(crate) async fn run(host: Arc<Host>) {
+    let mut tick = tokio::time::interval(TICK);
+    tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut settings = host.settings.subscribe();
     // At start, and for new settings, the cursors say what is due: it may lie behind the watermark.
     let mut rescan = true;
@@ -26,13 +30,28 @@ pub(crate) async fn run(host: Arc<Host>) {
         }
         tokio::select! {
             () = host.stored.notified() => {}
-            () = tokio::time::sleep(TICK) => {}
+            _ = tick.tick() => host.changed.send_replace(()),
             _ = settings.changed() => rescan = true,
         }
     }
 }
 
-fn look(host: &Arc<Host>, rescan: bool) -> Result<()> {
+fn look(host: &Arc<Host>, mut rescan: bool) -> Result<()> {
+    let stopped = host.store.read(estop::is_stopped)?;
+    if host.stopped.swap(stopped, Ordering::Relaxed) != stopped {
+        tracing::warn!(
+            "{}",
+            if stopped { "emergency stop: nothing runs until `rockpool resume`" } else { "resumed" }
+        );
+        rescan = true;
+    }
+    if stopped {
+        lock(&host.running).values().for_each(CancellationToken::cancel);
+    }
+    if rescan {
+        // A warm sandbox may no longer be allowed to live.
+        lock(&host.workers).values().for_each(|worker| worker.notify_one());
+    }
     let (watermark, newest, groups, chats) = host.store.read(|tx| {
         let watermark: Seq = tx.meta("watermark")?.unwrap_or_default();
         let mut groups = tx.triggered_since(watermark)?;
@@ -46,7 +65,7 @@ fn look(host: &Arc<Host>, rescan: bool) -> Result<()> {
     if newest > watermark {
         host.store.write(|tx| tx.set_meta("watermark", newest))?;
     }
-    Ok(())
+    approvals::expire(host)
 }
 
 /// Chooses the sandbox backend ahead of the first message, and removes sandboxes that nothing owns.

@@ -6,9 +6,10 @@ use rockpool_ipc::ToolSpec;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::policy::Risk;
 use crate::{Caller, ChatId, GroupId, HostTool};
 
-pub(crate) struct SendMessage;
+pub struct SendMessage;
 
 #[derive(Deserialize)]
 struct Input {
@@ -19,7 +20,20 @@ struct Input {
 
 #[async_trait]
 impl HostTool for SendMessage {
-    fn spec(&self, group: &GroupId) -> ToolSpec {
+    fn name(&self) -> &'static str {
+        "send_message"
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Low
+    }
+
+    fn assess(&self, caller: &Caller, input: &Value) -> Result<(Risk, String)> {
+        let Input { group, chat, .. } = Input::deserialize(input)?;
+        destination(caller, group, chat).map(|chat| (Risk::Low, chat.to_string()))
+    }
+
+    fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
         let mut properties = json!({
             "text": {"type": "string"},
             "chat": {"type": "string", "description": "Another chat's id. Default: this chat"},
@@ -27,19 +41,17 @@ impl HostTool for SendMessage {
         if group.is_main() {
             properties["group"] = json!({"type": "string", "description": "Another group's name"});
         }
-        ToolSpec {
-            name: "send_message".into(),
+        Some(ToolSpec {
+            name: self.name().into(),
             description: "Send a message now, before the turn ends. Your final answer is sent without this."
                 .into(),
             input_schema: json!({"type": "object", "properties": properties, "required": ["text"]}),
-        }
+        })
     }
 
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
         let Input { text, group, chat } = serde_json::from_value(input)?;
-        // Models often fill an optional field with an empty string.
-        let given = |field: Option<String>| field.filter(|it| !it.is_empty());
-        let chat = destination(caller, given(group), given(chat))?;
+        let chat = destination(caller, group, chat)?;
         caller.say(&chat, text.trim())?;
         Ok(format!("Queued for {chat}."))
     }
@@ -47,6 +59,8 @@ impl HostTool for SendMessage {
 
 /// `main` may address any registered chat, and another group only its own.
 fn destination(caller: &Caller, group: Option<String>, chat: Option<String>) -> Result<ChatId> {
+    // Models often fill an optional field with an empty string.
+    let [group, chat] = [group, chat].map(|field| field.filter(|it| !it.is_empty()));
     let (settings, own) = (caller.host.settings(), &caller.turn.group);
     let reachable = || settings.groups.iter().filter(|(id, _)| own.is_main() || *id == own);
     let refusal = || {

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use rockpool_container::ExtraMount;
+use rockpool_proxy::{HostPort, Network, WebRules};
 use serde::Deserialize;
 
-use crate::{ChatId, GroupId};
+use crate::policy::{AutonomyConfig, Policy};
+use crate::{ChatId, GroupId, HostTool, LeakCheck, Totp};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     pub name: String,
     pub timezone: TimeZone,
@@ -20,6 +24,10 @@ pub struct Settings {
     pub limits: LimitsConfig,
     /// How long a sandbox stays warm with nothing to do.
     pub idle: Duration,
+    pub autonomy: AutonomyConfig,
+    pub tools: Vec<Arc<dyn HostTool>>,
+    pub leaks: Arc<LeakCheck>,
+    pub totp: Option<Totp>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +35,7 @@ pub struct ChannelSettings {
     pub owners: Vec<String>,
     /// Only the owner can reach this channel, and it has one chat for each group, named as the group is.
     pub console: bool,
+    pub autonomy: AutonomyConfig,
 }
 
 /// `[groups.NAME]`
@@ -38,6 +47,27 @@ pub struct GroupConfig {
     pub trigger: Option<Trigger>,
     /// For `main`: whether it can read the other groups' folders. It can unless this is false.
     pub see_groups: Option<bool>,
+    /// Who besides the owners is heard, each as `channel:id`. Unset, everyone in the group's chats is.
+    pub allowed_senders: Option<Vec<ChatId>>,
+    pub messages_per_minute: Option<NonZeroU32>,
+    pub autonomy: AutonomyConfig,
+    pub mounts: Vec<ExtraMount>,
+    pub env: BTreeMap<String, String>,
+    pub network: Network,
+    pub private_hosts: Vec<HostPort>,
+}
+
+impl GroupConfig {
+    pub fn web(&self) -> WebRules {
+        WebRules { network: self.network.clone(), private_hosts: self.private_hosts.clone() }
+    }
+}
+
+/// What a chat or a tool can change in config.toml.
+#[derive(Clone, Debug)]
+pub enum ConfigChange {
+    AddOwner { channel: String, id: String },
+    AddChat { group: GroupId, chat: ChatId },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -56,12 +86,22 @@ pub struct LimitsConfig {
     pub turn_seconds: NonZeroU32,
     /// The wait before a failed turn's first retry. Each later wait is twice the last.
     pub retry_ms: NonZeroU32,
+    pub approval_seconds: NonZeroU32,
+    /// Triggers from one sender who is no owner.
+    pub messages_per_minute: NonZeroU32,
 }
 
 impl Default for LimitsConfig {
     fn default() -> Self {
         let of = |n| NonZeroU32::new(n).unwrap_or(NonZeroU32::MIN);
-        Self { steps: of(40), tool_seconds: of(300), turn_seconds: of(3600), retry_ms: of(5000) }
+        Self {
+            steps: of(40),
+            tool_seconds: of(300),
+            turn_seconds: of(3600),
+            retry_ms: of(5000),
+            approval_seconds: of(300),
+            messages_per_minute: of(30),
+        }
     }
 }
 
@@ -72,6 +112,12 @@ impl Settings {
         self.groups.iter().find(|(id, group)| {
             if console { id.as_str() == chat.on_platform() } else { group.chats.contains(chat) }
         })
+    }
+
+    /// The rules for a turn of `group` that came from `channel`.
+    pub fn policy(&self, group: &GroupId, channel: &str) -> Policy {
+        let of_channel = self.channels.get(channel).map(|it| (channel, &it.autonomy));
+        Policy::new(&self.autonomy, of_channel, self.groups.get(group).map(|it| (group, &it.autonomy)))
     }
 
     pub(crate) fn serves(&self, group: &GroupId, chat: &ChatId) -> bool {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::attempt::{Attempt, Ending};
 use crate::failure::{self, Failure};
 use crate::host::Host;
-use crate::live::Live;
+use crate::live::{Berth, Live};
 use crate::slots::Slot;
 use crate::{ChatId, GroupId};
 
@@ -50,16 +50,23 @@ pub(crate) async fn run(host: Arc<Host>, group: GroupId, bell: Arc<Notify>) {
 
 impl Worker {
     async fn step(&mut self) -> Result<()> {
+        let (host, group) = (&self.host, &self.group);
         // Checked between turns too, so a busy group goes to the back of the queue.
-        if self.live.as_mut().is_some_and(|(live, slot)| {
-            live.is_stale(&self.host, &self.group) || self.host.slots.must_yield(slot)
-        }) {
+        let spent = |(live, slot): &mut (Live, Slot)| {
+            host.is_stopped()
+                || live.link.is_closed()
+                || !live.berth.still_fits(host, group, None)
+                || host.slots.must_yield(slot)
+        };
+        if self.live.as_mut().is_some_and(spent) {
             self.close_sandbox().await;
         }
         let settings = self.host.settings();
         let mut due = self.host.store.read(|tx| tx.due_chats(&self.group))?;
         due.retain(|chat| {
-            settings.serves(&self.group, chat) && self.host.channels.contains_key(chat.channel())
+            !self.host.is_stopped()
+                && settings.serves(&self.group, chat)
+                && self.host.channels.contains_key(chat.channel())
         });
         self.resting.retain(|chat, _| due.contains(chat));
         let now = Instant::now();
@@ -98,6 +105,17 @@ impl Worker {
 
     async fn serve(&mut self, chat: ChatId) -> Result<()> {
         let host = Arc::clone(&self.host);
+        if self
+            .live
+            .as_ref()
+            .is_some_and(|(live, _)| !live.berth.still_fits(&host, &self.group, Some(chat.channel())))
+        {
+            self.close_sandbox().await;
+        }
+        let berth = match &self.live {
+            Some((live, _)) => Arc::clone(&live.berth),
+            None => Berth::new(&host, &self.group, chat.channel())?,
+        };
         let (live, slot) = match self.live.take() {
             Some((live, slot)) => (Some(live), slot),
             None => match host.closing.run_until_cancelled(host.slots.acquire()).await {
@@ -105,19 +123,21 @@ impl Worker {
                 None => return Ok(()),
             },
         };
-        let session = live.as_ref().map_or_else(|| host.proxy.session(self.group.as_str()), Live::session);
         // This turn reads everything that rang so far.
         futures_util::FutureExt::now_or_never(self.bell.notified());
-        let attempt = match Attempt::open(&host, &self.group, &chat, session.profile()) {
+        let attempt = match Attempt::open(&host, &self.group, &chat, &berth) {
             Ok(Some(attempt)) => attempt,
             nothing => {
                 self.live = live.map(|live| (live, slot));
+                // The stop may be news to the poll loop, which would otherwise leave us spinning.
+                host.announce();
+                tokio::task::yield_now().await;
                 return nothing.map(drop);
             }
         };
         let started = match live {
             Some(live) => Ok(live),
-            None => Live::start(&host, &self.group, session).await,
+            None => Live::start(&host, &self.group, berth).await,
         };
         let ending = match started {
             Ok(live) => attempt.run(&mut self.live.insert((live, slot)).0, &self.bell).await?,

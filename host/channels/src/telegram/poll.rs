@@ -88,7 +88,7 @@ impl Poller<'_> {
                 .unwrap_or_default()
         };
         let messages: Vec<_> = updates.iter().filter_map(|raw| decode(raw)).collect();
-        self.inbox.accept(&messages, None).context("cannot store messages; Telegram keeps them for a day")?;
+        self.inbox.accept(&messages).context("cannot store messages; Telegram keeps them for a day")?;
         self.confirm = Some(last.update_id.saturating_add(1));
         Ok(())
     }

@@ -37,6 +37,8 @@ impl Terminal {
     }
 
     async fn serve(&self, mut user: Connection, inbox: &Inbox) -> Result<()> {
+        // A command that changed the database connects only to have that seen.
+        inbox.wake();
         let Some(FromUser::Join { group }) = user.next().await? else { return Ok(()) };
         if !inbox.is_registered(&group) {
             let error = format!(
@@ -100,7 +102,7 @@ fn say(inbox: &Inbox, group: &str, text: String) -> Result<String> {
         addressed: true,
         ..Incoming::default()
     };
-    inbox.accept(std::slice::from_ref(&message), None)?;
+    inbox.accept(std::slice::from_ref(&message))?;
     Ok(message.id)
 }
 

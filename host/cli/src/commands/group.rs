@@ -1,9 +1,8 @@
 //! `rockpool group`
 
 use anyhow::{Context, Result, ensure};
-use rockpool_supervisor::{ChatId, GroupId, Home};
+use rockpool_supervisor::{ChatId, GroupId};
 use serde_json::json;
-use toml_edit::{Array, Item, Table};
 
 use crate::args::Format;
 use crate::config;
@@ -27,7 +26,7 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
     let home = &install.home;
     match command {
         Command::Add { name, chats } => {
-            add(home, &name, &chats)?;
+            config::add_chats(home, &name, &chats)?;
             println!("The group {name} has its folder in {}", home.group(&name)?.display());
             Ok(())
         }
@@ -54,27 +53,4 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
             Ok(())
         }
     }
-}
-
-pub fn add(home: &Home, name: &GroupId, chats: &[ChatId]) -> Result<()> {
-    config::edit(home, |file| {
-        let mut groups = config::groups(home)?;
-        let listed = &mut groups.entry(name.clone()).or_default().chats;
-        let new: Vec<_> = chats.iter().filter(|chat| !listed.contains(chat)).cloned().collect();
-        listed.extend(new.iter().cloned());
-        let channels = file.get("channels").and_then(Item::as_table_like);
-        config::check_chats(
-            &groups,
-            &channels.iter().flat_map(|it| it.iter()).map(|(name, _)| name).collect::<Vec<_>>(),
-        )?;
-
-        let mut unwritten = Table::new();
-        unwritten.set_implicit(true);
-        let groups = file.entry("groups").or_insert(unwritten.into()).as_table_like_mut();
-        let group =
-            groups.and_then(|it| it.entry(name.as_str()).or_insert(Table::new().into()).as_table_like_mut());
-        let listed = group.and_then(|it| it.entry("chats").or_insert(Array::new().into()).as_array_mut());
-        listed.context("[groups] is not a table of groups")?.extend(new.iter().map(ChatId::as_str));
-        Ok(())
-    })
 }

@@ -1,10 +1,17 @@
 //! The commands that look at or change an install. They work whether or not the daemon runs.
 
+pub mod approvals;
 pub mod config;
+pub mod estop;
 pub mod group;
 pub mod image;
 pub mod outbox;
+pub mod pair;
+pub mod policy;
+pub mod receipts;
+pub mod secret;
 pub mod status;
+pub mod totp;
 
 use std::io::Write;
 

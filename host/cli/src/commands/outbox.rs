@@ -30,6 +30,7 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
         Command::Resend { id } => {
             let queued = store.write(|tx| tx.resend(id))?;
             ensure!(queued, "send {id} is neither failed nor unknown; see `rockpool outbox list`");
+            install.wake_daemon();
             println!("Send {id} is queued again.");
             Ok(())
         }

@@ -21,32 +21,41 @@ struct Report {
 pub fn status(install: &Install, format: Format) -> Result<()> {
     let running = terminal::daemon_answers(&install.home.data(""));
     let report = Report { running, counts: install.store()?.read(|tx| tx.status())? };
-    format.print(&report, |Report { running, counts: Status { messages, turns, outbox, faults } }| {
-        let mut lines = vec![
-            format!(
-                "daemon    {}",
-                if *running { "running" } else { "stopped; start it with `rockpool run`" }
-            ),
-            format!("messages  {} stored, {} due", messages.stored, messages.due),
-            format!(
-                "turns     {} open, {} answered, {} set aside",
-                turns.open, turns.answered, turns.set_aside
-            ),
-            format!(
-                "outbox    {} sent, {} waiting, {} failed, {} unknown",
-                outbox.sent,
-                outbox.pending + outbox.sending,
-                outbox.failed,
-                outbox.unknown
-            ),
-        ];
-        lines.extend(
-            faults
-                .iter()
-                .map(|it| format!("FAULT     {}, since {}: {}", it.source, local(it.since), it.detail)),
-        );
-        lines
-    })
+    format.print(
+        &report,
+        |Report { running, counts: Status { stopped, approvals, messages, turns, outbox, faults } }| {
+            let mut lines = vec![
+                format!(
+                    "daemon    {}",
+                    if *running { "running" } else { "stopped; start it with `rockpool run`" }
+                ),
+                format!("messages  {} stored, {} due", messages.stored, messages.due),
+                format!(
+                    "turns     {} open, {} answered, {} set aside",
+                    turns.open, turns.answered, turns.set_aside
+                ),
+                format!(
+                    "outbox    {} sent, {} waiting, {} failed, {} unknown",
+                    outbox.sent,
+                    outbox.pending + outbox.sending,
+                    outbox.failed,
+                    outbox.unknown
+                ),
+            ];
+            lines.extend(
+                (approvals.pending > 0).then(|| {
+                    format!("approvals {} waiting; see `rockpool approvals list`", approvals.pending)
+                }),
+            );
+            lines.extend(stopped.then(|| "STOPPED   nothing runs until `rockpool resume`".into()));
+            lines.extend(
+                faults
+                    .iter()
+                    .map(|it| format!("FAULT     {}, since {}: {}", it.source, local(it.since), it.detail)),
+            );
+            lines
+        },
+    )
 }
 
 pub fn why(install: &Install, args: &WhyArgs) -> Result<()> {

@@ -3,10 +3,46 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use rockpool_supervisor::Home;
-use toml_edit::DocumentMut;
+use rockpool_supervisor::{ChatId, ConfigChange, GroupId, Home};
+use toml_edit::{Array, DocumentMut, Item, Table};
 
 use super::parse;
+
+pub fn apply(home: &Home, change: &ConfigChange) -> Result<()> {
+    match change {
+        ConfigChange::AddChat { group, chat } => add_chats(home, group, std::slice::from_ref(chat)),
+        ConfigChange::AddOwner { channel, id } => {
+            edit(home, |file| list(file, ["channels", channel, "owners"]).map(|owners| owners.push(id)))
+        }
+    }
+}
+
+pub fn add_chats(home: &Home, name: &GroupId, chats: &[ChatId]) -> Result<()> {
+    edit(home, |file| {
+        let mut groups = super::groups(home)?;
+        let listed = &mut groups.entry(name.clone()).or_default().chats;
+        let new: Vec<_> = chats.iter().filter(|chat| !listed.contains(chat)).cloned().collect();
+        listed.extend(new.iter().cloned());
+        let channels = file.get("channels").and_then(Item::as_table_like);
+        super::check_chats(
+            &groups,
+            &channels.iter().flat_map(|it| it.iter()).map(|(name, _)| name).collect::<Vec<_>>(),
+        )?;
+
+        list(file, ["groups", name.as_str(), "chats"])
+            .map(|listed| listed.extend(new.iter().map(ChatId::as_str)))
+    })
+}
+
+/// The list under `[section.name]`, made if it is missing.
+fn list<'a>(file: &'a mut DocumentMut, [section, name, key]: [&str; 3]) -> Result<&'a mut Array> {
+    let mut unwritten = Table::new();
+    unwritten.set_implicit(true);
+    let tables = file.entry(section).or_insert(unwritten.into()).as_table_like_mut();
+    let table = tables.and_then(|it| it.entry(name).or_insert(Table::new().into()).as_table_like_mut());
+    let list = table.and_then(|it| it.entry(key).or_insert(Array::new().into()).as_array_mut());
+    list.with_context(|| format!("{section}.{name}.{key} is not a list; mend config.toml"))
+}
 
 pub fn edit<T>(home: &Home, change: impl FnOnce(&mut DocumentMut) -> Result<T>) -> Result<T> {
     // Two edits at once would lose one.

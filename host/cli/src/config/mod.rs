@@ -1,23 +1,29 @@
 //! config.toml: its sections, and the checks that span them. Each crate defines its own section's keys.
 
 mod edit;
+mod expand;
 mod parse;
 
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-pub use edit::{edit, write};
+pub use edit::{add_chats, apply, edit, write};
 use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
-use rockpool_proxy::ProviderConfig;
-use rockpool_supervisor::{ChannelSettings, GroupConfig, GroupId, Home, LimitsConfig, Settings};
+use rockpool_proxy::{CredentialConfig, ProviderConfig};
+use rockpool_supervisor::policy::AutonomyConfig;
+use rockpool_supervisor::{ChannelSettings, GroupConfig, GroupId, Home, LeakCheck, LimitsConfig, Settings};
+use rockpool_tools::SearchConfig;
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use crate::wiring::TERMINAL;
+use crate::secrets::{self, SecretStore};
+use crate::wiring::{self, TERMINAL};
 
 /// Holds secrets, so it has no `Debug`.
 pub struct Config {
@@ -27,6 +33,7 @@ pub struct Config {
     pub settings: Settings,
     pub provider: String,
     pub providers: BTreeMap<String, ProviderConfig>,
+    pub credentials: BTreeMap<String, CredentialConfig>,
     pub sandbox: rockpool_container::Config,
     /// Each channel's kind, and the keys that are that kind's own.
     pub channels: BTreeMap<String, (String, Table)>,
@@ -41,6 +48,9 @@ struct File {
     providers: BTreeMap<String, ProviderConfig>,
     sandbox: rockpool_container::Config,
     limits: LimitsConfig,
+    autonomy: AutonomyConfig,
+    credentials: BTreeMap<String, CredentialConfig>,
+    search: Option<SearchConfig>,
     channels: BTreeMap<String, Table>,
     groups: BTreeMap<GroupId, GroupConfig>,
 }
@@ -53,25 +63,37 @@ struct Assistant {
     provider: Option<String>,
 }
 
-/// Differs whenever the file may have changed.
+/// Differs whenever the file or the secret store may have changed.
 pub type Stamp = Vec<(u64, i64, i64, u64)>;
 
 pub fn stamp(home: &Home) -> Stamp {
-    home.config().metadata().iter().map(|it| (it.ino(), it.mtime(), it.mtime_nsec(), it.len())).collect()
+    let files = [home.config(), SecretStore::path(home)].into_iter().filter_map(|path| path.metadata().ok());
+    files.map(|it| (it.ino(), it.mtime(), it.mtime_nsec(), it.len())).collect()
 }
 
 impl Config {
     pub fn load(home: &Home) -> Result<Self> {
         let (path, stamp) = (home.config().display().to_string(), stamp(home));
         let mut table = read(home)?;
-        parse::expand(&mut table).and_then(|()| Self::of(&table, path.clone(), stamp)).context(path)
+        expand::expand(home, &mut table)
+            .and_then(|secrets| Self::of(home, &table, secrets, stamp))
+            .context(path)
     }
 
-    fn of(table: &Table, path: String, stamp: Stamp) -> Result<Self> {
-        let File { assistant, providers, sandbox, limits, channels, mut groups } =
-            parse_section("", table, &[])?;
+    fn of(home: &Home, table: &Table, mut secrets: Vec<SecretString>, stamp: Stamp) -> Result<Self> {
+        let File {
+            assistant,
+            providers,
+            sandbox,
+            limits,
+            autonomy,
+            credentials,
+            search,
+            channels,
+            mut groups,
+        } = parse_section("", table, &[])?;
         let mut access =
-            BTreeMap::from([(TERMINAL.into(), ChannelSettings { owners: Vec::new(), console: true })]);
+            BTreeMap::from([(TERMINAL.into(), ChannelSettings { console: true, ..Default::default() })]);
         let mut platforms = BTreeMap::new();
         for (name, mut table) in channels {
             ensure!(
@@ -84,11 +106,28 @@ impl Config {
                 Some(_) => bail!("channels.{name}.kind: write a name in quotes, such as \"telegram\""),
             };
             let owners = owners(table.remove("owners")).with_context(|| format!("channels.{name}.owners"))?;
-            access.insert(name.clone(), ChannelSettings { owners, console: false });
+            let autonomy = take(&mut table, &format!("channels.{name}"), "autonomy")?;
+            access.insert(name.clone(), ChannelSettings { owners, console: false, autonomy });
             platforms.insert(name, (kind, table));
         }
         groups.entry(GroupId::main()).or_default();
         check_chats(&groups, &platforms.keys().map(String::as_str).collect::<Vec<_>>())?;
+
+        secrets.extend(SecretStore::open(home)?.values());
+        let leaks = Arc::new(LeakCheck::new(&secrets));
+        let totp = secrets::totp(home)?;
+        for (id, group) in &groups {
+            check_group(home, id, group, &leaks)?;
+        }
+        for (name, credential) in &credentials {
+            let unknown = credential.groups.iter().find(|it| !groups.keys().any(|id| id.as_str() == *it));
+            ensure!(
+                unknown.is_none(),
+                "credentials.{name}.groups: there is no group {:?}",
+                unknown.map_or("", |it| it)
+            );
+        }
+        let tools = wiring::tools(search, &credentials)?;
 
         let name = assistant.name.as_deref().unwrap_or("Rocky").trim().trim_start_matches('@').to_owned();
         ensure!(!name.is_empty(), "assistant.name is empty; give it a name, such as \"Rocky\"");
@@ -97,9 +136,21 @@ impl Config {
             timezone.context("assistant.timezone: write a zone's name, such as \"Europe/Berlin\"")?;
         let idle = Duration::from_secs(sandbox.idle_seconds);
         Ok(Self {
-            path,
+            path: home.config().display().to_string(),
             stamp,
-            settings: Settings { name, timezone, channels: access, groups, limits, idle },
+            credentials,
+            settings: Settings {
+                name,
+                timezone,
+                channels: access,
+                groups,
+                limits,
+                idle,
+                autonomy,
+                tools,
+                leaks,
+                totp,
+            },
             provider: chosen(assistant.provider, &providers.keys().map(String::as_str).collect::<Vec<_>>())?,
             providers,
             fixed_at_start: format!("{sandbox:?} {platforms:?}"),
@@ -113,10 +164,29 @@ impl Config {
 pub fn section<T: DeserializeOwned>(home: &Home, name: &str) -> Result<T> {
     let mut table = read(home)?;
     table.retain(|key, _| key == name);
-    table.entry(name).or_insert(Table::new().into());
-    let parsed =
-        parse::expand(&mut table).and_then(|()| parse_section::<BTreeMap<String, T>>("", &table, &[]));
-    parsed.context(home.config().display().to_string())?.remove(name).context("the section is missing")
+    let parsed = expand::expand(home, &mut table).and_then(|_| take(&mut table, "", name));
+    parsed.context(home.config().display().to_string())
+}
+
+/// Removes and parses the table under `key`, which may be missing.
+fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &str) -> Result<T> {
+    let alone = Table::from_iter([(key.to_owned(), table.remove(key).unwrap_or(Table::new().into()))]);
+    parse_section::<BTreeMap<String, T>>(section, &alone, &[])?.remove(key).context("the section is missing")
+}
+
+fn check_group(home: &Home, id: &GroupId, group: &GroupConfig, leaks: &LeakCheck) -> Result<()> {
+    ensure!(
+        !id.is_main() || group.allowed_senders.is_none(),
+        "groups.main.allowed_senders: main hears only owners; remove it"
+    );
+    for (name, value) in &group.env {
+        ensure!(
+            leaks.redact(value) == *value,
+            "groups.{id}.env.{name}: that is a secret, and a sandbox never holds one; use [credentials.NAME] instead"
+        );
+    }
+    rockpool_container::check_env(&group.env).with_context(|| format!("groups.{id}.env"))?;
+    rockpool_container::check_extra(home.root(), &group.mounts).with_context(|| format!("groups.{id}.mounts"))
 }
 
 pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {

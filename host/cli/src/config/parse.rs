@@ -2,10 +2,10 @@
 
 use std::io::ErrorKind;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use rockpool_supervisor::Home;
 use serde::de::DeserializeOwned;
-use toml::{Table, Value};
+use toml::Table;
 
 pub fn read(home: &Home) -> Result<Table> {
     let text = text(home)?;
@@ -57,40 +57,4 @@ pub fn nearest(wrong: &str, valid: &[&str]) -> String {
         Some(best) if likeness(best) > 0.75 => format!("did you mean `{best}`?"),
         _ => format!("use one of: {}", valid.join(", ")),
     }
-}
-
-/// Replaces each `${NAME}` in a string with that environment variable.
-pub(super) fn expand(table: &mut Table) -> Result<()> {
-    table.iter_mut().try_for_each(|(key, value)| expand_value(key, value))
-}
-
-fn expand_value(key: &str, value: &mut Value) -> Result<()> {
-    match value {
-        Value::Table(table) => {
-            table.iter_mut().try_for_each(|(name, it)| expand_value(&format!("{key}.{name}"), it))
-        }
-        Value::Array(list) => list.iter_mut().try_for_each(|it| expand_value(key, it)),
-        Value::String(text) => {
-            *text = expand_text(text).context(key.to_owned())?;
-            // These choose from a few words, so letter case can't matter.
-            if matches!(key.rsplit('.').next(), Some("kind" | "backend" | "trigger" | "level")) {
-                text.make_ascii_lowercase();
-            }
-            Ok(())
-        }
-        _ => Ok(()),
-    }
-}
-
-fn expand_text(mut rest: &str) -> Result<String> {
-    let mut text = String::new();
-    while let Some((before, reference)) = rest.split_once("${") {
-        let (name, after) = reference.split_once('}').context("a ${ has no closing }")?;
-        match std::env::var(name) {
-            Ok(value) if !value.trim().is_empty() => text.extend([before, value.trim()]),
-            _ => bail!("the environment variable {name} is not set; export it before starting Rockpool"),
-        }
-        rest = after;
-    }
-    Ok(text + rest)
 }

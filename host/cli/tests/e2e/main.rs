@@ -1,11 +1,21 @@
 //! The real executable, driven through a stand-in Telegram and a scripted model.
 #![cfg(test)]
 
+mod access;
+mod approvals;
 mod config;
 mod crashes;
 mod delivery;
+mod egress;
+mod estop;
 mod first_run;
+mod hostile;
+mod leaks;
+mod mounts;
+mod policy;
+mod receipts;
 mod sandboxes;
+mod secrets;
 mod telegram;
 mod terminal;
 

@@ -27,15 +27,31 @@ pub struct MessageFate {
 #[serde(tag = "fate", rename_all = "snake_case")]
 pub enum Fate {
     NotAllowed,
+    RateLimited,
+    /// Carried out by the host. `replying` lasts until its chat has nothing left to be sent.
+    Command {
+        replying: bool,
+    },
     NoTrigger,
     Queued,
     Running,
-    Retrying { error: String },
-    Parked { error: String },
-    CutShort { error: String },
-    SetAside { error: String },
+    Retrying {
+        error: String,
+    },
+    Parked {
+        error: String,
+    },
+    CutShort {
+        error: String,
+    },
+    SetAside {
+        error: String,
+    },
     Stopped,
-    Answered { turn: i64, sends: Vec<OutboxRow> },
+    Answered {
+        turn: i64,
+        sends: Vec<OutboxRow>,
+    },
 }
 
 impl Tx<'_> {
@@ -58,17 +74,28 @@ impl Tx<'_> {
                 received_at: time(row, "received_at")?,
                 fate: match row.get("role")? {
                     Role::NotAllowed => Fate::NotAllowed,
+                    Role::RateLimited => Fate::RateLimited,
+                    Role::Command => Fate::Command { replying: false },
                     Role::Context => Fate::NoTrigger,
                     Role::Trigger => Fate::Queued,
                 },
             })
         })?;
-        match message {
-            Some(it) if it.fate == Fate::Queued => {
-                Ok(Some(MessageFate { fate: self.fate_of_trigger(&it)?, ..it }))
+        let Some(message) = message else { return Ok(None) };
+        let fate = match message.fate {
+            Fate::Queued => match self.fate_of_trigger(&message)? {
+                Fate::Queued | Fate::Retrying { .. } if crate::estop::is_stopped(self)? => {
+                    Fate::Parked { error: "the emergency stop is on; run `rockpool resume`".into() }
+                }
+                fate => fate,
+            },
+            Fate::Command { .. } => {
+                let sql = "SELECT count(*) > 0 FROM outbox WHERE state != 'sent' AND state IN ('pending', 'sending') AND chat = ?";
+                Fate::Command { replying: self.value(sql, [&message.chat])? }
             }
-            other => Ok(other),
-        }
+            ref settled => settled.clone(),
+        };
+        Ok(Some(MessageFate { fate, ..message }))
     }
 
     fn fate_of_trigger(&self, message: &MessageFate) -> Result<Fate> {
@@ -98,6 +125,8 @@ impl fmt::Display for Fate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotAllowed => write!(f, "ignored: the sender may not talk to this group"),
+            Self::RateLimited => write!(f, "skipped: the sender was over limits.messages_per_minute"),
+            Self::Command { .. } => write!(f, "a command, carried out by the host"),
             Self::NoTrigger => write!(f, "no trigger: kept as context for the next mention"),
             Self::Queued => write!(f, "queued"),
             Self::Running => write!(f, "being answered"),

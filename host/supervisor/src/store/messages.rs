@@ -16,8 +16,12 @@ pub(crate) enum Role {
     Context,
     /// Never shown: its sender may not talk to this group.
     NotAllowed,
+    /// Never shown: its sender had sent too many.
+    RateLimited,
+    /// For the host, not the agent.
+    Command,
 }
-stored_as_words!(Role { Trigger = "trigger", Context = "context", NotAllowed = "not_allowed" });
+stored_as_words!(Role { Trigger = "trigger", Context = "context", NotAllowed = "not_allowed", RateLimited = "rate_limited", Command = "command" });
 
 #[derive(Debug, Serialize)]
 pub struct ChatRow {
@@ -44,7 +48,7 @@ impl Tx<'_> {
         self.first("SELECT private FROM chats WHERE chat = ?", [chat], |row| row.get(0))
     }
 
-    /// Stores a message, unless it is a repeat.
+    /// Stores a message and returns true, unless it is a repeat.
     pub(crate) fn add_message(
         &self,
         group: &GroupId,
@@ -52,11 +56,11 @@ impl Tx<'_> {
         message: &Incoming,
         role: Role,
         owner: bool,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let Incoming { id, revision, sender, account, place, sender_name, text, quote, sent_at, .. } =
             message;
-        self.run(
-            "INSERT INTO messages (chat, platform_id, revision, sender, account, grp, role, thread, sender_name,
+        let added = self.run(
+"INSERT INTO messages (chat, platform_id, revision, sender, account, grp, role, thread, sender_name,
                                    owner, text, quote, sent_at, received_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             rusqlite::params![
@@ -67,7 +71,17 @@ impl Tx<'_> {
         if self.cursor(group, chat)?.is_none() {
             self.run("INSERT INTO cursors VALUES (?, ?, 0, ?)", (group, chat, crate::random_id()?))?;
         }
-        Ok(())
+        Ok(added == 1)
+    }
+
+    /// How many triggers this sender had taken and refused in the minute up to this message. It goes by
+    /// when they were sent, so that a backlog delivered at once is no flood.
+    pub(crate) fn last_minute(&self, chat: &ChatId, message: &Incoming) -> Result<(u32, u32)> {
+        let sql = "SELECT count(*) FILTER (WHERE role = 'trigger'), count(*) FILTER (WHERE role = 'rate_limited')
+                   FROM messages INDEXED BY messages_by_sender
+                   WHERE role != 'context' AND chat = ?1 AND sender = ?2 AND sent_at > ?3 - 60000 AND sent_at <= ?3";
+        let params = (chat, &message.sender, message.sent_at.as_millisecond());
+        Ok(self.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
     }
 
     pub(crate) fn find_message(&self, chat: &ChatId, platform_id: &str) -> Result<Option<Seq>> {

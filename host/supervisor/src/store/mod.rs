@@ -1,5 +1,6 @@
 //! The SQLite database. Each submodule holds the queries on its tables, as methods of [`Tx`].
 
+mod approvals;
 mod batch;
 mod fate;
 mod faults;
@@ -17,6 +18,7 @@ use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
+pub use approvals::{Approval, ApprovalState, Grant};
 pub(crate) use batch::Stretch;
 pub use fate::{Fate, MessageFate};
 pub use faults::FaultRow;
@@ -29,6 +31,7 @@ pub(crate) use turns::{Turn, TurnState};
 
 /// The supervisor's tables. The program lists every crate's migrations, in the order they were released.
 pub const SCHEMA: &str = include_str!("schema.sql");
+pub const TRUST_SCHEMA: &str = include_str!("trust.sql");
 
 /// One connection behind a plain mutex: a transaction never waits on anything but the disk.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Tx, now, time};
-use crate::{ChatId, Outgoing, OutgoingKind, Part, Place, stored_as_words};
+use crate::{ChatId, Choice, Outgoing, OutgoingKind, Part, Place, stored_as_words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +32,13 @@ pub(crate) struct Queued<'a> {
     pub turn: Option<i64>,
     pub reply_to: Option<&'a str>,
     pub markdown: &'a str,
+    pub choices: &'a [Choice],
+}
+
+impl<'a> Queued<'a> {
+    pub fn new(kind: OutgoingKind, (chat, thread): (&'a ChatId, Option<&'a str>), markdown: &'a str) -> Self {
+        Self { chat, thread, kind, turn: None, reply_to: None, markdown, choices: &[] }
+    }
 }
 
 pub(crate) struct Claimed {
@@ -53,9 +60,11 @@ pub struct OutboxRow {
 // Queries on unsent rows repeat `state != 'sent'`, which lets SQLite use the partial index.
 impl Tx<'_> {
     pub(crate) fn enqueue(&self, it: &Queued) -> Result<()> {
-        let sql = "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, queued_at)
-                   VALUES (?, ?, ?, ?, ?, ?, ?)";
-        self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, now())).map(drop)
+        let sql = "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, choices, queued_at)
+                   VALUES (?, ?, ?, ?, ?, ?, nullif(?, '[]'), ?)";
+        let choices = serde_json::to_string(it.choices)?;
+        self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, choices, now()))
+            .map(drop)
     }
 
     pub(crate) fn has_said(&self, turn: i64, chat: &ChatId, markdown: &str) -> Result<bool> {
@@ -86,10 +95,15 @@ impl Tx<'_> {
             // Markup with no text, such as an empty code block, is sent as it was written.
             let first = parts.next().unwrap_or(Part { text: markdown, markup: None });
             self.run("UPDATE outbox SET text = ?, markup = ? WHERE id = ?", (first.text, first.markup, id))?;
+            let mut previous = id;
             for part in parts {
-                let sql = "INSERT INTO outbox (position, chat, thread, kind, turn, text, markup, queued_at)
-                           SELECT id, chat, thread, kind, turn, ?, ?, queued_at FROM outbox WHERE id = ?";
-                self.run(sql, (part.text, part.markup, id))?;
+                // The buttons move along, to end up under the last part.
+                let sql = "INSERT INTO outbox (position, chat, thread, kind, turn, text, markup, choices, queued_at)
+                           SELECT ?, chat, thread, kind, turn, ?, ?, choices, queued_at FROM outbox WHERE id = ?
+                           RETURNING id";
+                let added = self.value(sql, (id, part.text, part.markup, previous))?;
+                self.run("UPDATE outbox SET choices = NULL WHERE id = ?", [previous])?;
+                previous = added;
             }
         }
         self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], claimed)
@@ -132,6 +146,10 @@ fn claimed(row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
         kind: row.get("kind")?,
         turn: row.get("turn")?,
         reply_to: row.get("reply_to")?,
+        choices: row
+            .get::<_, Option<String>>("choices")?
+            .and_then(|it| serde_json::from_str(&it).ok())
+            .unwrap_or_default(),
     };
     Ok(Claimed { id: row.get("id")?, chat, outgoing })
 }

@@ -1,6 +1,6 @@
 -- Times are milliseconds since 1970. They are for people to read: order is always a row number.
 
--- The watermark, and each channel's checkpoint.
+-- Single values, such as the watermark.
 CREATE TABLE meta (key TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
 
 -- Every chat that was heard from. Of an unregistered one, this row is all that is kept.

@@ -7,10 +7,18 @@ use super::{FaultRow, SendState, Tx};
 
 #[derive(Debug, Serialize)]
 pub struct Status {
+    /// The emergency stop.
+    pub stopped: bool,
+    pub approvals: Approvals,
     pub messages: Messages,
     pub turns: Turns,
     pub outbox: Outbox,
     pub faults: Vec<FaultRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Approvals {
+    pub pending: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -43,6 +51,8 @@ impl Tx<'_> {
         let due = "SELECT count(*) FROM cursors c CROSS JOIN messages m
                    ON (m.grp, m.chat, m.role) = (c.grp, c.chat, 'trigger') AND m.seq > c.seq";
         Ok(Status {
+            stopped: crate::estop::is_stopped(self)?,
+            approvals: Approvals { pending: self.pending_approvals()?.len() },
             messages: Messages {
                 stored: self.value("SELECT count(*) FROM messages", ())?,
                 due: self.value(due, ())?,

@@ -146,6 +146,13 @@ impl Tx<'_> {
         self.first(sql, (group, chat, through), |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
+    /// Whether every trigger that started the turn came from an owner.
+    pub(crate) fn owner_asked(&self, turn: &Turn) -> Result<bool> {
+        let sql = "SELECT coalesce(min(owner), 0) FROM messages
+                   WHERE grp = ? AND chat = ? AND role = 'trigger' AND seq > ? AND seq <= ?";
+        self.value(sql, (&turn.group, &turn.chat, turn.after, turn.through))
+    }
+
     /// Leaves word for the agent's next turn in the chat where `turn` ran.
     pub(crate) fn leave_note(&self, turn: i64, text: &str) -> Result<()> {
         let sql = "INSERT INTO notes SELECT grp, chat, ?, NULL FROM turns WHERE id = ?";

@@ -1,0 +1,99 @@
+//! `rockpool approvals` and `rockpool grants`
+
+use anyhow::{Result, ensure};
+use jiff::{Span, Timestamp, Zoned};
+use rockpool_supervisor::approvals::{Answer, answer};
+
+use super::local;
+use crate::args::Format;
+use crate::install::Install;
+use crate::secrets;
+
+#[derive(clap::Subcommand)]
+pub enum Approvals {
+    /// List what is waiting for an owner
+    List(Format),
+    /// Allow one action, once
+    Approve {
+        token: String,
+        /// The one-time code, if the action needs one
+        #[arg(long)]
+        code: Option<String>,
+    },
+    /// Refuse one action
+    Deny { token: String },
+    /// Allow one action, and from now on its like in that group
+    Always { token: String },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Grants {
+    /// List what is allowed for always
+    List(Format),
+    /// End a grant now
+    Revoke { id: i64 },
+    /// End a grant after a while
+    Expire {
+        id: i64,
+        /// Such as 12h or 7d
+        after: Span,
+    },
+}
+
+pub fn approvals(install: &Install, command: Approvals) -> Result<()> {
+    let store = install.store()?;
+    let (token, choice, code) = match command {
+        Approvals::Approve { token, code } => (token, Answer::Approve, code),
+        Approvals::Deny { token } => (token, Answer::Deny, None),
+        Approvals::Always { token } => (token, Answer::Always, None),
+        Approvals::List(format) => {
+            return format.print(&store.read(|tx| tx.pending_approvals())?, |pending| {
+                let lines = pending.iter().map(|it| {
+                    format!(
+                        "{}  {} wants {}, until {}\n{}",
+                        it.token,
+                        it.group,
+                        it.tool,
+                        local(it.expires_at),
+                        it.action
+                    )
+                });
+                if pending.is_empty() { vec!["Nothing is waiting.".into()] } else { lines.collect() }
+            });
+        }
+    };
+    let totp = secrets::totp(&install.home)?;
+    let answered = store
+        .write_durably(|tx| answer(tx, &token, choice, "command line", (totp.as_ref(), code.as_deref())))??;
+    install.wake_daemon();
+    println!("{} in {} is {}.", answered.tool, answered.group, answered.state);
+    Ok(())
+}
+
+pub fn grants(install: &Install, command: Grants) -> Result<()> {
+    let store = install.store()?;
+    let (id, at) = match command {
+        Grants::Revoke { id } => (id, Timestamp::now()),
+        Grants::Expire { id, after } => (id, Zoned::now().checked_add(after)?.timestamp()),
+        Grants::List(format) => {
+            return format.print(&store.read(|tx| tx.grants())?, |grants| {
+                let lines = grants.iter().map(|it| {
+                    let until = it.expires_at.map(|at| format!(", until {}", local(at))).unwrap_or_default();
+                    let scope = if it.scope.is_empty() { "(any use)" } else { &it.scope };
+                    format!("{:<4} {:<16} {} {scope}, by {}{until}", it.id, it.group, it.tool, it.granted_by)
+                });
+                if grants.is_empty() {
+                    vec!["Nothing is allowed for always.".into()]
+                } else {
+                    lines.collect()
+                }
+            });
+        }
+    };
+    ensure!(
+        store.write_durably(|tx| tx.end_grant(id, at))?,
+        "there is no grant {id}; see `rockpool grants list`"
+    );
+    println!("Grant {id} ends at {}.", local(at));
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! References in config.toml's strings: `${NAME}` to the environment, and `secret:NAME` to the secret store.
+
+use anyhow::{Context, Result, bail, ensure};
+use rockpool_supervisor::Home;
+use secrecy::{ExposeSecret, SecretString};
+use toml::{Table, Value};
+
+use crate::secrets::SecretStore;
+
+/// Replaces every reference, and returns the values of the keys that hold secrets.
+pub(super) fn expand(home: &Home, table: &mut Table) -> Result<Vec<SecretString>> {
+    let mut found = Vec::new();
+    table.iter_mut().try_for_each(|(key, value)| walk(home, key, value, &mut found))?;
+    Ok(found)
+}
+
+fn walk(home: &Home, path: &str, value: &mut Value, found: &mut Vec<SecretString>) -> Result<()> {
+    match value {
+        Value::Table(table) => {
+            table.iter_mut().try_for_each(|(key, it)| walk(home, &format!("{path}.{key}"), it, found))
+        }
+        Value::Array(list) => list.iter_mut().try_for_each(|it| walk(home, path, it, found)),
+        Value::String(text) => {
+            let key = path.rsplit('.').next().unwrap_or_default();
+            // Whatever is under [groups] may reach a sandbox.
+            let for_sandbox = path.starts_with("groups.");
+            *text = resolve(home, text, for_sandbox).context(path.to_owned())?;
+            if !for_sandbox && ["key", "token", "secret", "password"].iter().any(|word| key.ends_with(word)) {
+                found.push(text.as_str().into());
+            }
+            // These choose from a few words, so letter case can't matter.
+            if !path.contains(".env.") && matches!(key, "kind" | "backend" | "trigger" | "level") {
+                text.make_ascii_lowercase();
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn resolve(home: &Home, mut rest: &str, for_sandbox: bool) -> Result<String> {
+    if let Some(name) = rest.strip_prefix("secret:") {
+        ensure!(!for_sandbox, "a sandbox never holds a secret; give the group a [credentials.NAME] instead");
+        let secret = SecretStore::open(home)?.get(name.trim());
+        let secret = secret
+            .with_context(|| format!("there is no secret {name:?}; run `rockpool secret set {name}`"))?;
+        return Ok(secret.expose_secret().into());
+    }
+    let mut text = String::new();
+    while let Some((before, reference)) = rest.split_once("${") {
+        let (name, after) = reference.split_once('}').context("a ${ has no closing }")?;
+        match std::env::var(name) {
+            Ok(value) if !value.trim().is_empty() => text.extend([before, value.trim()]),
+            _ => bail!("the environment variable {name} is not set; export it before starting Rockpool"),
+        }
+        rest = after;
+    }
+    Ok(text + rest)
+}

@@ -1,0 +1,86 @@
+//! What an arriving message is: a command, a trigger, context, or nothing to us.
+
+use anyhow::Result;
+
+use crate::commands::{self, Call, Command};
+use crate::host::Host;
+use crate::notice::{self, Notice};
+use crate::store::{Role, Tx};
+use crate::{ChatId, GroupConfig, GroupId, Incoming, Settings, Trigger, estop, trigger};
+
+/// Stores the message if its chat is registered, and acts on it if it is a command.
+pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> Result<()> {
+    // Read for each message: the one before may have registered this chat.
+    let settings = host.settings();
+    let owner = settings.is_owner(chat.channel(), &message.sender);
+    let command = commands::parse(&message.text, &settings.name, message.addressed);
+    let known = tx.is_private(chat)?.is_some();
+    tx.saw_chat(chat, message)?;
+    let (call, main) = (Call { host, tx, chat, message }, GroupId::main());
+    let place = (chat, message.place.thread.as_deref());
+    match (settings.group_of(chat), command) {
+        // Never stored, as its sender is a stranger until it has worked.
+        (_, Some(command @ Command::Pair { .. })) => call.run(&command),
+        // In a chat that is not registered, an owner gets an answer only by asking for one of these.
+        (group, Some(command)) if owner => {
+            let new =
+                tx.add_message(group.map_or(&main, |(id, _)| id), chat, message, Role::Command, owner)?;
+            if new { call.run(&command) } else { Ok(()) }
+        }
+        (Some((group, _)), Some(_)) => {
+            tx.add_message(group, chat, message, Role::NotAllowed, owner).map(drop)
+        }
+        (Some((group, config)), None) => {
+            let mut role = role(&settings, (group, config), chat, message, owner);
+            let mut first_over = false;
+            if role == Role::Trigger && !owner {
+                let (triggers, refused) = tx.last_minute(chat, message)?;
+                if triggers >= config.messages_per_minute.unwrap_or(settings.limits.messages_per_minute).get()
+                {
+                    (role, first_over) = (Role::RateLimited, refused == 0);
+                }
+            }
+            if !tx.add_message(group, chat, message, role, owner)? {
+                Ok(())
+            } else if first_over {
+                notice::say(host, tx, place, &Notice::TooFast)
+            } else if role == Role::Trigger
+                && estop::is_stopped(tx)?
+                && !settings.is_console(chat)
+                && estop::first_to_wait(tx, chat)?
+            {
+                notice::say(host, tx, place, &Notice::Parked)
+            } else {
+                Ok(())
+            }
+        }
+        (None, _) => {
+            if !known {
+                tracing::info!(
+                    "{chat} is not registered; an owner can send /register there, or run `rockpool group add NAME {chat}`"
+                );
+            }
+            Ok(())
+        }
+    }
+}
+
+fn role(
+    settings: &Settings,
+    (group, config): (&GroupId, &GroupConfig),
+    chat: &ChatId,
+    message: &Incoming,
+    owner: bool,
+) -> Role {
+    let listed = |senders: &Vec<ChatId>| senders.contains(&ChatId::new(chat.channel(), &message.sender));
+    // Whoever is not allowed is not overheard either: the agent would act on their words all the same.
+    let allowed = owner || !group.is_main() && config.allowed_senders.as_ref().is_none_or(listed);
+    let always = config.trigger.map_or(message.private, |trigger| trigger == Trigger::Always);
+    if !allowed {
+        Role::NotAllowed
+    } else if always || message.addressed || trigger::mentions(&message.text, &settings.name) {
+        Role::Trigger
+    } else {
+        Role::Context
+    }
+}

@@ -1,0 +1,70 @@
+//! How an approval ends: by an owner's answer, or by the clock.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::Totp;
+use crate::host::Host;
+use crate::notice::{self, Notice, Refusal};
+use crate::store::{Approval, ApprovalState, Tx};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Approve,
+    Deny,
+    Always,
+}
+
+/// Records the answer of someone whom the caller knows to be an owner. A refusal changes nothing
+/// about the approval, but must be committed too: it may have counted a wrong code.
+pub fn answer(
+    tx: &Tx,
+    token: &str,
+    answer: Answer,
+    by: &str,
+    (totp, code): (Option<&Totp>, Option<&str>),
+) -> Result<Result<Approval, Refusal>> {
+    let Some(approval) = tx.approval(&token.to_lowercase())? else { return Ok(Err(Refusal::NoSuchApproval)) };
+    match approval.state {
+        ApprovalState::Pending if approval.expires_at > Timestamp::now() => {}
+        ApprovalState::Pending | ApprovalState::Expired => return Ok(Err(Refusal::Expired)),
+        ApprovalState::Approved | ApprovalState::Denied => return Ok(Err(Refusal::AlreadyAnswered)),
+        ApprovalState::Cancelled => return Ok(Err(Refusal::Withdrawn)),
+    }
+    if approval.needs_code && answer != Answer::Deny {
+        if answer == Answer::Always {
+            return Ok(Err(Refusal::CodeEachTime));
+        }
+        if let Err(refusal) = crate::estop::spend_code(tx, totp, code)? {
+            return Ok(Err(refusal));
+        }
+    }
+    if answer == Answer::Always {
+        tx.add_grant(&approval, by)?;
+    }
+    let state = if answer == Answer::Deny { ApprovalState::Denied } else { ApprovalState::Approved };
+    tx.settle_approval(&approval.token, state, Some(by))?;
+    Ok(Ok(Approval { state, ..approval }))
+}
+
+/// Closes the approvals that nobody answered in time.
+pub(crate) fn expire(host: &Host) -> Result<()> {
+    let overdue = |tx: &Tx| {
+        let now = Timestamp::now();
+        Ok(tx.pending_approvals()?.into_iter().filter(|it| it.expires_at <= now).collect::<Vec<_>>())
+    };
+    if host.store.read(overdue)?.is_empty() {
+        return Ok(());
+    }
+    host.commit(|tx| {
+        overdue(tx)?.iter().try_for_each(|approval| {
+            tx.settle_approval(&approval.token, ApprovalState::Expired, None)?;
+            notice::say(
+                host,
+                tx,
+                (&approval.chat, approval.thread.as_deref()),
+                &Notice::NoAnswer { approval },
+            )
+        })
+    })
+}

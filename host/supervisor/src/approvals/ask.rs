@@ -1,0 +1,133 @@
+//! Showing an action to an owner, and waiting for the outcome.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{TOKEN_LENGTH, random_code};
+use crate::caller::Action;
+use crate::notice::{self, Notice};
+use crate::store::{Approval, ApprovalState, Tx};
+use crate::{Activity, Caller, Choice};
+
+/// Nobody could check more than this.
+const MAX_SHOWN_BYTES: usize = 16 * 1024;
+const MAX_PENDING: usize = 5;
+const MAX_PER_HOUR: u32 = 60;
+
+/// Returns once an owner has allowed the action. The error is worded for the model.
+pub(crate) async fn ask(caller: &Caller, action: &Action<'_>, rule: &str, needs_code: bool) -> Result<()> {
+    let (host, turn) = (&caller.host, &caller.turn);
+    if !needs_code && host.store.read(|tx| tx.is_granted(&turn.group, action.tool, &action.scope))? {
+        return Ok(());
+    }
+    let mut input = action.input.clone();
+    input.sort_all_objects();
+    let exact = json!([turn.group, turn.chat, action.tool, action.scope, input, needs_code]);
+    let digest = hex::encode(Sha256::digest(exact.to_string()));
+    let mut changes = host.changed.subscribe();
+    let token = host.commit(|tx| match tx.untaken_approval(&digest)? {
+        Some(asked_before) => Ok(asked_before.token),
+        None => prompt(caller, tx, action, &digest, needs_code),
+    })?;
+
+    caller.show(&Activity::Ended);
+    let outcome = loop {
+        match host.store.read(|tx| tx.approval(&token))?.map_or(ApprovalState::Cancelled, |it| it.state) {
+            ApprovalState::Pending => changes.changed().await?,
+            outcome => break outcome,
+        }
+    };
+    caller.show(&Activity::Started);
+    // Durably, so that no crash lets one answer be used twice.
+    let first_use = host.store.write_durably(|tx| tx.take_approval(&token))?;
+    match outcome {
+        ApprovalState::Approved if first_use => Ok(()),
+        ApprovalState::Denied => bail!("refused: an owner denied it. It needed approval because of {rule}"),
+        ApprovalState::Expired => {
+            bail!("refused: no answer came from an owner in time. It needs approval because of {rule}")
+        }
+        _ => bail!("refused: the request for approval was withdrawn"),
+    }
+}
+
+fn prompt(caller: &Caller, tx: &Tx, action: &Action, digest: &str, needs_code: bool) -> Result<String> {
+    let (host, turn, settings) = (&caller.host, &caller.turn, caller.host.settings());
+    let shown = visible(action.input)?;
+    ensure!(
+        shown.len() <= MAX_SHOWN_BYTES,
+        "refused: over {MAX_SHOWN_BYTES} bytes is too much to approve; do less at once"
+    );
+    let pending = tx.pending_approvals()?.iter().filter(|it| it.group == turn.group).count();
+    ensure!(pending < MAX_PENDING, "refused: {MAX_PENDING} approvals are waiting already");
+    let sql = "SELECT count(*) FROM (SELECT grp, asked_at FROM approvals ORDER BY rowid DESC LIMIT 1000)
+               WHERE grp = ? AND asked_at > ?";
+    let lately: u32 = tx.value(sql, (&turn.group, crate::store::now() - 3_600_000))?;
+    ensure!(
+        lately < MAX_PER_HOUR,
+        "refused: this group has asked for {MAX_PER_HOUR} approvals within an hour"
+    );
+
+    let seconds = settings.limits.approval_seconds.get();
+    let mut approval = Approval {
+        token: random_code(TOKEN_LENGTH)?,
+        group: turn.group.clone(),
+        chat: turn.chat.clone(),
+        thread: turn.thread.clone(),
+        tool: action.tool.into(),
+        scope: action.scope.clone(),
+        action: shown,
+        needs_code,
+        state: ApprovalState::Pending,
+        expires_at: Timestamp::now() + Duration::from_secs(seconds.into()),
+    };
+    while !tx.add_approval(&approval, digest)? {
+        approval.token = random_code(TOKEN_LENGTH)?;
+    }
+
+    // A button can't carry a one-time code, and no grant can stand in for one.
+    let offered: &[_] = if needs_code { &["deny"] } else { &["approve", "deny", "always"] };
+    let choice = |word: &&str| Choice {
+        label: notice::choice_label(word),
+        answer: format!("{} {word}", approval.token),
+    };
+    let choices: Vec<_> = offered.iter().map(choice).collect();
+    let notice = Notice::Approval { approval: &approval, seconds };
+    notice::ask(host, tx, (&turn.chat, turn.thread.as_deref()), &notice, &choices)?;
+    // An owner who did not start this turn may not be in its chat.
+    if !tx.owner_asked(turn)? {
+        let elsewhere = notice::owner_chat(host).filter(|chat| *chat != turn.chat);
+        elsewhere.iter().try_for_each(|chat| notice::ask(host, tx, (chat, None), &notice, &choices))?;
+    }
+    Ok(approval.token)
+}
+
+/// JSON in which nothing can hide: whatever is invisible or reorders text is spelled out.
+fn visible(input: &Value) -> Result<String> {
+    let mut shown = String::new();
+    for c in serde_json::to_string_pretty(input)?.chars() {
+        if c == '\u{7f}' || !c.is_ascii() && c.escape_debug().len() > 1 {
+            c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(shown, "\\u{unit:04x}"))?;
+        } else {
+            shown.push(c);
+        }
+    }
+    Ok(shown)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_shown_hides_nothing_and_reads_back_the_same() {
+        let input = json!({"command": "echo cà phê\u{202e}\u{200b}\u{e0041}\n```\nrm -r ."});
+        let shown = visible(&input).unwrap();
+        assert!(shown.contains(r"echo cà phê\u202e\u200b\udb40\udc41\n```\nrm -r ."), "{shown}");
+        assert_eq!(serde_json::from_str::<Value>(&shown).unwrap(), input);
+    }
+}

@@ -1,0 +1,184 @@
+//! The traffic of one attempt: what goes into the mailboxes, and what is done about what comes out.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rockpool_ipc::text::shorten;
+use rockpool_ipc::{Input, Item, Output, Request, Response, Seq};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::{Attempt, MAX_TRIGGERS};
+use crate::leak::HeldDraft;
+use crate::live::Live;
+use crate::mailboxes::Mailboxes;
+use crate::{Activity, injection};
+
+// What an attempt may take from its mailboxes before it counts as a flood.
+const MAX_ITEMS: usize = 50_000;
+const MAX_BAD_ITEMS: usize = 20;
+const MAX_REQUESTS: usize = 1000;
+const MAX_OPEN_REQUESTS: usize = 16;
+/// How long a cancelled agent gets to say so before its sandbox is stopped.
+const CANCEL_GRACE: Duration = Duration::from_millis(500);
+
+/// How the agent ended its part.
+pub(super) enum Last {
+    Reply { text: String, through: Seq },
+    Cancelled,
+}
+
+struct Exchange<'a> {
+    attempt: &'a Attempt,
+    mail: &'a Mailboxes,
+    handed: Seq,
+    items: usize,
+    bad_items: usize,
+    request_ids: HashSet<String>,
+    calls: JoinSet<Result<Response>>,
+    draft: HeldDraft,
+    /// Whether the draft's start is still to be shown.
+    draft_unseen: bool,
+}
+
+pub(super) async fn run(attempt: &Attempt, live: &mut Live, triggered: &Notify) -> Result<Last> {
+    let (Live { mail, link, .. }, host, id) = (live, &attempt.caller.host, &attempt.id);
+    let seconds = host.settings().limits.turn_seconds.get();
+    let mut deadline = std::pin::pin!(tokio::time::sleep(Duration::from_secs(seconds.into())));
+    let mut exchange = Exchange::new(attempt, mail);
+    let mut cancelled = false;
+    if attempt.cancel.is_cancelled() {
+        return Ok(Last::Cancelled);
+    }
+    mail.input.post(id, &attempt.input)?;
+    loop {
+        tokio::select! {
+            () = mail.bell.wait() => {}
+            () = triggered.notified(), if !cancelled => exchange.hand_in()?,
+            Some(response) = exchange.calls.join_next() => mail.responses.post(id, &response??)?,
+            () = attempt.cancel.cancelled(), if !cancelled => {
+                ensure!(!host.is_stopped(), "emergency stop");
+                cancelled = true;
+                exchange.calls = JoinSet::new();
+                mail.input.post(id, &Input::Cancel)?;
+                deadline.as_mut().reset(Instant::now() + CANCEL_GRACE);
+            }
+            () = &mut deadline => bail!("the turn timed out; raise limits.turn_seconds if {seconds} is too few"),
+            // A reply written just before the end still counts.
+            why = link.closed() => return exchange.read().await?.ok_or_else(|| anyhow!(why)),
+        }
+        if let Some(last) = exchange.read().await? {
+            return Ok(last);
+        }
+    }
+}
+
+impl<'a> Exchange<'a> {
+    fn new(attempt: &'a Attempt, mail: &'a Mailboxes) -> Self {
+        Self {
+            attempt,
+            mail,
+            handed: attempt.turn().through,
+            items: 0,
+            bad_items: 0,
+            request_ids: HashSet::new(),
+            calls: JoinSet::new(),
+            draft: HeldDraft::default(),
+            draft_unseen: true,
+        }
+    }
+
+    /// Hands in the chat's new triggers. The cursor stays: they are due until a reply says they were read.
+    fn hand_in(&mut self) -> Result<()> {
+        let (host, turn) = (&self.attempt.caller.host, self.attempt.turn());
+        let Some(budget) = self.attempt.budget else { return Ok(()) };
+        let key = (&turn.group, &turn.chat);
+        let next =
+            host.store.read(|tx| tx.stretch(&host.settings(), key, self.handed, MAX_TRIGGERS, budget))?;
+        if let Some(mut next) = next.filter(|next| next.thread == turn.thread) {
+            injection::flag_batch(&turn.chat, &mut next.batch);
+            self.mail.input.post(&self.attempt.id, &Input::FollowUp(next.batch))?;
+            self.handed = next.through;
+        }
+        Ok(())
+    }
+
+    /// Acts on everything that waits in the mailboxes.
+    async fn read(&mut self) -> Result<Option<Last>> {
+        let (mail, cancel) = (self.mail, &self.attempt.cancel);
+        let was_cancelled = cancel.is_cancelled();
+        // Listed first, so that whatever was written before a request is seen before it.
+        let requests = mail.requests.pending()?;
+        for name in mail.messages.pending()? {
+            let output = self.current(mail.take(&mail.messages, &name)?).await?;
+            if let Some(last) = output.map(|output| self.act_on(output)).transpose()?.flatten() {
+                return Ok(Some(last));
+            }
+            // No backlog may delay a stop.
+            if cancel.is_cancelled() != was_cancelled {
+                return Ok(None);
+            }
+        }
+        for name in requests {
+            let request = self.current(mail.take(&mail.requests, &name)?).await?;
+            let Some(Request { id, call }) = request.filter(|_| !cancel.is_cancelled()) else { continue };
+            ensure!(id.len() <= 128, "the agent used a request id of over 128 bytes");
+            ensure!(self.request_ids.len() < MAX_REQUESTS, "the agent made over {MAX_REQUESTS} requests");
+            ensure!(
+                self.calls.len() < MAX_OPEN_REQUESTS,
+                "the agent had over {MAX_OPEN_REQUESTS} requests open"
+            );
+            if self.request_ids.insert(id.clone()) {
+                self.calls.spawn(Arc::clone(&self.attempt.caller).answer(id, call));
+            }
+        }
+        Ok(None)
+    }
+
+    fn act_on(&mut self, output: Output) -> Result<Option<Last>> {
+        let caller = &self.attempt.caller;
+        let leaks = &caller.host.settings().leaks;
+        let clean = |text: &str, max| shorten(&leaks.redact(text), max).replace(char::is_control, " ");
+        match output {
+            Output::Draft { text, first } => {
+                if first {
+                    (self.draft, self.draft_unseen) = (HeldDraft::default(), true);
+                }
+                let safe = self.draft.push(leaks, &text);
+                self.show_draft(safe);
+            }
+            Output::Activity { tool, detail } => {
+                let tail = std::mem::take(&mut self.draft).finish(leaks);
+                self.show_draft(tail);
+                caller.show(&Activity::Tool { name: clean(&tool, 64), detail: clean(&detail, 200) });
+            }
+            Output::Reply { text, through } => return Ok(Some(Last::Reply { text, through })),
+            Output::Cancelled if self.attempt.cancel.is_cancelled() => return Ok(Some(Last::Cancelled)),
+            Output::Cancelled => bail!("the agent cancelled a turn unasked"),
+            Output::Failed { error } => bail!(clean(&error, 1000)),
+        }
+        Ok(None)
+    }
+
+    fn show_draft(&mut self, text: String) {
+        if !text.is_empty() {
+            self.attempt.caller.show(&Activity::Text { text, first: std::mem::take(&mut self.draft_unseen) });
+        }
+    }
+
+    /// Counts an item against the limits, and returns it if it is sound and belongs to this attempt.
+    async fn current<T>(&mut self, item: Option<Item<T>>) -> Result<Option<T>> {
+        self.items += 1;
+        self.bad_items += usize::from(item.is_none());
+        ensure!(self.items <= MAX_ITEMS, "the agent wrote over {MAX_ITEMS} items in one turn");
+        ensure!(self.bad_items <= MAX_BAD_ITEMS, "the agent wrote over {MAX_BAD_ITEMS} bad IPC files");
+        if self.items.is_multiple_of(8) {
+            // A flood must not hold up the other groups.
+            tokio::task::yield_now().await;
+        }
+        Ok(item.filter(|item| item.attempt == self.attempt.id).map(|item| item.body))
+    }
+}

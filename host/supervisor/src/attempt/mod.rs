@@ -1,0 +1,167 @@
+//! One try at a turn: hand the messages in, act on what comes out, and queue the reply.
+
+mod exchange;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rockpool_ipc::text::shorten;
+use rockpool_ipc::{Input, Limits, Seq, Span};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use self::exchange::Last;
+use crate::caller::{Caller, MAX_TEXT_BYTES};
+use crate::failure::{self, Failure};
+use crate::host::Host;
+use crate::live::{Berth, Live};
+use crate::policy::Verdict;
+use crate::store::{Queued, Stretch, Turn, TurnState};
+use crate::{Activity, ChatId, GroupId, OutgoingKind, estop, injection, lock, random_id, receipts};
+
+const MAX_TRIGGERS: u32 = 20;
+const MAX_BATCH_BYTES: usize = 64 * 1024;
+
+pub(crate) enum Ending {
+    /// The turn is closed, and the sandbox can serve the next.
+    Closed,
+    Failed(Failure),
+}
+
+pub(crate) struct Attempt {
+    caller: Arc<Caller>,
+    id: String,
+    input: Input,
+    first_trigger: Seq,
+    /// The bytes that one batch may hold, or none if no follow-ups are to be handed in.
+    budget: Option<usize>,
+    cancel: CancellationToken,
+}
+
+impl Attempt {
+    /// Records the turn and advances the cursor, if anything is still due.
+    pub fn open(
+        host: &Arc<Host>,
+        group: &GroupId,
+        chat: &ChatId,
+        berth: &Arc<Berth>,
+    ) -> Result<Option<Self>> {
+        let (settings, key, model) = (host.settings(), (group, chat), berth.session.profile());
+        let policy = settings.policy(group, chat.channel());
+        let offered = settings.tools.iter().filter(|tool| {
+            !model.brief && !matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_))
+        });
+        // A token is about three bytes, so this is a third of the window.
+        let budget = MAX_BATCH_BYTES.min(model.context_window as usize);
+        let opened = host.commit(|tx| {
+            if estop::is_stopped(tx)? {
+                return Ok(None);
+            }
+            let after = tx.cursor(group, chat)?.unwrap_or_default();
+            // The last try takes one trigger alone, so a message that fails every run takes no other with it.
+            let alone = tx.attempts(key, after, TurnState::Failed)? >= failure::RETRIES;
+            let max_triggers = if alone { 1 } else { MAX_TRIGGERS };
+            let Some(Stretch { mut batch, first_trigger, through, thread }) =
+                tx.stretch(&settings, key, after, max_triggers, budget)?
+            else {
+                return Ok(None);
+            };
+            let others_wait =
+                alone && tx.last_trigger(key, Seq::MAX)?.is_some_and(|(last, _)| last > through);
+            let forget_after = tx.set_aside_since(key, after)?.or(others_wait.then_some(after));
+            let turn = tx.open_turn(key, thread, after, through)?;
+            batch.notes = tx.take_notes(&turn)?;
+            injection::flag_batch(chat, &mut batch);
+            let input = rockpool_ipc::Turn {
+                conversation: tx.conversation(&turn)?,
+                assistant: settings.name.clone(),
+                group: group.to_string(),
+                private: tx.is_private(chat)?.unwrap_or_default(),
+                settled: after,
+                set_aside: forget_after.map(|after| Span { after, through: Seq::MAX }),
+                batch,
+                model,
+                withheld_tools: policy.withheld(),
+                host_tools: offered.filter_map(|tool| tool.spec(group)).collect(),
+                policy: policy.for_prompt(),
+                limits: Limits {
+                    steps: settings.limits.steps.get(),
+                    tool_seconds: settings.limits.tool_seconds.get(),
+                },
+            };
+            Ok(Some((turn, input, first_trigger, alone)))
+        })?;
+        let Some((turn, input, first_trigger, alone)) = opened else { return Ok(None) };
+        let attempt = Self {
+            caller: Arc::new(Caller::new(host, turn, berth)),
+            id: random_id()?,
+            input: Input::Turn(Box::new(input)),
+            first_trigger,
+            budget: (!alone).then_some(budget),
+            cancel: host.closing.child_token(),
+        };
+        lock(&host.running).insert(chat.clone(), attempt.cancel.clone());
+        attempt.caller.show(&Activity::Started);
+        Ok(Some(attempt))
+    }
+
+    pub fn turn(&self) -> &Turn {
+        &self.caller.turn
+    }
+
+    /// An error is the host's own; whatever the sandbox does wrong is an [`Ending::Failed`].
+    pub async fn run(&self, live: &mut Live, triggered: &Notify) -> Result<Ending> {
+        let (host, session) = (&self.caller.host, self.caller.session());
+        let web = host.settings().groups.get(&self.turn().group).map(|it| it.web()).unwrap_or_default();
+        session.begin_turn(Arc::<Caller>::clone(&self.caller), web);
+        let last = exchange::run(self, live, triggered).await;
+        let fault = session.fault();
+        session.end_turn();
+        self.caller.finish()?;
+        Ok(match (last, fault) {
+            (Ok(Last::Reply { text, through }), _) => self.answer(&text, through).map(|()| Ending::Closed)?,
+            _ if host.closing.is_cancelled() => Ending::Failed(Failure::Interrupted),
+            // Whoever cancelled it has closed the turn.
+            (Ok(Last::Cancelled), _) => Ending::Closed,
+            (Err(_), Some(fault)) => {
+                Ending::Failed(Failure::Fault { source: failure::MODEL, detail: fault.detail })
+            }
+            (Err(error), None) => Ending::Failed(Failure::Error(format!("{error:#}"))),
+        })
+    }
+
+    /// One transaction queues the reply and closes the turn.
+    fn answer(&self, text: &str, through: Seq) -> Result<()> {
+        let turn = self.turn();
+        let text = shorten(text.trim(), MAX_TEXT_BYTES);
+        self.caller.host.commit(|tx| {
+            // The agent's word is bounded: a reply settles at least one trigger, and nothing yet to come.
+            let through = through.min(tx.newest()?).max(self.first_trigger);
+            if !tx.close_turn(turn, TurnState::Answered, through, None)? {
+                return Ok(());
+            }
+            failure::clear_faults(tx)?;
+            let (host, settings) = (&self.caller.host, self.caller.host.settings());
+            let mut text = receipts::mark_forged(tx, &turn.group, &text)?.into_owned();
+            if text.is_empty() || tx.has_said(turn.id, &turn.chat, &settings.leaks.redact(&text))? {
+                return Ok(());
+            }
+            if self.caller.policy().shows_receipts() {
+                text += &receipts::footer(tx, turn.id)?;
+            }
+            let asked = tx.last_trigger((&turn.group, &turn.chat), through)?;
+            let reply = Queued::new(OutgoingKind::Reply, (&turn.chat, turn.thread.as_deref()), &text);
+            host.enqueue(
+                tx,
+                &Queued { turn: Some(turn.id), reply_to: asked.as_ref().map(|(_, id)| id.as_str()), ..reply },
+            )
+        })
+    }
+}
+
+impl Drop for Attempt {
+    fn drop(&mut self) {
+        lock(&self.caller.host.running).remove(&self.turn().chat);
+        self.caller.show(&Activity::Ended);
+    }
+}

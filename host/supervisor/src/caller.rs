@@ -1,0 +1,216 @@
+//! One turn's dealings with the host. Every call goes the same way: policy, approval, the work, a receipt.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use rockpool_ipc::{Call, Response};
+use rockpool_proxy::Session;
+use serde_json::Value;
+
+use crate::host::Host;
+use crate::live::Berth;
+use crate::policy::{Policy, Risk, Verdict};
+use crate::receipts::{Entry, Executor, Outcome};
+use crate::store::{Queued, Turn};
+use crate::{
+    Activity, ChatId, ConfigChange, GroupId, Home, OutgoingKind, Place, Settings, Store, approvals, lock,
+};
+
+/// The longest text that an agent can send to a chat at once.
+pub(crate) const MAX_TEXT_BYTES: usize = 128 * 1024;
+const MAX_MESSAGES: u32 = 50;
+
+/// Who is asking. It comes from the mailbox or link that a request arrived on, never from the request.
+pub struct Caller {
+    pub(crate) host: Arc<Host>,
+    pub(crate) turn: Turn,
+    berth: Arc<Berth>,
+    /// Held while an owner is asked, so that a turn shows one prompt at a time.
+    /// It remembers the outcome for each unlisted host, as one command may connect many times.
+    asking: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,
+    /// Calls that began and have no receipt yet.
+    unfinished: Mutex<Vec<(String, Value, Executor)>>,
+}
+
+/// Something that policy decides on.
+pub(crate) struct Action<'a> {
+    pub tool: &'a str,
+    pub risk: Risk,
+    pub scope: String,
+    pub input: &'a Value,
+}
+
+impl Caller {
+    pub(crate) fn new(host: &Arc<Host>, turn: Turn, berth: &Arc<Berth>) -> Self {
+        let (host, berth) = (Arc::clone(host), Arc::clone(berth));
+        Self { host, turn, berth, asking: Default::default(), unfinished: Mutex::default() }
+    }
+
+    pub fn group(&self) -> &GroupId {
+        &self.turn.group
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.host.home
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.host.store
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.host.settings()
+    }
+
+    /// The way to the web, under this group's rules.
+    pub fn session(&self) -> &Session {
+        &self.berth.session
+    }
+
+    pub fn change_config(&self, change: &ConfigChange) -> Result<()> {
+        self.host.change_config(change)
+    }
+
+    /// To be called before any effect outside the sandbox. From here on the turn will not be run again.
+    pub fn touch_outside(&self) -> Result<()> {
+        ensure!(self.host.store.write_durably(|tx| tx.mark_visible(&self.turn))?, "the turn is over");
+        Ok(())
+    }
+
+    pub(crate) fn say(&self, chat: &ChatId, markdown: &str) -> Result<()> {
+        let turn = &self.turn;
+        ensure!(!markdown.is_empty(), "the text is empty");
+        ensure!(markdown.len() <= MAX_TEXT_BYTES, "the text is over {MAX_TEXT_BYTES} bytes; send less");
+        self.host.commit(|tx| {
+            ensure!(tx.messages_of(turn.id)? < MAX_MESSAGES, "one turn may send {MAX_MESSAGES} messages");
+            ensure!(tx.mark_visible(turn)?, "the turn is over");
+            let markdown = &crate::receipts::mark_forged(tx, &turn.group, markdown)?;
+            let thread = turn.thread.as_deref().filter(|_| *chat == turn.chat);
+            self.host.enqueue(
+                tx,
+                &Queued {
+                    turn: Some(turn.id),
+                    ..Queued::new(OutgoingKind::Message, (chat, thread), markdown)
+                },
+            )
+        })
+    }
+
+    pub(crate) fn show(&self, activity: &Activity) {
+        if let Some(channel) = self.host.channels.get(self.turn.chat.channel()) {
+            channel.show(
+                &Place { chat: self.turn.chat.on_platform().into(), thread: self.turn.thread.clone() },
+                activity,
+            );
+        }
+    }
+
+    /// Read afresh for each call, so that a tightened rule binds a turn that is under way.
+    pub(crate) fn policy(&self) -> Policy {
+        self.host.settings().policy(&self.turn.group, self.turn.chat.channel())
+    }
+
+    pub(crate) async fn answer(self: Arc<Self>, id: String, call: Call) -> Result<Response> {
+        let (name, input, executor, outcome, content) = match call {
+            Call::Tool { name, input } => {
+                let (outcome, content) = self.run_here(&name, &input).await;
+                (name, input, Executor::Host, outcome, content)
+            }
+            Call::Check { name, input } => match self.check(&name, &input).await {
+                Ok(()) => {
+                    lock(&self.unfinished).push((name, input, Executor::Runner));
+                    return Ok(Response { id, ok: true, content: String::new(), receipt: None });
+                }
+                Err(refusal) => (name, input, Executor::Host, Outcome::Refused, format!("{refusal:#}")),
+            },
+            Call::Report { name, input, ok, result } => {
+                (name, input, Executor::Runner, if ok { Outcome::Ok } else { Outcome::Failed }, result)
+            }
+        };
+        let receipt = Some(self.sign(&name, &input, executor, outcome, &content)?);
+        Ok(match executor {
+            Executor::Host => Response { id, ok: outcome == Outcome::Ok, content, receipt },
+            Executor::Runner => Response { id, ok: true, content: String::new(), receipt },
+        })
+    }
+
+    async fn run_here(&self, name: &str, input: &Value) -> (Outcome, String) {
+        let settings = self.settings();
+        let allowed = async {
+            let tool =
+                settings.tools.iter().find(|tool| tool.name() == name && tool.spec(self.group()).is_some());
+            let tool = tool.context("refused: this group has no such tool")?;
+            let (risk, scope) = tool.assess(self, input)?;
+            self.permit(&Action { tool: name, risk, scope, input }).await.map(|()| tool)
+        };
+        let tool = match allowed.await {
+            Ok(tool) => tool,
+            Err(refusal) => return (Outcome::Refused, format!("{refusal:#}")),
+        };
+        lock(&self.unfinished).push((name.into(), input.clone(), Executor::Host));
+        match tool.run(self, input.clone()).await {
+            Ok(content) => (Outcome::Ok, content),
+            Err(error) => (Outcome::Failed, format!("{error:#}")),
+        }
+    }
+
+    /// Whether the runner may run a tool of its own. Only an honest runner asks.
+    async fn check(&self, name: &str, input: &Value) -> Result<()> {
+        ensure!(
+            name.len() <= 128 && name.bytes().all(|it| it.is_ascii_graphic() && it != b'`'),
+            "refused: that is no tool's name"
+        );
+        self.policy().check_inside(name, input, &self.berth.plan).map_err(|refusal| anyhow!(refusal))?;
+        self.permit(&Action { tool: name, risk: Policy::risk_inside(name), scope: String::new(), input })
+            .await
+    }
+
+    pub(crate) async fn permit(&self, action: &Action<'_>) -> Result<()> {
+        match self.policy().decide(action.tool, action.risk) {
+            Verdict::Allow => Ok(()),
+            Verdict::Refuse(why) => bail!(why),
+            Verdict::Ask { rule, needs_code } => {
+                let mut decided = self.asking.lock().await;
+                if action.risk != Risk::Unlisted {
+                    return approvals::ask(self, action, &rule, needs_code).await;
+                }
+                if !decided.contains_key(&action.scope) {
+                    let outcome = approvals::ask(self, action, &rule, needs_code).await;
+                    decided.insert(action.scope.clone(), outcome.map_err(|refusal| format!("{refusal:#}")));
+                }
+                decided.get(&action.scope).cloned().context("no answer")?.map_err(|refusal| anyhow!(refusal))
+            }
+        }
+    }
+
+    pub(crate) fn sign(
+        &self,
+        tool: &str,
+        input: &Value,
+        executor: Executor,
+        outcome: Outcome,
+        result: &str,
+    ) -> Result<String> {
+        let mut unfinished = lock(&self.unfinished);
+        if let Some(index) =
+            unfinished.iter().position(|it| (it.0.as_str(), &it.1, it.2) == (tool, input, executor))
+        {
+            unfinished.remove(index);
+        }
+        let Turn { id: turn, group, .. } = &self.turn;
+        let entry =
+            Entry { sandbox: &self.berth.id, group, turn: *turn, tool, input, result, outcome, executor };
+        self.host.store.write(|tx| self.host.receipts.sign(tx, &entry))
+    }
+
+    /// Gives a receipt to each call that was cut off, and records the chain's head.
+    pub(crate) fn finish(&self) -> Result<()> {
+        let unfinished = std::mem::take(&mut *lock(&self.unfinished));
+        unfinished
+            .iter()
+            .try_for_each(|(tool, input, by)| self.sign(tool, input, *by, Outcome::Unknown, "").map(drop))?;
+        self.host.receipts.anchor(&self.host.store)
+    }
+}

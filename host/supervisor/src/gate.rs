@@ -1,0 +1,45 @@
+//! Policy on what a sandbox does through the proxy, whether by a tool or by any program that it runs.
+
+use async_trait::async_trait;
+use rockpool_proxy::{Gate, Passage};
+use serde_json::json;
+
+use crate::Caller;
+use crate::caller::Action;
+use crate::policy::Risk;
+use crate::receipts::{Executor, Outcome};
+
+#[async_trait]
+impl Gate for Caller {
+    async fn permit(&self, passage: &Passage) -> Result<(), String> {
+        let (tool, risk, scope, input) = match passage {
+            Passage::UnlistedHost { host, port } => {
+                ("network", Risk::Unlisted, format!("{host}:{port}"), json!({"host": host, "port": port}))
+            }
+            Passage::Web { writes } => return self.web(*writes).map_err(|refusal| format!("{refusal:#}")),
+            Passage::Credential { name, writes, request } => {
+                ("credential", if *writes { Risk::Medium } else { Risk::Read }, name.clone(), request.clone())
+            }
+        };
+        let mut decision = Caller::permit(self, &Action { tool, risk, scope, input: &input }).await;
+        if risk == Risk::Medium {
+            let (outcome, result) = match &decision {
+                Ok(()) => (Outcome::Ok, "passed on".into()),
+                Err(refusal) => (Outcome::Refused, format!("{refusal:#}")),
+            };
+            let signed = self.sign(tool, &input, Executor::Host, outcome, &result);
+            decision = decision.and(signed.map(drop)).and_then(|()| self.touch_outside());
+        }
+        decision.map_err(|refusal| format!("{refusal:#}"))
+    }
+}
+
+impl Caller {
+    /// Listed and public hosts need no approval, but `read_only` and `never_allow` still hold.
+    fn web(&self, writes: bool) -> anyhow::Result<()> {
+        match self.policy().decide("network", if writes { Risk::Low } else { Risk::Read }) {
+            crate::policy::Verdict::Refuse(why) => anyhow::bail!(why),
+            _ => Ok(()),
+        }
+    }
+}

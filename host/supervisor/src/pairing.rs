@@ -1,0 +1,37 @@
+//! Pairing: whoever can read the terminal proves it by sending a one-time code, and becomes an owner.
+
+use anyhow::Result;
+use sha2::{Digest, Sha256};
+
+use crate::approvals::random_code;
+use crate::store::{Tx, now};
+
+const LENGTH: usize = 8;
+const TRIES: i64 = 5;
+
+/// Makes a code that works once, for so long. Any earlier one stops working.
+pub fn start(tx: &Tx, lasts: std::time::Duration) -> Result<String> {
+    let code = random_code(LENGTH)?;
+    tx.set_meta("pairing code", hash(&code))?;
+    tx.set_meta("pairing ends", now().saturating_add(lasts.as_millis().try_into()?))?;
+    tx.set_meta("pairing tries", TRIES)?;
+    Ok(code.to_uppercase())
+}
+
+/// Uses up one try, or all of them if the code is right.
+pub(crate) fn redeem(tx: &Tx, code: &str) -> Result<bool> {
+    let tries: i64 = tx.meta("pairing tries")?.unwrap_or_default();
+    if tries == 0 || tx.meta("pairing ends")? < Some(now()) {
+        return Ok(false);
+    }
+    let right = tx.meta("pairing code")? == Some(hash(code));
+    tx.set_meta("pairing tries", if right { 0 } else { tries - 1 })?;
+    if !right && tries == 1 {
+        tracing::warn!("pairing is locked after {TRIES} wrong codes; run `rockpool pair` for a new one");
+    }
+    Ok(right)
+}
+
+fn hash(code: &str) -> String {
+    hex::encode(Sha256::digest(code.to_lowercase()))
+}

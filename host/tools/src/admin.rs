@@ -1,0 +1,144 @@
+//! What only `main` can do: see the chats, register one, and change another group's files.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use cap_std::fs::{Dir, OpenOptions};
+use rockpool_ipc::ToolSpec;
+use rockpool_supervisor::policy::Risk;
+use rockpool_supervisor::{Caller, ChatId, ConfigChange, GroupId, HostTool};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+pub fn tools() -> [Arc<dyn HostTool>; 3] {
+    [Arc::new(ChatList), Arc::new(GroupRegister), Arc::new(GroupFileWrite)]
+}
+
+/// A tool for `main` alone, whose parameters are all required strings.
+fn for_main(group: &GroupId, name: &str, description: &str, parameters: &[&str]) -> Option<ToolSpec> {
+    let properties: Map<_, _> =
+        parameters.iter().map(|it| (it.to_string(), json!({"type": "string"}))).collect();
+    let input_schema = json!({"type": "object", "properties": properties, "required": parameters});
+    group.is_main().then(|| ToolSpec { name: name.into(), description: description.into(), input_schema })
+}
+
+struct ChatList;
+
+#[async_trait]
+impl HostTool for ChatList {
+    fn name(&self) -> &'static str {
+        "chat_list"
+    }
+
+    fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
+        for_main(group, self.name(), "List the chats heard from, and the group of each.", &[])
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Read
+    }
+
+    async fn run(&self, caller: &Caller, _: Value) -> Result<String> {
+        let (settings, chats) = (caller.settings(), caller.store().read(|tx| tx.chats())?);
+        // As JSON, since strangers choose the titles.
+        let rows = chats.iter().take(100).map(|it| {
+            json!({"chat": it.chat, "title": it.title, "group": settings.group_of(&it.chat).map(|(id, _)| id)})
+        });
+        Ok(Value::from_iter(rows).to_string())
+    }
+}
+
+struct GroupRegister;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Registration {
+    group: GroupId,
+    chat: ChatId,
+}
+
+#[async_trait]
+impl HostTool for GroupRegister {
+    fn name(&self) -> &'static str {
+        "group_register"
+    }
+
+    fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
+        for_main(group, self.name(), "Start serving a chat, in a new or existing group.", &["group", "chat"])
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Medium
+    }
+
+    fn assess(&self, caller: &Caller, input: &Value) -> Result<(Risk, String)> {
+        let Registration { group, chat } = Registration::deserialize(input)?;
+        ensure!(caller.settings().group_of(&chat).is_none(), "{chat} is registered already");
+        Ok((Risk::Medium, group.to_string()))
+    }
+
+    async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
+        let Registration { group, chat } = serde_json::from_value(input)?;
+        let done = format!("{chat} is now served by the group {group}.");
+        caller.touch_outside()?;
+        caller.change_config(&ConfigChange::AddChat { group, chat }).map(|()| done)
+    }
+}
+
+struct GroupFileWrite;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GroupFile {
+    group: String,
+    path: String,
+    content: String,
+}
+
+#[async_trait]
+impl HostTool for GroupFileWrite {
+    fn name(&self) -> &'static str {
+        "group_file_write"
+    }
+
+    fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
+        let description = "Write a file, such as AGENTS.md, in another group's folder or in \"global\".";
+        for_main(group, self.name(), description, &["group", "path", "content"])
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Medium
+    }
+
+    fn assess(&self, caller: &Caller, input: &Value) -> Result<(Risk, String)> {
+        let GroupFile { group, .. } = GroupFile::deserialize(input)?;
+        let known = group == "global" || caller.settings().groups.keys().any(|id| id.as_str() == group);
+        ensure!(known, "there is no group {group:?}");
+        Ok((Risk::Medium, group))
+    }
+
+    async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
+        let GroupFile { group, path, content } = serde_json::from_value(input)?;
+        let folder = group.parse().map_or_else(|_| caller.home().global(), |id| caller.home().group(&id))?;
+        caller.touch_outside()?;
+        write(&folder, Path::new(&path), &content)
+            .with_context(|| format!("cannot write {path:?} within {group}"))?;
+        Ok(format!("Wrote {path} in {group}."))
+    }
+}
+
+/// That group's agent may have left links and pipes anywhere. The folder's handle keeps every path
+/// inside it, and the rename replaces what is there without opening it.
+fn write(folder: &Path, path: &Path, content: &str) -> Result<()> {
+    let folder = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
+    folder.create_dir_all(path.parent().context("that is no file's name")?)?;
+    let temporary = path.with_file_name(".rockpool-host-write");
+    folder.remove_file(&temporary).ok();
+    folder
+        .open_with(&temporary, OpenOptions::new().write(true).create_new(true))?
+        .write_all(content.as_bytes())?;
+    Ok(folder.rename(&temporary, &folder, path)?)
+}

@@ -1,0 +1,7 @@
+//! Tools that run on the host. The supervisor checks policy before each call and signs its receipt after.
+#![forbid(unsafe_code)]
+
+pub mod admin;
+pub mod web;
+
+pub use web::SearchConfig;
