@@ -72,7 +72,9 @@ fn role(
     message: &Incoming,
     owner: bool,
 ) -> Role {
-    let listed = |senders: &Vec<ChatId>| senders.contains(&ChatId::new(chat.channel(), &message.sender));
+    let in_full = ChatId::new(chat.channel(), &message.sender);
+    let is_sender = |it: &String| it.trim() == message.sender || it.parse().as_ref() == Ok(&in_full);
+    let listed = |senders: &Vec<String>| senders.iter().any(is_sender);
     // Whoever is not allowed is not overheard either: the agent would act on their words all the same.
     let allowed = owner || !group.is_main() && config.allowed_senders.as_ref().is_none_or(listed);
     let always = config.trigger.map_or(message.private, |trigger| trigger == Trigger::Always);

@@ -52,6 +52,11 @@ impl Inbox {
         })
     }
 
+    /// Whether this approval still waits for an owner.
+    pub fn is_pending(&self, token: &str) -> Result<bool> {
+        self.host.store.read(|tx| Ok(tx.pending_approvals()?.iter().any(|it| it.token == token)))
+    }
+
     /// Changes whenever any message's fate may have.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.host.changed.subscribe()

@@ -47,8 +47,8 @@ pub struct GroupConfig {
     pub trigger: Option<Trigger>,
     /// For `main`: whether it can read the other groups' folders. It can unless this is false.
     pub see_groups: Option<bool>,
-    /// Who besides the owners is heard, each as `channel:id`. Unset, everyone in the group's chats is.
-    pub allowed_senders: Option<Vec<ChatId>>,
+    /// Who besides the owners is heard, each as `channel:id` or a bare id. Unset, everyone in the group's chats is.
+    pub allowed_senders: Option<Vec<String>>,
     pub messages_per_minute: Option<NonZeroU32>,
     pub autonomy: AutonomyConfig,
     pub mounts: Vec<ExtraMount>,

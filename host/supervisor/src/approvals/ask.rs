@@ -62,6 +62,11 @@ fn prompt(caller: &Caller, tx: &Tx, action: &Action, digest: &str, needs_code: b
         shown.len() <= MAX_SHOWN_BYTES,
         "refused: over {MAX_SHOWN_BYTES} bytes is too much to approve; do less at once"
     );
+    // The leak check would blank that part of the prompt, and anything could hide in it.
+    ensure!(
+        settings.leaks.redact(&shown) == shown,
+        "refused: this holds what looks like a secret, so it can't be shown whole for approval"
+    );
     let pending = tx.pending_approvals()?.iter().filter(|it| it.group == turn.group).count();
     ensure!(pending < MAX_PENDING, "refused: {MAX_PENDING} approvals are waiting already");
     let sql = "SELECT count(*) FROM (SELECT grp, asked_at FROM approvals ORDER BY rowid DESC LIMIT 1000)

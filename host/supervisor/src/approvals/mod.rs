@@ -14,6 +14,11 @@ pub(crate) use ask::ask;
 const TOKEN_ALPHABET: &str = "abcdefghjkmnpqrstuvwxyz23456789";
 const TOKEN_LENGTH: usize = 6;
 
+/// Whether a button's data is what one of our buttons holds. A client can send any data it likes.
+pub fn is_answer(text: &str) -> bool {
+    matches!(text.split_once(' '), Some((token, "approve" | "deny" | "always")) if is_token(token))
+}
+
 pub(crate) fn is_token(word: &str) -> bool {
     word.len() == TOKEN_LENGTH && word.chars().all(|c| TOKEN_ALPHABET.contains(c))
 }

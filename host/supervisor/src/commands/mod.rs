@@ -70,8 +70,11 @@ impl Call<'_> {
             return self.say(&Notice::AlreadyRegistered { group });
         }
         // A name taken from the title never joins an existing group: whoever chose the title would choose whose files it sees.
-        let from_title =
-            || GroupId::from_title(&self.message.chat_title).filter(|it| !settings.groups.contains_key(it));
+        // A removed group's folder is still there.
+        let unused = |it: &GroupId| {
+            !settings.groups.contains_key(it) && !self.host.home.groups().join(it.as_str()).exists()
+        };
+        let from_title = || GroupId::from_title(&self.message.chat_title).filter(unused);
         match name.map_or_else(from_title, |name| name.parse().ok()) {
             Some(group) => {
                 let change = ConfigChange::AddChat { group: group.clone(), chat: self.chat.clone() };
