@@ -172,6 +172,18 @@ impl Install {
         eventually(what, || condition(&self.status()));
     }
 
+    /// The token of the oldest approval that is waiting, once there is one.
+    #[track_caller]
+    pub fn wait_for_approval(&self) -> String {
+        let mut token = None;
+        eventually("an approval", || {
+            let list: Value = serde_json::from_str(&self.succeeds(&["approvals", "list", "--json"])).unwrap();
+            token = list[0]["token"].as_str().map(String::from);
+            token.is_some()
+        });
+        token.unwrap()
+    }
+
     /// Waits until no stored message is due, no turn is open and nothing is left to send.
     #[track_caller]
     pub fn settle(&self) {

@@ -13,6 +13,7 @@ use crate::args::ChatArgs;
 use crate::config::Config;
 use crate::daemon::{self, Daemon, Reach};
 use crate::install::Install;
+use crate::question::Question;
 use crate::screen::{Screen, plain};
 use crate::setup;
 
@@ -68,7 +69,7 @@ async fn talk(install: &Install, mut daemon: Connection, args: ChatArgs) -> Resu
 /// Only this message's own reply goes to stdout.
 async fn once(daemon: &mut Connection, text: String) -> Result<()> {
     let (mut screen, mut said, mut own) = (Screen::default(), Vec::new(), None);
-    let result = ask(daemon, text, |line| {
+    let result = ask(daemon, &mut screen, text, |screen, line| {
         match line {
             ToUser::Text { .. } => {}
             ToUser::Message { text, turn } => said.push((text, turn)),
@@ -79,8 +80,10 @@ async fn once(daemon: &mut Connection, text: String) -> Result<()> {
         Ok(())
     });
     let result = result.await;
-    for (text, turn) in said {
-        if own.is_some() && turn == own {
+    // The host's reply to a command is its last notice. Earlier ones were owed from before.
+    let last_notice = said.iter().rposition(|(_, turn)| turn.is_none());
+    for (index, (text, turn)) in said.into_iter().enumerate() {
+        if own == Some(turn) && (turn.is_some() || Some(index) == last_notice) {
             screen.show(&ToUser::Message { text, turn })
         } else {
             screen.aside(&text)
@@ -107,8 +110,10 @@ async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Re
             tokio::select! {
                 typed = &mut typing => break typed?,
                 line = next(daemon) => match (line, &mut above) {
-                    (Ok(ToUser::Message { text, .. }), Some(above)) => above.print(format!("{}\n", plain(&text)))?,
-                    (Ok(line @ ToUser::Message { .. }), None) => screen.show(&line)?,
+                    (Ok(ToUser::Message { text, .. } | ToUser::Approval { text, .. }), Some(above)) => {
+                        above.print(format!("{}\n", plain(&text)))?;
+                    }
+                    (Ok(line @ (ToUser::Message { .. } | ToUser::Approval { .. })), None) => screen.show(&line)?,
                     (Ok(_), _) => {}
                     (Err(error), above) => {
                         // The editor must finish, to give the terminal back as it found it.
@@ -131,7 +136,7 @@ async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Re
         editor.add_history_entry(&text)?;
         editor.save_history(&history)?;
         match check(&text) {
-            Ok(()) => ask(daemon, text, |line| Ok(screen.show(&line)?)).await?,
+            Ok(()) => ask(daemon, &mut screen, text, |screen, line| Ok(screen.show(&line)?)).await?,
             Err(error) => screen.aside(&error.to_string())?,
         }
     }
@@ -140,22 +145,31 @@ async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Re
 /// Sends a message and passes on every line up to its end. Ctrl-C stops the turn.
 async fn ask(
     daemon: &mut Connection,
+    screen: &mut Screen,
     text: String,
-    mut each: impl FnMut(ToUser) -> Result<()>,
+    mut each: impl FnMut(&mut Screen, ToUser) -> Result<()>,
 ) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     daemon.send(&FromUser::Say { text }).await.ok().context(LOST)?;
+    let mut question: Option<Question> = None;
     loop {
+        let answer = async {
+            match &question {
+                Some(question) => question.answer().await,
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
             _ = interrupt.recv() => daemon.send(&FromUser::Stop).await.ok().context(LOST)?,
-            line = next(daemon) => {
-                let line = line?;
-                let last = matches!(line, ToUser::Done { .. } | ToUser::Failed { .. });
-                each(line)?;
-                if last {
-                    return Ok(());
-                }
-            }
+            text = answer => daemon.send(&FromUser::Answer { text: text? }).await.ok().context(LOST)?,
+            line = next(daemon) => match line? {
+                ToUser::Approval { text, token, needs_code } => question = Question::put(screen, text, token, needs_code)?,
+                ToUser::Settled => question = None,
+                // Why an answer was refused, such as a wrong code.
+                ToUser::Message { text, turn: None } if question.is_some() => screen.aside(&text)?,
+                last @ (ToUser::Done { .. } | ToUser::Failed { .. }) => return each(screen, last),
+                line => each(screen, line)?,
+            },
         }
     }
 }

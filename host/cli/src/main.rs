@@ -7,6 +7,7 @@ mod commands;
 mod config;
 mod daemon;
 mod install;
+mod question;
 mod screen;
 mod secrets;
 mod setup;

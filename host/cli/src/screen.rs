@@ -38,6 +38,12 @@ impl Screen {
             ToUser::Tool { name, detail } => self.aside(&format!("· {name} {}", detail.replace('\n', " "))),
             ToUser::Retrying { error } => self.aside(&format!("· trying again: {error}")),
             ToUser::Failed { error } => self.aside(error),
+            // Not dim: the owner has to read it.
+            ToUser::Approval { text, .. } => {
+                self.end_draft()?;
+                writeln!(io::stderr(), "{}", plain(text))
+            }
+            ToUser::Settled => Ok(()),
             ToUser::Joined | ToUser::Done { .. } => self.end_draft(),
         }
     }

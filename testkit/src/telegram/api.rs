@@ -66,7 +66,10 @@ async fn act(state: &Watched<State>, call: Call) -> Response {
 
 async fn get_updates(state: &Watched<State>, body: &Value) -> Response {
     let offset = body["offset"].as_i64().unwrap_or(0);
-    let wanted = |update: &Value| update["update_id"].as_i64() >= Some(offset);
+    let presses = body["allowed_updates"].as_array().is_none_or(|it| it.contains(&"callback_query".into()));
+    let wanted = |update: &Value| {
+        update["update_id"].as_i64() >= Some(offset) && (presses || update.get("callback_query").is_none())
+    };
     let poll = state.change(|state| {
         state.updates.retain(wanted);
         state.polls += 1;

@@ -31,6 +31,7 @@ struct State {
     updates: VecDeque<Value>,
     last_update_id: i64,
     last_message_id: i64,
+    presses: u64,
     /// Counts polls. Only the newest may go on waiting.
     polls: u64,
     faults: HashMap<String, VecDeque<Fault>>,
@@ -57,6 +58,22 @@ pub struct Sent {
     pub styles: Vec<(String, String)>,
     pub body: Value,
     pub at: Instant,
+}
+
+impl Sent {
+    /// Each button's label and data.
+    pub fn buttons(&self) -> Vec<(String, String)> {
+        let rows = self.body["reply_markup"]["inline_keyboard"].as_array().into_iter().flatten();
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let buttons = rows.flat_map(|row| row.as_array().unwrap());
+        buttons.map(|it| (text(&it["text"]), text(&it["callback_data"]))).collect()
+    }
+
+    /// The token of the approval that this message asks for.
+    #[track_caller]
+    pub fn token(&self) -> String {
+        self.buttons().first().expect("the message has no buttons").1.split(' ').next().unwrap().into()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +112,26 @@ impl Telegram {
         });
         self.deliver(json!({ "message": message }));
         message
+    }
+
+    /// Someone presses the button with this label. Returns the update, for [`Self::deliver`] to repeat.
+    #[track_caller]
+    pub fn press(&self, sent: &Sent, label: &str, from: i64) -> Value {
+        let (_, data) = sent.buttons().into_iter().find(|it| it.0 == label).expect("there is no such button");
+        self.press_with(sent, &data, from)
+    }
+
+    /// A press with any data, as a modified client can send.
+    pub fn press_with(&self, sent: &Sent, data: &str, from: i64) -> Value {
+        let (id, message) = self.state.change(|state| {
+            state.presses += 1;
+            (state.presses.to_string(), post::bot_message(sent, &state.bot))
+        });
+        let from = json!({ "id": from, "is_bot": false, "first_name": "Olive" });
+        let press = json!({ "id": id, "from": from, "message": message, "chat_instance": "1", "data": data });
+        let update = json!({ "callback_query": press });
+        self.deliver(update.clone());
+        update
     }
 
     /// Queues any update, under the next id.
@@ -181,6 +218,20 @@ impl Telegram {
     pub fn wait_for_text(&self, chat: i64, text: &str) -> Sent {
         self.state.wait(&format!("{text:?} in chat {chat}"), |state| {
             state.sent.iter().find(|sent| sent.chat == chat && sent.text.contains(text)).cloned()
+        })
+    }
+
+    /// The messages with buttons in this chat.
+    pub fn prompts(&self, chat: i64) -> Vec<Sent> {
+        self.sent(chat).into_iter().filter(|sent| !sent.buttons().is_empty()).collect()
+    }
+
+    /// The `nth` approval prompt in this chat, counting from one. See [`Sent::token`] and [`Self::press`].
+    #[track_caller]
+    pub fn wait_for_prompt(&self, chat: i64, nth: usize) -> Sent {
+        self.state.wait(&format!("prompt {nth} in chat {chat}"), |state| {
+            let here = state.sent.iter().filter(|sent| sent.chat == chat);
+            here.filter(|sent| !sent.buttons().is_empty()).nth(nth - 1).cloned()
         })
     }
 

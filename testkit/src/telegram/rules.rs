@@ -10,7 +10,10 @@ pub fn check(method: &str, body: &Value) -> Result<(), Refusal> {
         "getMe" => "",
         "getUpdates" => "offset limit timeout allowed_updates",
         "sendChatAction" => "chat_id message_thread_id action",
-        "sendMessage" => "chat_id message_thread_id text entities link_preview_options reply_parameters",
+        "sendMessage" => {
+            "chat_id message_thread_id text entities link_preview_options reply_parameters reply_markup"
+        }
+        "answerCallbackQuery" => "callback_query_id",
         _ => return Err((404, "Not Found".into())),
     };
     only(body, fields)?;
@@ -20,6 +23,7 @@ pub fn check(method: &str, body: &Value) -> Result<(), Refusal> {
     match method {
         "sendChatAction" => require(body["action"] == "typing", "wrong parameter action in request"),
         "sendMessage" => message(body),
+        "answerCallbackQuery" => require(body["callback_query_id"].is_string(), "query ID is invalid"),
         _ => Ok(()),
     }
 }
@@ -43,6 +47,7 @@ fn message(body: &Value) -> Result<(), Refusal> {
         only(reply, "message_id allow_sending_without_reply")?;
         require(reply["message_id"].is_i64(), "field \"message_id\" must be a number")?;
     }
+    body.get("reply_markup").map(keyboard).transpose()?;
     let entities = body["entities"].as_array().map(Vec::as_slice).unwrap_or_default();
     require(entities.len() <= 100, "ENTITIES_TOO_LONG")?;
     for entity in entities {
@@ -59,6 +64,23 @@ fn message(body: &Value) -> Result<(), Refusal> {
                 )?;
             }
             _ => require(false, "can't parse entities: unsupported type")?,
+        }
+    }
+    Ok(())
+}
+
+fn keyboard(markup: &Value) -> Result<(), Refusal> {
+    only(markup, "inline_keyboard")?;
+    let rows = markup["inline_keyboard"].as_array().map(Vec::as_slice).unwrap_or_default();
+    require(!rows.is_empty(), "field \"inline_keyboard\" must be an array of arrays")?;
+    for row in rows {
+        let buttons = row.as_array().map(Vec::as_slice).unwrap_or_default();
+        require((1..=8).contains(&buttons.len()), "a row must be an array of 1 to 8 buttons")?;
+        for button in buttons {
+            only(button, "text callback_data")?;
+            let length = |field: &str| button[field].as_str().map_or(0, str::len);
+            require(length("text") > 0, "can't parse inline keyboard button: no text")?;
+            require((1..=64).contains(&length("callback_data")), "BUTTON_DATA_INVALID")?;
         }
     }
     Ok(())
@@ -87,7 +109,13 @@ mod tests {
         let styled = |offset, length| json!({ "chat_id": 1, "text": "😀a", "entities": [{ "type": "bold", "offset": offset, "length": length }] });
         assert!(check("sendMessage", &styled(0, 3)).is_ok());
         assert!(check("sendMassage", &styled(0, 3)).is_err());
+        let with_keys =
+            |keys| json!({ "chat_id": 1, "text": "a", "reply_markup": { "inline_keyboard": keys } });
+        let button = |bytes| json!({ "text": "Yes", "callback_data": "x".repeat(bytes) });
+        assert!(check("sendMessage", &with_keys(json!([[button(64)]]))).is_ok());
         for body in [
+            with_keys(json!([[button(65)]])),
+            with_keys(json!([button(1)])),
             styled(1, 2),
             styled(0, 4),
             styled(2, 0),

@@ -59,6 +59,11 @@ impl Telegram {
             request["reply_parameters"] =
                 json!({ "message_id": number(id), "allow_sending_without_reply": true });
         }
+        if !outgoing.choices.is_empty() {
+            let buttons =
+                outgoing.choices.iter().map(|it| json!({ "text": it.label, "callback_data": it.answer }));
+            request["reply_markup"] = json!({ "inline_keyboard": [Value::from_iter(buttons)] });
+        }
         let sent: Sent = self.api.call("sendMessage", &request, SEND_DEADLINE).await?;
         Ok(sent.message_id.to_string())
     }

@@ -4,17 +4,18 @@
 //! week. So an offset is sent once, to confirm the batch just stored, and is never saved or reused.
 //! Without one Telegram repeats whatever is unconfirmed, and the inbox drops what it already has.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use rockpool_supervisor::Inbox;
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::api::{Api, Failure};
-use super::update::{self, User};
+use super::update::{Update, User};
 
 const LONG_POLL: Duration = Duration::from_secs(30);
 /// How much longer than asked Telegram may take before the connection counts as dead.
@@ -24,7 +25,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// Keeps a server that answers empty polls at once from making us spin.
 const MIN_EMPTY_POLL: Duration = Duration::from_millis(100);
 
-pub async fn run(api: &Api, inbox: &Inbox) {
+pub async fn run(api: &Arc<Api>, inbox: &Inbox) {
     let mut poller = Poller { api, inbox, me: None, confirm: None };
     let mut backoff = FIRST_BACKOFF;
     // A poll that does not wait shows at once whether the channel works.
@@ -51,7 +52,7 @@ pub async fn run(api: &Api, inbox: &Inbox) {
 }
 
 struct Poller<'a> {
-    api: &'a Api,
+    api: &'a Arc<Api>,
     inbox: &'a Inbox,
     me: Option<User>,
     confirm: Option<i64>,
@@ -68,7 +69,8 @@ impl Poller<'_> {
             Some(me) => me,
             None => self.me.insert(self.api.call("getMe", &json!({}), GRACE).await?),
         };
-        let mut request = json!({ "timeout": hold.as_secs(), "allowed_updates": ["message"] });
+        let mut request =
+            json!({ "timeout": hold.as_secs(), "allowed_updates": ["message", "callback_query"] });
         if let Some(offset) = self.confirm.take() {
             request["offset"] = offset.into();
         }
@@ -83,13 +85,25 @@ impl Poller<'_> {
 
         // One by one, so that an update of a shape we don't know cannot hold up the rest.
         let decode = |raw: &RawValue| {
-            update::decode(raw.get(), me)
+            serde_json::from_str::<Update>(raw.get())
                 .inspect_err(|error| tracing::warn!("skipped a Telegram update that cannot be read: {error}"))
-                .unwrap_or_default()
+                .ok()
         };
-        let messages: Vec<_> = updates.iter().filter_map(|raw| decode(raw)).collect();
+        let updates: Vec<_> = updates.iter().filter_map(|raw| decode(raw)).collect();
+        let presses: Vec<_> = updates.iter().filter_map(Update::press_id).collect();
+        let messages: Vec<_> = updates.into_iter().filter_map(|update| update.incoming(me)).collect();
         self.inbox.accept(&messages).context("cannot store messages; Telegram keeps them for a day")?;
         self.confirm = Some(last.update_id.saturating_add(1));
+        if !presses.is_empty() {
+            tokio::spawn(acknowledge(Arc::clone(self.api), presses));
+        }
         Ok(())
+    }
+}
+
+/// Stops the buttons' spinners. That is all it does, so it may fail, and must not hold up the next poll.
+async fn acknowledge(api: Arc<Api>, presses: Vec<String>) {
+    for id in presses {
+        api.call::<Value>("answerCallbackQuery", &json!({ "callback_query_id": id }), GRACE).await.ok();
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use rockpool_supervisor::{Incoming, Place};
+use rockpool_supervisor::{Incoming, Place, approvals};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -15,15 +15,33 @@ const MEDIA: &[&str] = &[
     "paid_media", "venue", "location", "contact", "poll", "checklist", "dice", "game", "rich_message",
 ];
 
-/// `None` for an update that says nothing, such as someone joining.
-pub fn decode(update: &str, me: &User) -> serde_json::Result<Option<Incoming>> {
-    #[derive(Deserialize)]
-    struct Update {
-        message: Option<Message>,
+#[derive(Deserialize)]
+pub struct Update {
+    message: Option<Message>,
+    callback_query: Option<Press>,
+}
+
+impl Update {
+    /// `None` for an update that says nothing, such as someone joining.
+    pub fn incoming(self, me: &User) -> Option<Incoming> {
+        match self.callback_query {
+            Some(press) => press.incoming(me),
+            None => self.message?.incoming(me),
+        }
     }
 
-    let Update { message } = serde_json::from_str(update)?;
-    Ok(message.and_then(|message| message.incoming(me)))
+    pub fn press_id(&self) -> Option<String> {
+        self.callback_query.as_ref().map(|press| press.id.clone())
+    }
+}
+
+#[derive(Deserialize)]
+struct Press {
+    id: String,
+    from: User,
+    /// Ours, which the button is under.
+    message: Option<Message>,
+    data: Option<String>,
 }
 
 /// A user or a chat: Telegram names both with the same fields.
@@ -83,30 +101,53 @@ struct Entity {
     user: Option<User>,
 }
 
+impl Press {
+    fn incoming(self, me: &User) -> Option<Incoming> {
+        Some(Incoming {
+            id: format!("press-{}", self.id),
+            sent_at: Timestamp::now(),
+            text: self.data.filter(|data| approvals::is_answer(data))?,
+            ..self.message?.envelope(&self.from, me)
+        })
+    }
+}
+
 impl Message {
     fn incoming(self, me: &User) -> Option<Incoming> {
-        let text = self.content.readable()?;
+        let mut text = self.content.readable()?;
+        // Someone else wrote these words. With the mark they are no command, and the agent can tell.
+        if ["forward_origin", "via_bot"].iter().any(|field| self.content.others.contains_key(*field)) {
+            text.insert_str(0, "[forwarded]\n");
+        }
         let sender = self.sender_chat.as_ref().or(self.from.as_ref()).unwrap_or(&self.chat);
+        let envelope = self.envelope(sender, me);
         // Every message in a forum topic "replies" to the notice that opened the topic.
         let replied =
             self.reply_to_message.filter(|to| !to.content.others.contains_key("forum_topic_created"));
         let replies_to_me =
             replied.as_ref().and_then(|to| to.from.as_ref()).is_some_and(|from| from.id == me.id);
-        let thread = self.message_thread_id.filter(|_| self.is_topic_message);
         Some(Incoming {
+            id: self.message_id.to_string(),
+            sent_at: Timestamp::from_second(self.date).unwrap_or_else(|_| Timestamp::now()),
+            text,
+            quote: self.quote.or(replied.map(|to| to.content)).and_then(|quote| quote.readable()),
+            addressed: replies_to_me || self.content.mentions(me),
+            ..envelope
+        })
+    }
+
+    /// Where this message is, and who speaks there.
+    fn envelope(&self, sender: &User, me: &User) -> Incoming {
+        let thread = self.message_thread_id.filter(|_| self.is_topic_message);
+        Incoming {
             account: me.id.to_string(),
             place: Place { chat: self.chat.id.to_string(), thread: thread.map(|id| id.to_string()) },
             chat_title: self.chat.name(),
             private: self.chat.kind.as_deref() == Some("private"),
             sender: sender.id.to_string(),
             sender_name: sender.name(),
-            id: self.message_id.to_string(),
-            revision: 0,
-            sent_at: Timestamp::from_second(self.date).unwrap_or_else(|_| Timestamp::now()),
-            text,
-            quote: self.quote.or(replied.map(|to| to.content)).and_then(|quote| quote.readable()),
-            addressed: replies_to_me || self.content.mentions(me),
-        })
+            ..Incoming::default()
+        }
     }
 }
 

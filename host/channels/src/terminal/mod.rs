@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use jiff::Timestamp;
@@ -54,26 +54,36 @@ impl Terminal {
         let mut changes = inbox.changes();
         // The message that this terminal waits on, and its fate when last seen.
         let mut asked: Option<(String, Fate)> = None;
+        // The token of the approval that it was last shown, while that is open.
+        let mut shown: Option<String> = None;
         loop {
             tokio::select! {
                 // A turn's lines go out before the news that it is done.
                 biased;
                 line = lines.recv() => {
                     // A terminal that lags loses the oldest drafts, and still gets the reply.
-                    if let Ok(line) = line {
-                        user.send(&line).await?;
+                    let Ok(line) = line else { continue };
+                    user.send(&line).await?;
+                    if let ToUser::Approval { token, .. } = line {
+                        shown = Some(token);
+                        changes.mark_changed();
                     }
                 }
                 line = user.next() => match line? {
                     None => return Ok(()),
                     Some(FromUser::Join { .. }) => bail!("a terminal joined twice"),
                     Some(FromUser::Stop) => drop(inbox.stop(&group)?),
+                    Some(FromUser::Answer { text }) => drop(say(inbox, &group, text)?),
                     Some(FromUser::Say { text }) => match say(inbox, &group, text) {
                         Ok(id) => asked = Some((id, Fate::Queued)),
                         Err(error) => user.send(&ToUser::Failed { error: format!("{error:#}") }).await?,
                     },
                 },
-                _ = changes.changed(), if asked.is_some() => {
+                _ = changes.changed(), if asked.is_some() || shown.is_some() => {
+                    if shown.as_deref().map(|token| inbox.is_pending(token)).transpose()? == Some(false) {
+                        shown = None;
+                        user.send(&ToUser::Settled).await?;
+                    }
                     let Some((id, before)) = asked.take() else { continue };
                     let fate = inbox.fate(&group, &id)?;
                     let news = news(&fate, &group).filter(|_| fate != before);
@@ -103,17 +113,23 @@ fn say(inbox: &Inbox, group: &str, text: String) -> Result<String> {
         ..Incoming::default()
     };
     inbox.accept(std::slice::from_ref(&message))?;
+    // A pairing code is the one thing that a registered chat does not store.
+    if inbox.is_registered(group) {
+        let kept = inbox.fate(group, &message.id).is_ok();
+        ensure!(kept, "the terminal is an owner's already; send /pair in a chat, such as on Telegram");
+    }
     Ok(message.id)
 }
 
 fn news(fate: &Fate, group: &str) -> Option<ToUser> {
     match fate {
-        Fate::Queued | Fate::Running => None,
+        Fate::Queued | Fate::Running | Fate::Command { replying: true } => None,
+        Fate::Command { replying: false } => Some(ToUser::Done { turn: None }),
         Fate::Retrying { error } => Some(ToUser::Retrying { error: error.clone() }),
         Fate::Answered { turn, sends } => {
             let mut here = sends.iter().filter(|send| send.chat.on_platform() == group);
             let waiting = here.any(|send| matches!(send.state, SendState::Pending | SendState::Sending));
-            (!waiting).then_some(ToUser::Done { turn: *turn })
+            (!waiting).then_some(ToUser::Done { turn: Some(*turn) })
         }
         _ => Some(ToUser::Failed { error: format!("your message was {fate}") }),
     }
@@ -149,7 +165,12 @@ impl Channel for Terminal {
     }
 
     async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
-        let line = ToUser::Message { text: outgoing.part.text.clone(), turn: outgoing.turn };
+        let text = outgoing.part.text.clone();
+        let line = match outgoing.choices.first().and_then(|choice| choice.answer.split_once(' ')) {
+            // Where a code is needed, to deny is the only choice.
+            Some((token, word)) => ToUser::Approval { text, token: token.into(), needs_code: word == "deny" },
+            None => ToUser::Message { text, turn: outgoing.turn },
+        };
         if self.tell(&outgoing.place.chat, line) {
             Ok(String::new())
         } else {

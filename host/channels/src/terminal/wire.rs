@@ -25,6 +25,10 @@ pub enum FromUser {
     Say {
         text: String,
     },
+    /// Answers an approval, and goes on waiting for what `Say` began.
+    Answer {
+        text: String,
+    },
     Stop,
 }
 
@@ -44,12 +48,19 @@ pub enum ToUser {
         text: String,
         turn: Option<i64>,
     },
+    Approval {
+        text: String,
+        token: String,
+        needs_code: bool,
+    },
+    /// The last `Approval` was answered, here or elsewhere, or it expired.
+    Settled,
     Retrying {
         error: String,
     },
-    /// `Say` was answered by this turn, and all that it said here was sent.
+    /// `Say` was answered by this turn, or with none by the host, and all that it said here was sent.
     Done {
-        turn: i64,
+        turn: Option<i64>,
     },
     /// `Join` or `Say` came to nothing.
     Failed {

@@ -294,6 +294,7 @@ fn published_updates_are_answered_and_every_request_fits_the_specification() {
     let chat = samples["mention"]["message"]["chat"]["id"].as_i64().unwrap();
     let mut world = stopped();
     world.configure("groups.sample", &format!("chats = ['telegram:{chat}']"));
+    world.configure("autonomy", "always_ask = ['shell']");
     world.start();
     for (index, name) in ["mention", "followUp"].into_iter().enumerate() {
         world.telegram.deliver(samples[name].clone());
@@ -313,6 +314,12 @@ fn published_updates_are_answered_and_every_request_fits_the_specification() {
     });
     gate.open();
     let sent = world.telegram.wait_for_message(FAMILY, 1);
+
+    world.model.will([Reply::shell("true")]);
+    world.telegram.post(says(OWNER, "run it"));
+    let press = world.telegram.press(&world.telegram.wait_for_prompt(OWNER, 1), "Approve", OWNER);
+    assert!(has_type(&api, "CallbackQuery", &press["callback_query"]), "{press}");
+    world.telegram.wait_for_call("answerCallbackQuery", 1);
 
     let entity_types = api["types"]["MessageEntity"]["fields"][0]["description"].as_str().unwrap();
     assert_eq!(sent.styles.iter().filter(|(kind, _)| entity_types.contains(&format!("{kind:?}"))).count(), 7);
@@ -341,6 +348,9 @@ fn has_type(api: &Value, kind: &str, value: &Value) -> bool {
         ("Integer", _) => value.is_i64(),
         ("String", _) => value.is_string(),
         ("Boolean", _) => value.is_boolean(),
-        _ => has_fields(api, &api["types"][kind], value),
+        _ => match api["types"][kind]["subtypes"].as_array() {
+            Some(kinds) => kinds.iter().any(|kind| has_type(api, kind.as_str().unwrap(), value)),
+            None => has_fields(api, &api["types"][kind], value),
+        },
     }
 }
