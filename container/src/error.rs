@@ -29,6 +29,16 @@ pub enum Error {
     NeedsEngine(Backend),
     #[error("cannot mount {0:?}: {1}")]
     Mount(PathBuf, &'static str),
+    #[error("cannot mount {0:?}, which leads to {1:?}: {2}")]
+    MountLeads(PathBuf, PathBuf, &'static str),
+    #[error(
+        "cannot mount {1:?}: the sandbox in use ({0}) cannot hide files in an extra mount\n\
+         help: install Docker, Podman or bubblewrap and name it as `backend` under [sandbox], or remove the \
+         group's `mounts`"
+    )]
+    NoExtraMounts(Backend, PathBuf),
+    #[error("cannot set {0:?}: {1}")]
+    Env(String, &'static str),
     #[error("{0:?} cannot name a group or a mount\nhelp: use up to 64 letters, digits, `-`, `_` and `.`")]
     Name(String),
     #[error("group {0:?} already has a sandbox; stop that one first")]

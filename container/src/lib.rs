@@ -6,7 +6,9 @@
 mod choice;
 mod config;
 mod engine;
+mod env;
 mod error;
+mod extra;
 mod owner;
 mod plan;
 mod process;
@@ -26,7 +28,9 @@ use tokio::sync::OnceCell;
 
 pub use config::{Backend, Config};
 pub use engine::BuildOptions;
+pub use env::check_env;
 pub use error::Error;
+pub use extra::{ExtraMount, check_extra};
 pub use plan::{Mount, Plan};
 
 use engine::Engine;

@@ -5,14 +5,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::stage::Staged;
-use crate::{Backend, Error, owner};
+use crate::{Backend, Error, ExtraMount, extra, owner};
 
 pub const WORKSPACE: &str = "/workspace";
 const PORT: u16 = 3001;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const WORK: &str = "data/sandbox";
 /// Parts of a home that no mount may hold or lie in.
-const PRIVATE: [&str; 5] = ["config.toml", "secrets", "runners", "data/rockpool.db", WORK];
+pub const PRIVATE: [&str; 5] = ["config.toml", "secrets", "runners", "data/rockpool.db", WORK];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mount {
@@ -28,12 +28,19 @@ pub struct Mount {
 pub struct Plan {
     pub group: String,
     pub mounts: Vec<Mount>,
+    pub extra: Vec<ExtraMount>,
+    /// Every group's writable extras. An agent could swap a source inside one of them for a link.
+    pub writable_anywhere: Vec<ExtraMount>,
+    /// Those of other groups, whose agents may be at work while this sandbox starts.
+    pub writable_by_others: Vec<ExtraMount>,
     /// Added to the base environment. Engines show it to anyone who may inspect containers: no secrets.
     pub env: Vec<(String, String)>,
 }
 
 #[derive(Clone)]
 pub struct Home {
+    /// As the owner spelled it.
+    pub given: PathBuf,
     /// With links resolved, so that one home has one label however it is spelled.
     pub root: PathBuf,
     /// This crate's own files.
@@ -48,7 +55,7 @@ impl Home {
             .mode(0o700)
             .create(&work)
             .map_err(Error::io("create", &work))?;
-        Ok(Self { root: resolve(path)?, work: resolve(&work)? })
+        Ok(Self { given: path.into(), root: resolve(path)?, work: resolve(&work)? })
     }
 }
 
@@ -79,11 +86,13 @@ pub struct Launch {
 impl Launch {
     pub fn prepare(plan: Plan, home: &Home, runner: &Path, backend: Backend) -> Result<Self, Error> {
         check_name(&plan.group)?;
-        let mounts = plan.mounts.iter().map(|mount| check(mount, home)).collect::<Result<Vec<_>, _>>()?;
+        let extra = extra::binds(&plan, home, runner, backend)?;
+        let mut mounts = plan.mounts.iter().map(|mount| check(mount, home)).collect::<Result<Vec<_>, _>>()?;
         for mount in mounts.iter().filter(|mount| mount.source.starts_with(&home.root)) {
             owner::hand_over(mount, backend)
                 .map_err(Error::io("give the sandbox access to", &mount.source))?;
         }
+        mounts.extend(extra);
         Ok(Self { group: plan.group, mounts, runner: Staged::of(runner, home)?, env: plan.env })
     }
 
@@ -129,13 +138,13 @@ fn check(mount: &Mount, home: &Home) -> Result<Bind, Error> {
     Ok(Bind { source, target: Path::new(WORKSPACE).join(&mount.name), writable: mount.writable, label })
 }
 
-fn check_name(name: &str) -> Result<(), Error> {
+pub fn check_name(name: &str) -> Result<(), Error> {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     let valid = plain && (1..=64).contains(&name.len()) && !name.starts_with('.');
     if valid { Ok(()) } else { Err(Error::Name(name.into())) }
 }
 
-fn resolve(path: &Path) -> Result<PathBuf, Error> {
+pub fn resolve(path: &Path) -> Result<PathBuf, Error> {
     let resolved = path.canonicalize().map_err(Error::io("find", path))?;
     match resolved.to_str() {
         Some(_) => Ok(resolved),

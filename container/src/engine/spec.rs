@@ -52,6 +52,13 @@ impl Engine {
         };
         if let Some(launch) = launch {
             binds.extend(launch.mounts.iter().cloned());
+            for bind in launch.mounts.iter().filter(|bind| self.traits.selinux && bind.label == Label::Keep) {
+                tracing::warn!(
+                    "SELinux denies the sandbox {:?} unless it has a container label, and Rockpool relabels \
+                     only its own folders; to allow it, run `chcon -R -t container_file_t` on it",
+                    bind.source
+                );
+            }
             let runner = if cfg!(target_os = "linux") {
                 binds.push(launch.runner.bind());
                 launch.runner.command(host_system)
@@ -129,12 +136,11 @@ impl Engine {
             Label::Private if self.traits.selinux => ",Z",
             _ => "",
         };
-        if !source.contains(':') {
+        let holds = |marks: &[char]| source.contains(marks) || target.contains(marks);
+        if !holds(&[':']) {
             let access = if bind.writable { "rw" } else { "ro" };
             host.binds.get_or_insert_default().push(format!("{source}:{target}:{access}{label}"));
-        } else if label.is_empty()
-            && (self.api.backend == Backend::Docker || !source.contains([',', '"', '=']))
-        {
+        } else if label.is_empty() && (self.api.backend == Backend::Docker || !holds(&[',', '"', '='])) {
             host.mounts.get_or_insert_default().push(Mount {
                 typ: Some(MountType::BIND),
                 source: Some(source),
@@ -144,7 +150,8 @@ impl Engine {
             });
         } else {
             let why = "the engine would read part of its path as options; use a path without `:`";
-            return Err(Error::Mount(bind.source.clone(), why));
+            let path = if target.contains(':') { target } else { source };
+            return Err(Error::Mount(path.into(), why));
         }
         Ok(())
     }

@@ -51,7 +51,8 @@ pub fn command(
     for bind in system.binds.iter().chain(binds) {
         // Left to itself, bwrap makes some parent folders private to the user that runs it.
         let parents: Vec<_> = bind.target.ancestors().skip(1).collect();
-        for parent in parents.iter().rev().skip(1) {
+        let mounted = |parent: &Path| binds.iter().any(|bind| bind.target == parent);
+        for parent in parents.iter().rev().skip(1).take_while(|parent| !mounted(parent)) {
             command.arg("--dir").arg(parent);
         }
         command.arg(if bind.writable { "--bind" } else { "--ro-bind" }).arg(&bind.source).arg(&bind.target);

@@ -100,5 +100,8 @@ fn plan(host: &Host, group: &GroupId, channel: &str) -> Plan {
         config.mounts.into_iter().map(|it| ExtraMount { writable: it.writable && writable, ..it }).collect();
     let granted = settings.groups.values().flat_map(|it| &it.mounts);
     let writable_anywhere = granted.filter(|it| it.writable).cloned().collect();
-    Plan { group: group.to_string(), mounts, extra, writable_anywhere, env: config.env.into_iter().collect() }
+    let others = settings.groups.iter().filter(|(id, _)| *id != group).flat_map(|(_, it)| &it.mounts);
+    let writable_by_others = others.filter(|it| it.writable).cloned().collect();
+    let env = config.env.into_iter().collect();
+    Plan { group: group.to_string(), mounts, extra, writable_anywhere, writable_by_others, env }
 }
