@@ -1,1 +1,60 @@
+//! `rockpool receipts`
 
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use rockpool_supervisor::receipts::{self, Fault, Receipt};
+
+use super::preview;
+use crate::args::Format;
+use crate::install::Install;
+
+#[derive(Clone, clap::Subcommand)]
+pub enum Command {
+    /// List the newest tool calls
+    List {
+        /// Only this group's
+        #[arg(long)]
+        group: Option<String>,
+        /// How many
+        #[arg(short = 'n', default_value_t = 20)]
+        count: u32,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Check that no receipt was edited, removed or moved
+    Verify(Format),
+}
+
+pub fn run(install: &Install, command: Command) -> Result<()> {
+    let store = install.store()?;
+    match command {
+        Command::List { group, count, format } => {
+            let group = group.map(|group| group.to_lowercase());
+            format.print(&store.read(|tx| receipts::list(tx, group.as_deref(), count))?, |rows| {
+                if rows.is_empty() { vec!["No receipts.".into()] } else { rows.iter().map(line).collect() }
+            })
+        }
+        Command::Verify(format) => {
+            let found = receipts::verify(&install.home, &store)?;
+            format.print(&found, |found| {
+                let mut lines = vec![format!("Receipts: {}. Faults: {}.", found.receipts, found.faults)];
+                if found.faults == 0 && found.unanchored > 0 {
+                    lines.push(format!("The chain's head does not cover the last {} yet.", found.unanchored));
+                }
+                lines
+            })?;
+            match found.first_fault {
+                Some(Fault { seq: Some(seq), problem }) => bail!("the first bad entry is {seq}: {problem}"),
+                Some(Fault { seq: None, problem }) => bail!(problem),
+                None => Ok(()),
+            }
+        }
+    }
+}
+
+fn line(receipt: &Receipt) -> String {
+    let Receipt { seq, id, group, tool, outcome, executor, input, .. } = receipt;
+    let time = Timestamp::from_millisecond(receipt.time).unwrap_or_default();
+    let call = preview(&format!("{tool} {}", input.as_deref().unwrap_or("(arguments not kept)")));
+    format!("{seq:<6} {id}  {time:.0}  {group}  {outcome:<7} {executor:<6}  {call}")
+}

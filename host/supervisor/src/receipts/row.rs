@@ -1,0 +1,112 @@
+//! A receipt as it is stored, and what its MAC covers.
+
+use anyhow::Result;
+use rockpool_ipc::text::prefix;
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::files::Link;
+use super::key::Key;
+use crate::store::Tx;
+
+pub(super) const ID_PREFIX: &str = "rcpt-";
+const ID_DIGITS: usize = 16;
+
+/// Plain text and numbers throughout, so that an altered row can still be read and shown.
+#[derive(Debug, Serialize)]
+pub struct Receipt {
+    pub seq: i64,
+    pub v: i64,
+    pub id: String,
+    /// Milliseconds since 1970.
+    pub time: i64,
+    pub sandbox: String,
+    pub group: String,
+    pub turn: i64,
+    pub tool: String,
+    pub outcome: String,
+    pub executor: String,
+    pub input_sha256: String,
+    pub result_sha256: String,
+    pub previous: String,
+    pub mac: String,
+    /// The arguments as JSON, unless they were past the caps.
+    pub input: Option<String>,
+}
+
+/// The newest `count` receipts, oldest first.
+pub fn list(tx: &Tx, group: Option<&str>, count: u32) -> Result<Vec<Receipt>> {
+    let sql = "SELECT * FROM receipts WHERE ?1 IS NULL OR group_id = ?1 ORDER BY seq DESC LIMIT ?2";
+    let mut receipts = tx.all(sql, (group, count), Receipt::read)?;
+    receipts.reverse();
+    Ok(receipts)
+}
+
+pub(super) fn last(tx: &Tx) -> Result<Link> {
+    let sql = "SELECT seq, mac FROM receipts ORDER BY seq DESC LIMIT 1";
+    Ok(tx.first(sql, [], |row| Ok(Link { seq: row.get(0)?, mac: row.get(1)? }))?.unwrap_or_default())
+}
+
+impl Receipt {
+    /// The id and the MAC that the other fields call for.
+    pub(super) fn signature(&self, master: &Key) -> Result<(String, String)> {
+        let mac = master.derive(&[b"sandbox", self.sandbox.as_bytes()])?.sign(&[
+            &self.v.to_be_bytes(),
+            &self.seq.to_be_bytes(),
+            &self.time.to_be_bytes(),
+            self.sandbox.as_bytes(),
+            self.group.as_bytes(),
+            &self.turn.to_be_bytes(),
+            self.tool.as_bytes(),
+            self.outcome.as_bytes(),
+            self.executor.as_bytes(),
+            &[u8::from(self.input.is_some())],
+            self.input.as_deref().unwrap_or_default().as_bytes(),
+            self.input_sha256.as_bytes(),
+            self.result_sha256.as_bytes(),
+            self.previous.as_bytes(),
+        ])?;
+        Ok((format!("{ID_PREFIX}{}", prefix(&mac, ID_DIGITS)), mac))
+    }
+
+    pub(super) fn insert(&self, tx: &Tx) -> Result<()> {
+        let values = params![
+            self.seq,
+            self.v,
+            self.id,
+            self.time,
+            self.sandbox,
+            self.group,
+            self.turn,
+            self.tool,
+            self.outcome,
+            self.executor,
+            self.input_sha256,
+            self.result_sha256,
+            self.previous,
+            self.mac,
+            self.input,
+        ];
+        tx.run("INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub(super) fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            seq: row.get("seq")?,
+            v: row.get("v")?,
+            id: row.get("id")?,
+            time: row.get("time")?,
+            sandbox: row.get("sandbox")?,
+            group: row.get("group_id")?,
+            turn: row.get("turn")?,
+            tool: row.get("tool")?,
+            outcome: row.get("outcome")?,
+            executor: row.get("executor")?,
+            input_sha256: row.get("input_sha256")?,
+            result_sha256: row.get("result_sha256")?,
+            previous: row.get("previous")?,
+            mac: row.get("mac")?,
+            input: row.get("input")?,
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Checking the chain from its start to its head.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::files::{Files, Link};
+use super::{HEADLESS, Receipt, row};
+use crate::{Home, Store};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verification {
+    pub receipts: u64,
+    /// How many receipts are newer than the head, and so could be cut off unnoticed.
+    pub unanchored: u64,
+    pub faults: u64,
+    pub first_fault: Option<Fault>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Fault {
+    /// The entry's number. There is none if the fault is in the key or the head.
+    pub seq: Option<i64>,
+    pub problem: String,
+}
+
+/// Reads one row at a time, and holds no lock that would stall a running daemon.
+pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
+    let (files, mut found) = (Files::new(home), Verification::default());
+    // In this order, a daemon that signs meanwhile cannot make a sound chain look broken.
+    let in_use = store.read(row::last)?.seq != 0 || files.head_counts_receipts()?;
+    let Some(key) = files.key()? else {
+        if in_use {
+            found.fault(None, files.key_is_missing());
+        }
+        return Ok(found);
+    };
+    let head = files.head(&key)?;
+
+    let (mut last, mut from) = (Link::default(), Some(i64::MIN));
+    while let Some((seq, receipt)) = from.map(|from| next(store, from)).transpose()?.flatten() {
+        found.receipts += 1;
+        found.unanchored += u64::from(head.as_ref().is_none_or(|head| seq > head.seq));
+        let gap = seq > last.seq.saturating_add(1);
+        if gap {
+            found.missing(last.seq + 1, seq - 1);
+        }
+        let problem = match &receipt {
+            None => Some("it cannot be read"),
+            Some(it) if it.signature(&key)? != (it.id.clone(), it.mac.clone()) => {
+                Some("it was edited, moved, or signed with another key")
+            }
+            Some(it) if it.previous.starts_with(HEADLESS) => {
+                Some("the chain's head was lost before it, so receipts may have been cut off there")
+            }
+            Some(it) if !gap && it.previous != last.mac => {
+                Some("it does not follow from the entry before it")
+            }
+            Some(it) if head.as_ref().is_some_and(|head| head.seq == seq && head.mac != it.mac) => {
+                Some("it is not the receipt that the chain's head names")
+            }
+            Some(_) => None,
+        };
+        if let Some(problem) = problem {
+            found.fault(Some(seq), problem.into());
+        }
+        last = Link { seq: seq.max(0), mac: receipt.map(|it| it.mac).unwrap_or_default() };
+        from = seq.checked_add(1);
+    }
+    match head {
+        None => found.fault(None, files.head_is_lost()),
+        Some(head) if head.seq > last.seq => found.missing(last.seq + 1, head.seq),
+        Some(_) => {}
+    }
+    Ok(found)
+}
+
+fn next(store: &Store, from: i64) -> Result<Option<(i64, Option<Receipt>)>> {
+    let sql = "SELECT * FROM receipts WHERE seq >= ? ORDER BY seq LIMIT 1";
+    store.read(|tx| tx.first(sql, [from], |row| Ok((row.get("seq")?, Receipt::read(row).ok()))))
+}
+
+impl Verification {
+    fn fault(&mut self, seq: Option<i64>, problem: String) {
+        self.faults += 1;
+        self.first_fault.get_or_insert(Fault { seq, problem });
+    }
+
+    fn missing(&mut self, first: i64, last: i64) {
+        let others = if first == last { String::new() } else { format!(", with all up to entry {last}") };
+        self.fault(Some(first), format!("it was removed{others}"));
+    }
+}
