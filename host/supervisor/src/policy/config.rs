@@ -1,0 +1,84 @@
+//! The keys of an `autonomy` table.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+use super::glob;
+
+/// `[autonomy]`, `[channels.NAME.autonomy]` and `[groups.NAME.autonomy]`
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AutonomyConfig {
+    pub(super) level: Option<Level>,
+    pub(super) auto_approve: Vec<Entry>,
+    pub(super) always_ask: Vec<Entry>,
+    pub(super) never_allow: Vec<Entry>,
+    pub(super) allowed_commands: Option<Vec<Entry>>,
+    pub(super) forbidden_commands: Vec<Entry>,
+    pub(super) forbidden_paths: Vec<Entry>,
+    pub(super) require_code: Vec<Entry>,
+    pub(super) show_receipts: Option<bool>,
+}
+
+impl AutonomyConfig {
+    pub fn resume_needs_code(&self) -> bool {
+        self.require_code.iter().any(Entry::is_resume)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Level {
+    ReadOnly,
+    Supervised,
+    Full,
+    Yolo,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::ReadOnly => "read_only",
+            Self::Supervised => "supervised",
+            Self::Full => "full",
+            Self::Yolo => "yolo",
+        })
+    }
+}
+
+/// One item of a list: trimmed, and never empty. `*` stands for any text.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Entry(String);
+
+impl TryFrom<String> for Entry {
+    type Error = &'static str;
+
+    fn try_from(raw: String) -> Result<Self, Self::Error> {
+        match raw.trim() {
+            "" => Err("an entry is empty; remove it, or write \"*\" for everything"),
+            text => Ok(Self(text.into())),
+        }
+    }
+}
+
+impl Entry {
+    pub fn pattern(&self) -> String {
+        self.0.chars().map(|it| if it == '*' { glob::ANY } else { it }).collect()
+    }
+
+    pub fn names(&self, tool: &str) -> bool {
+        glob::overlap(&self.pattern(), tool)
+    }
+
+    pub fn is_resume(&self) -> bool {
+        self.0.eq_ignore_ascii_case("resume")
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
