@@ -39,11 +39,16 @@ pub fn run(install: &Install, args: Args) -> Result<()> {
     let global: AutonomyConfig = config::section(home, "autonomy")?;
     let (groups, channels) = (config::groups(home)?, config::channel_autonomy(home)?);
     check_name("group", args.group.as_deref(), groups.keys().map(GroupId::as_str).collect())?;
-    check_name("channel", args.channel.as_deref(), channels.keys().map(String::as_str).chain([TERMINAL]).collect())?;
+    check_name(
+        "channel",
+        args.channel.as_deref(),
+        channels.keys().map(String::as_str).chain([TERMINAL]).collect(),
+    )?;
 
     let file = config::read(home)?;
     let mut reports = Vec::new();
-    for (id, group) in groups.iter().filter(|(id, _)| args.group.as_ref().is_none_or(|it| it == id.as_str())) {
+    for (id, group) in groups.iter().filter(|(id, _)| args.group.as_ref().is_none_or(|it| it == id.as_str()))
+    {
         let names: BTreeMap<_, _> = match &args.channel {
             Some(name) => vec![name.as_str()],
             None => group.chats.iter().map(|chat| chat.channel()).chain([TERMINAL]).collect(),
@@ -55,7 +60,12 @@ pub fn run(install: &Install, args: Args) -> Result<()> {
             let policy = Policy::new(&global, table.map(|it| (name, it)), Some((id, &group.autonomy)));
             let mut rules = policy.rules();
             rules.extend(reach(&file, id, group, policy.is_read_only()));
-            reports.push(Report { group: id.to_string(), channel: name.into(), warning: policy.yolo_warning(), rules });
+            reports.push(Report {
+                group: id.to_string(),
+                channel: name.into(),
+                warning: policy.yolo_warning(),
+                rules,
+            });
         }
     }
     args.format.print(&reports, |reports| reports.iter().flat_map(describe).skip(1).collect())
@@ -79,13 +89,18 @@ fn reach(file: &Table, id: &GroupId, group: &GroupConfig, read_only: bool) -> Ve
         let access = if mount.writable && !read_only { "writable" } else { "read-only" };
         rule("mounts", format!("{} at /workspace/extra/{}, {access}", mount.source().display(), mount.name()))
     });
-    [written("network", "any public host"), written("private_hosts", "(none)")].into_iter().chain(mounts).collect()
+    [written("network", "any public host"), written("private_hosts", "(none)")]
+        .into_iter()
+        .chain(mounts)
+        .collect()
 }
 
 fn describe(Report { group, channel, warning, rules }: &Report) -> Vec<String> {
     let width = rules.iter().map(|it| it.value.chars().count()).max().unwrap_or(0).min(40);
     let mut lines = vec![String::new(), format!("group {group}, from {channel}")];
     lines.extend(warning.iter().map(|it| format!("  !!! {it}")));
-    lines.extend(rules.iter().map(|Rule { key, value, from }| format!("  {key:<18}  {value:<width$}  {from}")));
+    lines.extend(
+        rules.iter().map(|Rule { key, value, from }| format!("  {key:<18}  {value:<width$}  {from}")),
+    );
     lines
 }

@@ -168,6 +168,18 @@ pub fn section<T: DeserializeOwned>(home: &Home, name: &str) -> Result<T> {
     parsed.context(home.config().display().to_string())
 }
 
+/// Each channel's `autonomy` table, without touching the channel's token.
+pub fn channel_autonomy(home: &Home) -> Result<BTreeMap<String, AutonomyConfig>> {
+    let path = || home.config().display().to_string();
+    let channels: BTreeMap<String, Table> = take(&mut read(home)?, "", "channels").with_context(path)?;
+    let parsed = channels.into_iter().map(|(name, mut table)| {
+        table.retain(|key, _| key == "autonomy");
+        expand::expand(home, &mut table)?;
+        take(&mut table, &format!("channels.{name}"), "autonomy").map(|autonomy| (name, autonomy))
+    });
+    parsed.collect::<Result<_>>().with_context(path)
+}
+
 /// Removes and parses the table under `key`, which may be missing.
 fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &str) -> Result<T> {
     let alone = Table::from_iter([(key.to_owned(), table.remove(key).unwrap_or(Table::new().into()))]);

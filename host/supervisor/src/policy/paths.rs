@@ -172,7 +172,8 @@ fn fits(rule: &str, part: &str) -> bool {
 /// The paths that a word may hold: itself, and what follows `--file=`, `@` or `-f`.
 fn readings(word: &str) -> impl Iterator<Item = &str> {
     // Of `notes/$name`, only the folder is known.
-    let known = word.split_once(UNKNOWN).map_or(word, |(start, _)| start.rsplit_once('/').map_or("", |it| it.0));
+    let known =
+        word.split_once(UNKNOWN).map_or(word, |(start, _)| start.rsplit_once('/').map_or("", |it| it.0));
     let value = known.split_once('=').map_or(known, |it| it.1).trim_start_matches('@');
     let attached = known.strip_prefix('-').filter(|it| !it.starts_with('-')).and_then(|it| it.get(1..));
     let readings = [Some(known), Some(value).filter(|it| *it != known), attached];

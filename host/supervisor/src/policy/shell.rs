@@ -95,7 +95,8 @@ impl Reader {
             }
             "heredoc_redirect" => {
                 let part = |kind| children.iter().find(|it| it.kind() == kind);
-                let quoted = part("heredoc_start").is_some_and(|it| text(*it, source).contains(['\'', '"', '\\']));
+                let quoted =
+                    part("heredoc_start").is_some_and(|it| text(*it, source).contains(['\'', '"', '\\']));
                 if let Some(body) = part("heredoc_body").filter(|_| !quoted) {
                     // The grammar misses some substitutions here, but finds them in a string.
                     let body = text(*body, source);
@@ -106,7 +107,9 @@ impl Reader {
                 }
             }
             "heredoc_body" => return Ok(()),
-            "command_substitution" if raw.starts_with('`') && raw.contains("\\`") => return Err(NOT_UNDERSTOOD),
+            "command_substitution" if raw.starts_with('`') && raw.contains("\\`") => {
+                return Err(NOT_UNDERSTOOD);
+            }
             "word" | "regex" | "extglob_pattern" | "string_content" if hides_a_command(raw) => {
                 return Err(NOT_UNDERSTOOD);
             }

@@ -41,13 +41,18 @@ pub(super) fn inner(name: &str, arguments: &[String]) -> Result<Vec<Inner>, Unre
         "sh" | "bash" | "dash" | "ash" | "ksh" | "zsh" => shell(arguments)?,
         "." | "source" => script_file(first)?,
         "eval" => vec![source(&arguments.join(" "))?],
-        "trap" => first.filter(|it| !it.starts_with('-')).map(|it| source(it)).into_iter().collect::<Result<_, _>>()?,
+        "trap" => first
+            .filter(|it| !it.starts_with('-'))
+            .map(|it| source(it))
+            .into_iter()
+            .collect::<Result<_, _>>()?,
         "alias" => {
             let values = arguments.iter().filter_map(|it| it.split_once('='));
             values.map(|(_, value)| Inner::Source(format!("{value} {UNKNOWN}"))).collect()
         }
         "find" => {
-            let actions = arguments.split(|it| matches!(it.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"));
+            let actions =
+                arguments.split(|it| matches!(it.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"));
             let command = |words: &[String]| {
                 let words = words.iter().take_while(|it| *it != ";");
                 Inner::Command(words.map(|it| it.replace("{}", &UNKNOWN.to_string())).collect())
@@ -115,7 +120,8 @@ fn after_prefix(
                 rest.next();
             }
         } else if let Some(letters) = word.strip_prefix('-') {
-            let (flags, valued) = letters.split_at(letters.find(|it| short.contains(it)).unwrap_or(letters.len()));
+            let (flags, valued) =
+                letters.split_at(letters.find(|it| short.contains(it)).unwrap_or(letters.len()));
             match name {
                 "env" if flags.contains('S') => return Err("env would split a string into a command"),
                 "flock" if flags == "c" => return source(rest.next().map_or("", |it| it)),
