@@ -2,7 +2,7 @@
 //! key; the proxy picks the model, adds the real key and speaks the provider's dialect.
 //!
 //! A request goes `link` → `routes` → `retry` → a [`Provider`] (`dialect`, over `upstream`), and
-//! its [`Event`]s come back through `encode` and `reply`.
+//! its [`Event`]s come back through `encode` and `reply`. All other traffic goes through `web`.
 
 #![forbid(unsafe_code)]
 
@@ -18,6 +18,7 @@ mod retry;
 mod routes;
 mod session;
 mod upstream;
+mod web;
 
 pub use config::{ConfigError, KINDS, ProviderConfig, provider};
 pub use error::{Fault, FaultKind, ProviderError};
@@ -25,3 +26,7 @@ pub use link::LinkError;
 pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
 pub use session::{Proxy, Routing, Session};
 pub use upstream::{http_client, install_tls};
+pub use web::{
+    CredentialConfig, CredentialError, Credentials, Gate, HostPort, Network, Passage, WebError, WebRequest,
+    WebResponse, WebRules,
+};

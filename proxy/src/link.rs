@@ -134,7 +134,7 @@ impl Link {
             let _slot = slot;
             let Ok(io) = hyper::upgrade::on(request).await else { return };
             let service = service_fn(move |request| self.routes.clone().handle(request));
-            if let Err(error) = server.serve_connection(io, service).await {
+            if let Err(error) = server.serve_connection_with_upgrades(io, service).await {
                 tracing::debug!(%error, "a connection from a sandbox ended badly");
             }
         });

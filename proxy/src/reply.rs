@@ -1,6 +1,6 @@
 //! HTTP answers to a sandbox: an event stream, a whole message or an error.
 
-use std::convert::Infallible;
+use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,7 +19,7 @@ use crate::encode::WireEvents;
 pub(crate) const PING_EVERY: Duration = Duration::from_secs(10);
 const MAX_EVENTS_PER_FRAME: usize = 256;
 
-pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
 pub(crate) fn streamed(events: WireEvents) -> Response {
     let frames = stream::unfold(events.ready_chunks(MAX_EVENTS_PER_FRAME), |mut batches| async {
@@ -99,8 +99,12 @@ pub(crate) fn error(error: &ProviderError) -> Response {
     response
 }
 
+pub(crate) fn full(body: impl Into<Bytes>) -> Response {
+    Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync())
+}
+
 pub(crate) fn json(value: &Value) -> Response {
-    let mut response = Response::new(Full::from(value.to_string()).boxed_unsync());
+    let mut response = full(value.to_string());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }

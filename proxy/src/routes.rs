@@ -10,15 +10,18 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::reply::{self, Response};
-use crate::{ProviderError, Request, Session, body, encode, retry};
+use crate::{ProviderError, Request, Session, body, encode, retry, web};
 
 const MAX_MODEL_REQUESTS: usize = 8;
+/// With the link's tunnels, still fewer than its streams.
+const MAX_WEB_REQUESTS: usize = 24;
 
 /// The routes of one link. Its tunnels share these limits.
 #[derive(Clone)]
 pub(crate) struct Routes {
     session: Session,
     requests: Arc<Semaphore>,
+    web: Arc<Semaphore>,
     memory: body::Allowance,
 }
 
@@ -27,18 +30,24 @@ impl Routes {
         Self {
             session,
             requests: Arc::new(Semaphore::new(MAX_MODEL_REQUESTS)),
+            web: Arc::new(Semaphore::new(MAX_WEB_REQUESTS)),
             memory: body::Allowance::new(),
         }
     }
 
     pub async fn handle(self, request: hyper::Request<Incoming>) -> Result<Response, Infallible> {
+        if web::is_for_the_web(&request) {
+            return Ok(web::serve(&self.session, self.web, request).await);
+        }
         let response = match (request.method(), request.uri().path()) {
             (&Method::POST, "/v1/messages") => self.in_turn(self.messages(request)).await,
             (&Method::POST, "/v1/messages/count_tokens") => self.in_turn(self.count_tokens(request)).await,
-            (&Method::CONNECT, _) => Err(ProviderError::new(403, "this sandbox has no network access")),
+            (&Method::CONNECT, _) => {
+                Err(ProviderError::new(403, "ask for a tunnel to the web in HTTP/1.1, on port 3001"))
+            }
             _ => Err(ProviderError::new(
                 404,
-                "the proxy serves only POST /v1/messages and POST /v1/messages/count_tokens",
+                "the proxy serves only POST /v1/messages, POST /v1/messages/count_tokens and /credentials/NAME",
             )),
         };
         Ok(response.unwrap_or_else(|error| reply::error(&error)))
@@ -49,18 +58,18 @@ impl Routes {
         route: impl Future<Output = Result<Response, ProviderError>>,
     ) -> Result<Response, ProviderError> {
         let turn = self.session.turn().ok_or_else(no_turn)?;
-        turn.run_until_cancelled(route).await.ok_or_else(no_turn)?
+        turn.ended.run_until_cancelled(route).await.ok_or_else(no_turn)?
     }
 
     async fn messages(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {
-        let turn = self.session.turn().ok_or_else(no_turn)?;
+        let ended = self.session.turn().ok_or_else(no_turn)?.ended.clone();
         let slot = self.requests.clone().try_acquire_owned().map_err(|_| too_many())?;
         let (request, _memory) = self.read(request).await?;
         let started = retry::start(&*self.session.provider(), &request).await;
         self.session.record(started.as_ref().err());
 
         let session = self.session.clone();
-        let events = started?.take_until(turn.cancelled_owned()).inspect(move |event| {
+        let events = started?.take_until(ended.cancelled_owned()).inspect(move |event| {
             let _held_until_the_answer_ends = &slot;
             if let Err(error) = event {
                 session.record(Some(error));
@@ -85,6 +94,7 @@ impl Routes {
         if !body["messages"].is_array() {
             return Err(ProviderError::new(400, "the request must be a JSON object with a `messages` array"));
         }
+        self.session.turn().ok_or_else(no_turn)?.permit_model_request(&body).await?;
         Ok((Request { body, betas }, claim))
     }
 }

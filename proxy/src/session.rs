@@ -6,10 +6,12 @@ use rockpool_ipc::ModelProfile;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Fault, LinkError, Provider, ProviderError, link};
+use crate::web::Turn;
+use crate::{Credentials, Fault, Gate, LinkError, Provider, ProviderError, WebError, WebRules, link};
 
 pub struct Routing {
     pub provider: Arc<dyn Provider>,
+    pub credentials: Credentials,
 }
 
 #[derive(Clone)]
@@ -42,8 +44,7 @@ pub struct Session {
 
 #[derive(Default)]
 struct State {
-    /// Cancelled when the turn ends.
-    turn: Option<CancellationToken>,
+    turn: Option<Arc<Turn>>,
     fault: Option<Fault>,
 }
 
@@ -60,17 +61,19 @@ impl Session {
         self.provider().profile()
     }
 
-    /// Opens the model routes and clears the fault.
-    pub fn begin_turn(&self) {
+    /// Opens the model routes and the web, and clears the fault.
+    pub fn begin_turn(&self, gate: Arc<dyn Gate>, rules: WebRules) {
+        self.end_turn();
         let mut state = lock(&self.state);
         state.fault = None;
-        state.turn.get_or_insert_default();
+        state.turn = Some(Arc::new(Turn { ended: CancellationToken::new(), gate, rules }));
     }
 
-    /// Closes the model routes and ends the requests still running.
+    /// Closes every route, drops the gate, and ends the requests and tunnels still running.
     pub fn end_turn(&self) {
-        if let Some(turn) = lock(&self.state).turn.take() {
-            turn.cancel();
+        let turn = lock(&self.state).turn.take();
+        if let Some(turn) = turn {
+            turn.ended.cancel();
         }
     }
 
@@ -83,7 +86,19 @@ impl Session {
         lock(&self.proxy.routing).provider.clone()
     }
 
-    pub(crate) fn turn(&self) -> Option<CancellationToken> {
+    pub(crate) fn credentials(&self) -> Credentials {
+        lock(&self.proxy.routing).credentials.clone()
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        &self.group
+    }
+
+    pub(crate) fn web_turn(&self) -> Result<Arc<Turn>, WebError> {
+        self.turn().ok_or_else(WebError::no_turn)
+    }
+
+    pub(crate) fn turn(&self) -> Option<Arc<Turn>> {
         lock(&self.state).turn.clone()
     }
 

@@ -147,7 +147,7 @@ async fn gather(mut chunks: Chunks) -> Result<Vec<u8>, ProviderError> {
 }
 
 /// The chain of causes, without the URL, whose query may hold a secret.
-fn causes(error: reqwest::Error) -> String {
+pub(crate) fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")

@@ -23,7 +23,7 @@ async fn what_only_the_owner_can_mend_is_a_fault_that_names_the_key() {
         let fault = world.session.fault().unwrap();
         assert_eq!((fault.kind, world.seen().len()), (kind, 1));
         assert!(fault.detail.contains(&format!("providers.main.{key}")) && !fault.detail.contains(KEY));
-        world.session.begin_turn();
+        world.session.begin_turn(std::sync::Arc::new(crate::world::Door::default()), Default::default());
         assert_eq!(world.session.fault(), None);
     }
 }

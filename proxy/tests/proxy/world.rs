@@ -9,7 +9,7 @@ use hyper::client::conn::http2::{self, SendRequest};
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rockpool_proxy::{LinkError, Proxy, Routing, Session};
+use rockpool_proxy::{Credentials, Gate, LinkError, Passage, Proxy, Routing, Session, WebRules};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -78,6 +78,18 @@ pub struct Log {
     pub closed: usize,
 }
 
+/// Notes what it is asked, and refuses unlisted hosts.
+#[derive(Default)]
+pub struct Door(pub Mutex<Vec<Passage>>);
+
+#[async_trait::async_trait]
+impl Gate for Door {
+    async fn permit(&self, passage: &Passage) -> Result<(), String> {
+        self.0.lock().unwrap().push(passage.clone());
+        if matches!(passage, Passage::UnlistedHost { .. }) { Err("denied".into()) } else { Ok(()) }
+    }
+}
+
 pub struct World {
     pub proxy: Proxy,
     pub session: Session,
@@ -97,7 +109,7 @@ impl World {
 
         let proxy = Proxy::new(routing(json!({"kind": kind, "base_url": origin})));
         let session = proxy.session("family");
-        session.begin_turn();
+        session.begin_turn(Arc::new(Door::default()), WebRules::default());
         let (host, sandbox) = tokio::io::duplex(1 << 16);
         let served = tokio::spawn(session.clone().serve(host));
         let (link, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(sandbox)).await.unwrap();
@@ -131,7 +143,10 @@ pub fn routing(mut config: Value) -> Routing {
     for (key, default) in [("model", "the-model"), ("api_key", KEY)] {
         config.as_object_mut().unwrap().entry(key).or_insert(default.into());
     }
-    Routing { provider: rockpool_proxy::provider("main", &serde_json::from_value(config).unwrap()).unwrap() }
+    Routing {
+        provider: rockpool_proxy::provider("main", &serde_json::from_value(config).unwrap()).unwrap(),
+        credentials: Credentials::default(),
+    }
 }
 
 pub fn hello(stream: bool) -> Value {

@@ -1,0 +1,120 @@
+//! The way out to the web. `rules` and `address` say where a group may go, `admit` applies them,
+//! and `relay` (programs in the sandbox), `fetch` (host tools) and `credentials` travel.
+
+mod address;
+mod client;
+mod credentials;
+mod fetch;
+mod reach;
+mod relay;
+mod rules;
+mod scrub;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use url::Host;
+
+pub use client::{WebRequest, WebResponse};
+pub use credentials::{CredentialConfig, CredentialError, Credentials};
+pub(crate) use relay::{is_for_the_web, serve};
+pub use rules::{HostPort, Network, WebRules};
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The host's policy, which may ask an owner. A refusal is shown to the sandbox.
+#[async_trait]
+pub trait Gate: Send + Sync {
+    async fn permit(&self, passage: &Passage) -> Result<(), String>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Passage {
+    /// The group has a list of domains, and this host is not on it.
+    UnlistedHost { host: String, port: u16 },
+    /// Asked for every request and tunnel. A tunnel is opaque, so it counts as writing.
+    Web { writes: bool },
+    /// `request` is all that will be sent, but for the secret.
+    Credential { name: String, writes: bool, request: Value },
+}
+
+/// Shown to the sandbox, so it holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct WebError {
+    status: u16,
+    message: String,
+}
+
+impl WebError {
+    fn new(status: u16, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+
+    pub(crate) fn no_turn() -> Self {
+        Self::new(403, "the web can be reached only while this group has a turn open")
+    }
+}
+
+/// What a sandbox may do until its turn ends.
+pub(crate) struct Turn {
+    pub ended: CancellationToken,
+    pub gate: Arc<dyn Gate>,
+    pub rules: WebRules,
+}
+
+impl Turn {
+    /// The only addresses that may be dialled for `target`. The lookup comes last, since a name
+    /// that is merely looked up already carries data to whoever serves its domain.
+    async fn admit(&self, target: &HostPort, writes: bool) -> Result<Vec<SocketAddr>, WebError> {
+        self.permit_web(writes).await?;
+        let literal = target.address().map(|address| self.dialable(target, vec![address])).transpose()?;
+        if !self.rules.network.lists(target) {
+            self.permit(Passage::UnlistedHost { host: target.host.to_string(), port: target.port }).await?;
+        }
+        match literal {
+            Some(addresses) => Ok(addresses),
+            None => self.dialable(target, resolve(target).await?),
+        }
+    }
+
+    fn dialable(&self, target: &HostPort, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, WebError> {
+        found.retain(|&at| {
+            self.rules.names(target)
+                || self.rules.names(&at.into())
+                || address::is_public(at.ip()) && !address::is_this_machine(at)
+        });
+        if found.is_empty() {
+            let fix = format!("the owner can allow it with private_hosts = [\"{target}\"] for this group");
+            return Err(WebError::new(403, format!("refused: {target} is not a public address; {fix}")));
+        }
+        Ok(found)
+    }
+
+    async fn permit_web(&self, writes: bool) -> Result<(), WebError> {
+        if matches!(self.rules.network, Network::None) {
+            return Err(WebError::new(403, "refused: this group has no network access (network = \"none\")"));
+        }
+        self.permit(Passage::Web { writes }).await
+    }
+
+    async fn permit(&self, passage: Passage) -> Result<(), WebError> {
+        self.gate.permit(&passage).await.map_err(|refusal| WebError::new(403, refusal))
+    }
+
+    async fn during<T>(&self, work: impl Future<Output = Result<T, WebError>>) -> Result<T, WebError> {
+        self.ended.run_until_cancelled(work).await.ok_or_else(WebError::no_turn)?
+    }
+}
+
+async fn resolve(target: &HostPort) -> Result<Vec<SocketAddr>, WebError> {
+    let Host::Domain(name) = &target.host else { return Ok(Vec::from_iter(target.address())) };
+    let failed = |why: String| WebError::new(502, format!("cannot find {name}: {why}; check its spelling"));
+    let lookup = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name.as_str(), target.port)));
+    let found = lookup.await.map_err(|_| failed("the lookup timed out".into()))?;
+    Ok(found.map_err(|error| failed(error.to_string()))?.collect())
+}

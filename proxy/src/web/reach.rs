@@ -1,0 +1,46 @@
+//! A provider goes to the web for whoever asks it, past every rule here. So asking counts as going.
+
+use serde_json::Value;
+
+use super::{Network, Passage, Turn};
+use crate::ProviderError;
+
+/// The kinds of tool that the client runs. Any other kind, known today or not, runs at the provider.
+const CLIENT_TOOLS: [&str; 5] = ["custom", "bash_", "text_editor_", "computer_", "memory_"];
+
+impl Turn {
+    pub(crate) async fn permit_model_request(&self, body: &Value) -> Result<(), ProviderError> {
+        let Some((what, writes)) = reach(body) else { return Ok(()) };
+        if !matches!(self.rules.network, Network::Public) {
+            let why =
+                format!("refused: {what} reach the web from the provider, which needs network = \"public\"");
+            return Err(ProviderError::new(403, why));
+        }
+        self.gate.permit(&Passage::Web { writes }).await.map_err(|refusal| ProviderError::new(403, refusal))
+    }
+}
+
+fn reach(body: &Value) -> Option<(&'static str, bool)> {
+    let on_client = |kind: &str| CLIENT_TOOLS.iter().any(|it| kind.starts_with(it));
+    let on_server = |tool: &Value| tool["type"].as_str().is_some_and(|kind| !on_client(kind));
+    if !body["mcp_servers"].is_null() && body["mcp_servers"] != Value::Array(vec![]) {
+        Some(("mcp_servers", true))
+    } else if !body["container"].is_null() || body["tools"].as_array().into_iter().flatten().any(on_server) {
+        Some(("server-side tools", true))
+    } else {
+        (links_out(&body["messages"]) || links_out(&body["system"])).then_some(("URL sources", false))
+    }
+}
+
+/// The JSON parser has bounded the depth. A tool call's `input` is the tool's own business.
+fn links_out(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(links_out),
+        Value::Object(fields) => {
+            value["source"]["type"] == "url"
+                || !value["source"]["url"].is_null()
+                || fields.iter().any(|(key, inner)| key != "input" && links_out(inner))
+        }
+        _ => false,
+    }
+}
