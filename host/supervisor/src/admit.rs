@@ -18,11 +18,15 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
     tx.saw_chat(chat, message)?;
     let (call, main) = (Call { host, tx, chat, message }, GroupId::main());
     let place = (chat, message.place.thread.as_deref());
+    let private_chat = host.channels.get(chat.channel()).and_then(|it| it.private_chat(&message.sender));
+    let owners_own = private_chat.as_deref() == Some(chat.on_platform());
     match (settings.group_of(chat), command) {
         // Never stored, as its sender is a stranger until it has worked.
         (_, Some(command @ Command::Pair { .. })) => call.run(&command),
-        // In a chat that is not registered, an owner gets an answer only by asking for one of these.
-        (group, Some(command)) if owner => {
+        // On the owner's own number, a chat that is not registered may be with a friend, and must hear nothing.
+        (group, Some(command))
+            if owner && (group.is_some() || owners_own || matches!(command, Command::Register { .. })) =>
+        {
             let new =
                 tx.add_message(group.map_or(&main, |(id, _)| id), chat, message, Role::Command, owner)?;
             if new { call.run(&command) } else { Ok(()) }
