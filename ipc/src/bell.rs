@@ -62,10 +62,16 @@ pub struct Bell {
 
 impl Bell {
     const POLL: Duration = Duration::from_millis(250);
+    const IDLE_POLL: Duration = Duration::from_secs(1);
 
     /// Returns when it is worth looking in the folders again. Safe to cancel.
     pub async fn wait(&self) {
         tokio::time::timeout(Self::POLL, self.rung.notified()).await.ok();
+    }
+
+    /// For a wait that may last hours, where the polls would be most of the processor time spent.
+    pub async fn wait_idly(&self) {
+        tokio::time::timeout(Self::IDLE_POLL, self.rung.notified()).await.ok();
     }
 }
 

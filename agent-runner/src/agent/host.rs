@@ -50,7 +50,7 @@ impl Host {
                     return Ok((Attempt { host: self, id }, turn));
                 }
                 Some(_) => {}
-                None => self.input.bell.wait().await,
+                None => self.input.bell.wait_idly().await,
             }
         }
     }
