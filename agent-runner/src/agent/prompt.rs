@@ -43,6 +43,9 @@ pub fn system(workspace: &Workspace, turn: &Turn) -> String {
     if workspace.root.join("groups").exists() {
         prompt += &format!(" {root}/groups has every group's folder, read-only.");
     }
+    if workspace.root.join("extra").exists() {
+        prompt += &format!(" {root}/extra has folders that your owner shares with this group.");
+    }
     let cap = MAX_INSTRUCTION_BYTES.min(turn.model.context_window as usize / 2);
     for (scope, folder) in [("every group", &workspace.global), ("this group", &workspace.group)] {
         let text = instructions(workspace, folder, cap);
