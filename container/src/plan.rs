@@ -92,6 +92,12 @@ impl Launch {
             owner::hand_over(mount, backend)
                 .map_err(Error::io("give the sandbox access to", &mount.source))?;
         }
+        if backend == Backend::None && plan.mounts.iter().any(|it| it.name == "group" && !it.writable) {
+            tracing::warn!(
+                group = plan.group,
+                "with no sandbox, `read_only` does not stop the shell from writing; choose another `backend`"
+            );
+        }
         mounts.extend(extra);
         Ok(Self { group: plan.group, mounts, runner: Staged::of(runner, home)?, env: plan.env })
     }

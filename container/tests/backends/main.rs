@@ -4,6 +4,7 @@
 
 mod engines;
 mod every;
+mod extra;
 mod walls;
 mod world;
 
@@ -54,12 +55,15 @@ macro_rules! suite {
 
 mod docker {
     suite!(engines Docker);
+    tests!(Docker, extra: odd_names_sockets_and_attached_filesystems_are_hidden);
 }
 mod podman {
     suite!(engines Podman);
+    tests!(Podman, extra: odd_names_sockets_and_attached_filesystems_are_hidden);
 }
 mod bubblewrap {
     suite!(walls Bubblewrap);
+    tests!(Bubblewrap, extra: odd_names_sockets_and_attached_filesystems_are_hidden);
 }
 mod landlock {
     suite!(walls Landlock);

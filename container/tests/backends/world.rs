@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rockpool_container::{Backend, Config, Exit, Link, Mount, Plan, Running, Sandboxes};
+use rockpool_container::{Backend, Config, Error, Exit, Link, Mount, Plan, Running, Sandboxes};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::{sleep, timeout};
@@ -76,9 +76,12 @@ impl World {
     }
 
     pub async fn start(&self, group: &str) -> Shell {
-        let started = self.sandboxes.start(&self.plan(group)).await;
-        let (running, link) = started.unwrap_or_else(|error| panic!("{error}"));
-        Shell { running, link: BufReader::new(link) }
+        self.try_start(&self.plan(group)).await.unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    pub async fn try_start(&self, plan: &Plan) -> Result<Shell, Error> {
+        let (running, link) = self.sandboxes.start(plan).await?;
+        Ok(Shell { running, link: BufReader::new(link) })
     }
 }
 

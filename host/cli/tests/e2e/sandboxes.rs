@@ -1,7 +1,7 @@
 //! One suite for every backend, then what only some of them have. `.ci/engines` sets up the machine.
 
 mod engine;
-mod place;
+pub mod place;
 
 use rockpool_testkit::{API_KEY, BOT_TOKEN, FAMILY, Gate, OWNER, Reply, World, eventually, says};
 use rustix::process::{Signal, kill_process};
