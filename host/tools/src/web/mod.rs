@@ -1,1 +1,156 @@
+//! The web as tools. Every request goes through the group's session with the proxy, and so under its rules.
 
+mod html;
+mod page;
+mod search;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use rockpool_ipc::ToolSpec;
+use rockpool_proxy::{CredentialConfig, WebRequest};
+use rockpool_supervisor::policy::Risk;
+use rockpool_supervisor::{Caller, GroupId, HostTool};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub use search::SearchConfig;
+
+pub fn tools(
+    search: Option<SearchConfig>,
+    credentials: &BTreeMap<String, CredentialConfig>,
+) -> Result<Vec<Arc<dyn HostTool>>> {
+    let credentials =
+        credentials.iter().map(|(name, it)| (format!("{name} ({})", it.base_url), it.groups.clone()));
+    let mut tools: Vec<Arc<dyn HostTool>> =
+        vec![Arc::new(WebFetch), Arc::new(HttpRequest { credentials: credentials.collect() })];
+    if let Some(config) = search {
+        tools.push(Arc::new(search::WebSearch::new(config)?));
+    }
+    Ok(tools)
+}
+
+fn spec(name: &str, description: &str, properties: Value, required: &str) -> Option<ToolSpec> {
+    let input_schema = json!({"type": "object", "properties": properties, "required": [required]});
+    Some(ToolSpec { name: name.into(), description: description.into(), input_schema })
+}
+
+struct WebFetch;
+
+#[derive(Deserialize)]
+struct Fetch {
+    url: String,
+    offset: Option<usize>,
+}
+
+#[async_trait]
+impl HostTool for WebFetch {
+    fn name(&self) -> &'static str {
+        "web_fetch"
+    }
+
+    fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
+        let properties = json!({"url": {"type": "string"}, "offset": {"type": "integer"}});
+        spec(self.name(), "Read a web page as text.", properties, "url")
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Read
+    }
+
+    async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
+        let Fetch { url, offset } = serde_json::from_value(input)?;
+        let request = WebRequest { url, ..Default::default() };
+        if request.writes() {
+            caller.touch_outside()?;
+        }
+        page::readable(caller.group(), caller.session().fetch(request).await?, offset.unwrap_or(0)).await
+    }
+}
+
+struct HttpRequest {
+    /// Each credential as the model is told of it, and its groups.
+    credentials: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Call {
+    url: String,
+    method: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
+    #[serde(default)]
+    body: Value,
+    credential: Option<String>,
+}
+
+impl Call {
+    fn parse(input: &Value) -> Result<(WebRequest, Option<String>)> {
+        let Self { url, method, headers, body, credential } = Self::deserialize(input)?;
+        let method = method.as_deref().unwrap_or("GET").to_ascii_uppercase().parse()?;
+        let mut request = WebRequest { method, url, ..Default::default() };
+        for (name, value) in headers.unwrap_or_default() {
+            let bad = || format!("the header {name:?} is not valid");
+            let key: http::HeaderName = name.parse().with_context(bad)?;
+            request.headers.append(key, value.parse().with_context(bad)?);
+        }
+        request.body = match body {
+            Value::Null => Vec::new(),
+            Value::String(text) => text.into(),
+            json => {
+                request.headers.entry("content-type").or_insert("application/json".parse()?);
+                json.to_string().into()
+            }
+        };
+        Ok((request, credential.filter(|name| !name.is_empty())))
+    }
+}
+
+#[async_trait]
+impl HostTool for HttpRequest {
+    fn name(&self) -> &'static str {
+        "http_request"
+    }
+
+    fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
+        let text = json!({"type": "string"});
+        let mut properties =
+            json!({"url": text, "method": text, "headers": {"type": "object"}, "body": text});
+        let mut description = String::from("Call an HTTP API.");
+        let ours = self.credentials.iter().filter(|(_, groups)| groups.iter().any(|it| it == group.as_str()));
+        let ours: Vec<_> = ours.map(|(told, _)| told.as_str()).collect();
+        if !ours.is_empty() {
+            properties["credential"] = text;
+            description += &format!(
+                " Name a credential and the host adds its secret: {}. Scripts can call \
+                 http://127.0.0.1:3001/credentials/NAME/path.",
+                ours.join(", ")
+            );
+        }
+        spec(self.name(), &description, properties, "url")
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Read
+    }
+
+    /// A write with a credential is weighed by the proxy's gate, which sees exactly what will be sent.
+    fn assess(&self, _: &Caller, input: &Value) -> Result<(Risk, String)> {
+        Ok((if Call::parse(input)?.0.writes() { Risk::Low } else { Risk::Read }, String::new()))
+    }
+
+    async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
+        let response = match Call::parse(&input)? {
+            (request, Some(name)) => caller.session().call(&name, request).await?,
+            (request, None) => {
+                if request.writes() {
+                    caller.touch_outside()?;
+                }
+                caller.session().fetch(request).await?
+            }
+        };
+        Ok(page::raw(caller.group(), &response))
+    }
+}
