@@ -50,7 +50,7 @@ struct View<'a> {
 enum Target {
     /// An entry without a slash: a file or folder of that name, anywhere.
     Name(String),
-    /// This, as the host knows it, and all below.
+    /// This and all below.
     Tree(PathBuf),
 }
 
@@ -66,7 +66,7 @@ impl View<'_> {
             let pattern = rule.0.pattern();
             let name = pattern.trim_start_matches(&format!("{ANY}{ANY}/")).trim_end_matches('/');
             let target = match name.contains('/') || matches!(name, "" | "~" | "." | "..") {
-                true => Target::Tree(self.real(&self.follow(&home, &pattern)?.0)),
+                true => Target::Tree(self.follow(&home, &pattern)?.0),
                 false => Target::Name(name.into()),
             };
             targets.push((target, *rule));
@@ -156,10 +156,18 @@ impl View<'_> {
                 });
                 real.iter().skip(above.max().unwrap_or(0)).any(|part| fits(name, &part.to_string_lossy()))
             }
-            Target::Tree(tree) => [place, &real].into_iter().any(|place| {
-                let mut parts = place.iter().map(|it| it.to_string_lossy());
-                tree.iter().all(|it| parts.next().is_some_and(|part| fits(&it.to_string_lossy(), &part)))
-            }),
+            Target::Tree(tree) => {
+                [(tree, place), (&self.real(tree), &real)].into_iter().any(|(tree, place)| {
+                    // `/home` does not mean the group's folder merely because the host keeps it there.
+                    let is_above = |source: &Path| source != tree && source.starts_with(tree);
+                    let mut parts = place.iter().map(|it| it.to_string_lossy());
+                    tree.iter().all(|it| parts.next().is_some_and(|part| fits(&it.to_string_lossy(), &part)))
+                        && !self
+                            .mounts
+                            .iter()
+                            .any(|(_, source)| is_above(source) && place.starts_with(source))
+                })
+            }
         }
     }
 }
