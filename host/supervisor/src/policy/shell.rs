@@ -94,10 +94,8 @@ impl Reader {
                 self.script.other_words.extend(children.iter().map(|it| word(*it, source)));
             }
             "heredoc_redirect" => {
-                let part = |kind| children.iter().find(|it| it.kind() == kind);
-                let quoted =
-                    part("heredoc_start").is_some_and(|it| text(*it, source).contains(['\'', '"', '\\']));
-                if let Some(body) = part("heredoc_body").filter(|_| !quoted) {
+                let body = children.iter().find(|it| it.kind() == "heredoc_body");
+                if let Some(body) = body.filter(|_| expands(node, source)) {
                     // The grammar misses some substitutions here, but finds them in a string.
                     let body = text(*body, source);
                     if body.contains('`') || body.contains("$(") {
@@ -106,7 +104,6 @@ impl Reader {
                     }
                 }
             }
-            "heredoc_body" => return Ok(()),
             "command_substitution" if raw.starts_with('`') && raw.contains("\\`") => {
                 return Err(NOT_UNDERSTOOD);
             }
@@ -134,6 +131,9 @@ impl Reader {
             nodes.extend(field(redirect, "argument"));
             for part in redirect.named_children(&mut redirect.walk()) {
                 match (redirect.kind(), part.kind()) {
+                    (_, "heredoc_body") if expands(redirect, source) => {
+                        stdin = Some(unescape(text(part, source), true));
+                    }
                     (_, "heredoc_body") => stdin = Some(text(part, source).to_owned()),
                     ("herestring_redirect", _) => stdin = Some(word(part, source)),
                     _ => {}
@@ -177,6 +177,13 @@ fn text<'s>(node: Node, source: &'s str) -> &'s str {
 
 fn field<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
     node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+/// A here-document is expanded unless its delimiter is quoted.
+fn expands(heredoc: Node, source: &str) -> bool {
+    heredoc
+        .named_children(&mut heredoc.walk())
+        .any(|it| it.kind() == "heredoc_start" && !text(it, source).contains(['\'', '"', '\\']))
 }
 
 /// Whether what the grammar took for plain text holds a substitution.

@@ -173,6 +173,8 @@ fn a_forbidden_command_is_found_however_it_is_written() {
         "sh -c 'ls' (",
         "time rm a",
         "! rm a",
+        "cat <<E\nx $(echo \"$(rm a)\")\nE",
+        "sh <<E\necho \\`rm a\\`\nE",
     ];
     check(json!({"forbidden_commands": ["rm", "git push"]}), &[], &refused);
 }
