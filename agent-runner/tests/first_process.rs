@@ -55,6 +55,8 @@ async fn it_tunnels_reaps_and_leaves_nothing_behind([stdin, stdout, from, to]: [
         ..Turn::default()
     };
     Mailbox::open(&path("ipc/input"))?.post("a", &Input::Turn(turn.into()))?;
+    let allowed = rockpool_ipc::Response { id: "0".into(), ok: true, content: String::new(), receipt: None };
+    Mailbox::open(&path("ipc/responses"))?.post("a", &allowed)?;
     let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let mut runner = tokio::process::Command::new(env::current_exe()?)
         .env("ROCKPOOL_WORKSPACE", path("ws"))

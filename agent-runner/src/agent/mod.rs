@@ -48,7 +48,7 @@ async fn answer(
     let path = workspace.state.join(format!("{}.jsonl", turn.conversation));
     let mut transcript = match warm.take().filter(|transcript| transcript.is_at(&path)) {
         Some(transcript) => transcript,
-        None => Transcript::load(path)?,
+        None => Transcript::load(path, turn.settled)?,
     };
     let model = Model::new(proxy.clone(), turn.model, &prompt::system(workspace, turn), &tools::specs(turn))?;
     let reply = turn::run(turn, workspace, host, &model, &mut transcript).await?;

@@ -46,6 +46,11 @@ pub fn system(workspace: &Workspace, turn: &Turn) -> String {
     if workspace.root.join("extra").exists() {
         prompt += &format!(" {root}/extra has folders that your owner shares with this group.");
     }
+    prompt += "\n\nEach tool result ends with the id of its receipt; you may cite one, and an invented id is \
+               marked as false.";
+    if !turn.policy.is_empty() {
+        prompt += &format!("\n\n{}", turn.policy);
+    }
     let cap = MAX_INSTRUCTION_BYTES.min(turn.model.context_window as usize / 2);
     for (scope, folder) in [("every group", &workspace.global), ("this group", &workspace.group)] {
         let text = instructions(workspace, folder, cap);

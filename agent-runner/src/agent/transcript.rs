@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::stream::ToolCall;
+
 const VERSION: u64 = 1;
 const INTERRUPTED: &str = "interrupted, outcome unknown";
 
@@ -28,6 +30,18 @@ struct Entry {
     kind: Kind,
     /// Messages API blocks, kept as text: they take less memory and are replayed byte for byte.
     content: Vec<Box<RawValue>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    step: Option<Step>,
+}
+
+/// What it takes to make an assistant entry's calls in a later attempt.
+#[derive(Serialize, Deserialize)]
+struct Step {
+    /// The turn's `settled`. Once that moves the turn is over, even if a follow-up that it read is still due.
+    settled: Seq,
+    /// The calls whose arguments did not parse. They are saved as `{}`, and must not run as that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    broken: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -35,6 +49,8 @@ struct Entry {
 enum Kind {
     User,
     Assistant,
+    /// One of our own tools is about to run. Only loading reads this, so it is not kept in memory.
+    Started,
     /// One tool's result.
     Result,
     /// What was handed to the host for the chat. The model never sees it.
@@ -48,11 +64,11 @@ pub struct Message<'a> {
 }
 
 impl Transcript {
-    pub fn load(path: PathBuf) -> Result<Self> {
+    pub fn load(path: PathBuf, settled: Seq) -> Result<Self> {
         let read = read(&path).with_context(|| format!("cannot read the transcript {}", path.display()));
         let (entries, intact) = read?;
         let mut transcript = Self { path, entries };
-        if transcript.repair()? || !intact {
+        if transcript.repair(settled)? || !intact {
             transcript.rewrite()?;
         }
         Ok(transcript)
@@ -85,6 +101,21 @@ impl Transcript {
         open.filter(|entry| entry.calls().is_empty()).map(Entry::text).collect()
     }
 
+    /// The calls that an earlier attempt at this turn left to be made.
+    pub fn waiting_calls(&self) -> Vec<ToolCall> {
+        let answered = self.entries.iter().rev().take_while(|entry| entry.kind == Kind::Result).count();
+        let Some(entry @ Entry { step: Some(step), .. }) = self.entries.iter().rev().nth(answered) else {
+            return Vec::new();
+        };
+        let calls = entry.blocks("tool_use").skip(answered).filter_map(|block| {
+            let (id, name) = (block["id"].as_str()?.to_owned(), block["name"].as_str()?.to_owned());
+            let broken = step.broken.contains(&id);
+            let input = if broken { Err("they did not parse".into()) } else { Ok(block["input"].clone()) };
+            Some(ToolCall { id, name, input })
+        });
+        calls.collect()
+    }
+
     pub fn messages(&self) -> Vec<Message<'_>> {
         let mut messages: Vec<Message> = Vec::new();
         for entry in self.entries.iter().filter(|entry| entry.kind != Kind::Reply) {
@@ -102,8 +133,15 @@ impl Transcript {
         self.append(Entry::new(seq, Kind::User, &[json!({"type": "text", "text": text})])?)
     }
 
-    pub fn add_assistant(&mut self, content: &[Value]) -> Result<()> {
-        self.append(Entry::new(self.through(), Kind::Assistant, content)?)
+    pub fn add_assistant(&mut self, content: &[Value], calls: &[ToolCall], settled: Seq) -> Result<()> {
+        let broken = calls.iter().filter(|call| call.input.is_err()).map(|call| call.id.clone()).collect();
+        let step = (!calls.is_empty()).then_some(Step { settled, broken });
+        self.append(Entry { step, ..Entry::new(self.through(), Kind::Assistant, content)? })
+    }
+
+    /// From here on the call is never made again.
+    pub fn mark_started(&self, id: &str) -> Result<()> {
+        self.save(&Entry::new(self.through(), Kind::Started, &[json!({"type": "started", "id": id})])?)
     }
 
     pub fn add_result(&mut self, id: &str, result: Result<String, String>) -> Result<()> {
@@ -147,12 +185,18 @@ impl Transcript {
         self.rewrite()
     }
 
-    /// Makes the history start with a user and pairs each call with one result. Returns whether it had to.
-    fn repair(&mut self) -> Result<bool> {
+    /// Makes the history start with a user and pairs each call with one result, except for the last step's
+    /// calls that may still be made. Returns whether it had to.
+    fn repair(&mut self, settled: Seq) -> Result<bool> {
         let mut changed = false;
         let mut unanswered = VecDeque::new();
+        let (mut resumable, mut started) = (false, None);
         for entry in std::mem::take(&mut self.entries) {
             let valid = match entry.kind {
+                Kind::Started => {
+                    started = entry.fields("started", "id").pop();
+                    continue;
+                }
                 Kind::User => true,
                 Kind::Result => {
                     entry.fields("tool_result", "tool_use_id").iter().all(|id| unanswered.contains(id))
@@ -169,8 +213,16 @@ impl Transcript {
                 self.entries.push(Entry::result(self.through(), &id, Err(INTERRUPTED.into()))?);
                 changed = true;
             }
+            if entry.kind == Kind::Assistant {
+                let same_turn = entry.step.as_ref().is_some_and(|step| step.settled == settled);
+                (resumable, started) = (same_turn && entry.seq > settled, None);
+            }
             unanswered.extend(entry.calls());
             self.entries.push(entry);
+        }
+        if resumable {
+            let begun = unanswered.iter().position(|id| Some(id) == started.as_ref());
+            unanswered.truncate(begun.map_or(0, |index| index + 1));
         }
         for id in &unanswered {
             self.entries.push(Entry::result(self.through(), id, Err(INTERRUPTED.into()))?);
@@ -179,12 +231,16 @@ impl Transcript {
     }
 
     fn append(&mut self, entry: Entry) -> Result<()> {
-        let mut line = serde_json::to_vec(&entry)?;
-        line.push(b'\n');
-        let file = File::options().append(true).open(&self.path);
-        file.and_then(|mut file| file.write_all(&line)).with_context(|| self.cannot_save())?;
+        self.save(&entry)?;
         self.entries.push(entry);
         Ok(())
+    }
+
+    fn save(&self, entry: &Entry) -> Result<()> {
+        let mut line = serde_json::to_vec(entry)?;
+        line.push(b'\n');
+        let file = File::options().append(true).open(&self.path);
+        file.and_then(|mut file| file.write_all(&line)).with_context(|| self.cannot_save())
     }
 
     fn rewrite(&self) -> Result<()> {
@@ -235,7 +291,12 @@ fn read(path: &Path) -> Result<(Vec<Entry>, bool)> {
 
 impl Entry {
     fn new(seq: Seq, kind: Kind, content: &[Value]) -> Result<Self> {
-        Ok(Self { seq, kind, content: content.iter().map(to_raw_value).collect::<Result<_, _>>()? })
+        Ok(Self {
+            seq,
+            kind,
+            step: None,
+            content: content.iter().map(to_raw_value).collect::<Result<_, _>>()?,
+        })
     }
 
     fn result(seq: Seq, id: &str, result: Result<String, String>) -> Result<Self> {
@@ -259,7 +320,7 @@ impl Entry {
             Kind::Result => results == 1 && self.content.len() == 1,
             Kind::Assistant => results == 0 && !(self.text().is_empty() && self.calls().is_empty()),
             Kind::User => results == 0 && self.calls().is_empty() && !self.text().is_empty(),
-            Kind::Reply => results == 0 && self.calls().is_empty(),
+            Kind::Reply | Kind::Started => results == 0 && self.calls().is_empty(),
         }
     }
 
@@ -273,8 +334,11 @@ impl Entry {
 
     /// One string field of each block of a type.
     fn fields(&self, block_type: &str, field: &str) -> Vec<String> {
+        self.blocks(block_type).filter_map(|block| block[field].as_str().map(str::to_owned)).collect()
+    }
+
+    fn blocks(&self, block_type: &str) -> impl Iterator<Item = Value> {
         let blocks = self.content.iter().filter_map(|block| serde_json::from_str::<Value>(block.get()).ok());
-        let blocks = blocks.filter(|block| block["type"] == block_type);
-        blocks.filter_map(|block| block[field].as_str().map(str::to_owned)).collect()
+        blocks.filter(move |block| block["type"] == block_type)
     }
 }

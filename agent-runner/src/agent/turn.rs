@@ -5,6 +5,7 @@ use rockpool_ipc::{Batch, Output, Turn, text};
 
 use super::host::Attempt;
 use super::model::Model;
+use super::stream::ToolCall;
 use super::transcript::Transcript;
 use super::{Workspace, prompt, tools};
 
@@ -28,12 +29,16 @@ pub async fn run(
     if let Some(reply) = transcript.reply_after(turn.settled) {
         return Ok(reply);
     }
+    let context = |calls: &[ToolCall]| {
+        tools::Context::new(turn, workspace, host, model.room / SHARES / calls.len().max(1))
+    };
+    // Made as they were, with no model call, so that an approval given meanwhile still fits.
+    let waiting = transcript.waiting_calls();
+    let mut sent = make_calls(&waiting, &context(&waiting), host, transcript).await?;
     read(&turn.batch, turn, model, transcript)?;
 
     let mut steps = 0;
     let mut was_blank = false;
-    // The arguments of each `send_message` that succeeded.
-    let mut sent = Vec::new();
     let notice = loop {
         // A follow-up is read only if a step is left to answer it. Otherwise it stays due on the host.
         if steps < turn.limits.steps {
@@ -60,29 +65,38 @@ pub async fn run(
             continue;
         }
         was_blank = false;
-        transcript.add_assistant(&answer.content)?;
+        transcript.add_assistant(&answer.content, &answer.calls, turn.settled)?;
         if answer.cut_short && answer.calls.is_empty() {
             break Some(prompt::CUT_SHORT.to_owned());
         }
-
-        let context =
-            tools::Context::new(turn, workspace, host, model.room / SHARES / answer.calls.len().max(1));
-        for (index, call) in answer.calls.iter().enumerate() {
-            if index < SHOWN_CALLS {
-                host.post(&tools::activity(call))?;
-            }
-            let result = tools::run(&context, call).await;
-            if let ("send_message", Ok(input), Ok(_)) = (call.name.as_str(), &call.input, &result) {
-                sent.push(input.clone());
-            }
-            transcript.add_result(&call.id, result)?;
-        }
+        sent.extend(make_calls(&answer.calls, &context(&answer.calls), host, transcript).await?);
     };
 
     let mut parts = transcript.answers_after(turn.settled);
     parts.retain(|part| !sent.iter().any(|input| said_here(input, part)));
     parts.extend(notice);
     transcript.add_reply(text::shorten(&parts.join("\n\n"), MAX_REPLY_BYTES).into_owned())
+}
+
+/// Returns the arguments of each `send_message` that succeeded.
+async fn make_calls(
+    calls: &[ToolCall],
+    context: &tools::Context<'_>,
+    host: &Attempt<'_>,
+    transcript: &mut Transcript,
+) -> Result<Vec<serde_json::Value>> {
+    let mut sent = Vec::new();
+    for (index, call) in calls.iter().enumerate() {
+        if index < SHOWN_CALLS {
+            host.post(&tools::activity(call))?;
+        }
+        let result = tools::run(context, call, transcript).await?;
+        if let ("send_message", Ok(input), Ok(_)) = (call.name.as_str(), &call.input, &result) {
+            sent.push(input.clone());
+        }
+        transcript.add_result(&call.id, result)?;
+    }
+    Ok(sent)
 }
 
 /// Adds the messages that the transcript doesn't hold yet.

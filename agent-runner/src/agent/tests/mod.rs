@@ -1,5 +1,6 @@
 //! The agent against a scripted model on an in-memory link, with real mailboxes, files and processes.
 
+mod calls;
 mod recovery;
 mod tools;
 mod turns;
@@ -14,7 +15,9 @@ use futures_util::stream;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rockpool_ipc::{Batch, Input, Limits, Mailbox, Message, ModelProfile, Output, Seq, ToolSpec, Turn};
+use rockpool_ipc::{
+    Batch, Input, Limits, Mailbox, Message, ModelProfile, Output, Request, Response, Seq, ToolSpec, Turn,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -57,6 +60,8 @@ struct Rig {
     link: super::Connection,
     asked: mpsc::UnboundedReceiver<Asked>,
     input: Mailbox,
+    /// Answers every request with a yes. A test that plays the host itself aborts it.
+    yes_host: JoinHandle<()>,
     /// What the next turn is made from.
     turn: Turn,
     attempts: u32,
@@ -89,7 +94,8 @@ impl Rig {
         };
         let input = Mailbox::open(&dir.path().join("ipc/input")).unwrap();
         let link = crate::init::link::connect(near).await.unwrap().0;
-        Self { dir, agent: None, link, asked, input, turn, attempts: 0, progress: Vec::new() }
+        let yes_host = tokio::spawn(say_yes(dir.path().join("ipc")));
+        Self { dir, agent: None, link, asked, input, yes_host, turn, attempts: 0, progress: Vec::new() }
     }
 
     fn path(&self, path: &str) -> PathBuf {
@@ -165,6 +171,18 @@ impl Rig {
 
     async fn shell(&mut self, command: &str) -> Result<String, String> {
         self.tool("shell", json!({"command": command})).await
+    }
+}
+
+async fn say_yes(ipc: PathBuf) {
+    let [requests, responses] = ["requests", "responses"].map(|name| Mailbox::open(&ipc.join(name)).unwrap());
+    while let Ok(names) = requests.pending() {
+        for name in names {
+            let item = requests.take::<Request>(&name).unwrap();
+            let yes = Response { id: item.body.id, ok: true, content: String::new(), receipt: None };
+            responses.post(&item.attempt, &yes).unwrap();
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
 

@@ -10,12 +10,13 @@ mod shell;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures_util::future::BoxFuture;
-use rockpool_ipc::{Call, Output, ToolSpec, Turn, text};
+use rockpool_ipc::{Call, Output, Response, ToolSpec, Turn, text};
 use serde_json::{Map, Value, json};
 
 use super::Workspace;
 use super::host::Attempt;
 use super::stream::ToolCall;
+use super::transcript::Transcript;
 
 const TOOLS: &[Tool] = &[shell::TOOL, file_read::TOOL, file_write::TOOL, file_edit::TOOL, file_list::TOOL];
 
@@ -23,6 +24,9 @@ const MAX_RESULT_BYTES: usize = 30_000;
 const MIN_RESULT_BYTES: usize = 200;
 /// Allowed beyond the cap, for a tool's own note on what it left out and how it ended.
 const NOTE_BYTES: usize = 400;
+/// Leaves room in a mailbox item for the longest result, with every byte of it escaped.
+const MAX_INPUT_BYTES: usize = 768 << 10;
+const MAX_NAME_BYTES: usize = 128;
 
 struct Tool {
     name: &'static str,
@@ -48,6 +52,29 @@ impl<'a> Context<'a> {
     pub fn new(turn: &'a Turn, workspace: &'a Workspace, host: &'a Attempt<'a>, room: usize) -> Self {
         Self { turn, workspace, host, cap: room.clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES) }
     }
+
+    /// Bounded, and never empty.
+    fn present(&self, result: &str) -> String {
+        match result.trim() {
+            "" => "(no output)".to_owned(),
+            _ if result.len() <= self.cap + NOTE_BYTES => result.to_owned(),
+            _ => format!("{}\n[cut short; {} bytes in all]", text::prefix(result, self.cap), result.len()),
+        }
+    }
+
+    async fn request(&self, call: Call) -> Result<Response> {
+        let response = self.host.request(call).await?;
+        Ok(Response { content: self.present(&response.content), ..response })
+    }
+
+    /// Gets a receipt for a call that we dealt with ourselves.
+    async fn report(&self, name: &str, input: &Value, result: Result<String>) -> Result<Response> {
+        let ok = result.is_ok();
+        let content = self.present(&result.unwrap_or_else(|error| format!("{error:#}")));
+        let name = text::prefix(name, MAX_NAME_BYTES).to_owned();
+        let report = Call::Report { name, input: input.clone(), ok, result: content.clone() };
+        Ok(Response { ok, content, ..self.host.request(report).await? })
+    }
 }
 
 /// What the model is offered: our tools, then the host's.
@@ -55,14 +82,17 @@ pub fn specs(turn: &Turn) -> Vec<ToolSpec> {
     offered(turn).map(|tool| tool.spec(turn.model.brief)).chain(turn.host_tools.iter().cloned()).collect()
 }
 
-/// The result or the error, as the model will see it: bounded, and never empty.
-pub async fn run(context: &Context<'_>, call: &ToolCall) -> Result<String, String> {
-    let present = |result: &str| match result.trim() {
-        "" => "(no output)".to_owned(),
-        _ if result.len() <= context.cap + NOTE_BYTES => result.to_owned(),
-        _ => format!("{}\n[cut short; {} bytes in all]", text::prefix(result, context.cap), result.len()),
-    };
-    dispatch(context, call).await.map(|text| present(&text)).map_err(|error| present(&format!("{error:#}")))
+/// The result or the error, as the model will see it. The outer error is a broken mailbox or transcript.
+pub async fn run(
+    context: &Context<'_>,
+    call: &ToolCall,
+    transcript: &Transcript,
+) -> Result<Result<String, String>> {
+    let Response { ok, mut content, receipt, .. } = dispatch(context, call, transcript).await?;
+    if let Some(receipt) = receipt.filter(|_| !context.turn.model.brief) {
+        content += &format!("\n[receipt: {receipt}]");
+    }
+    Ok(if ok { Ok(content) } else { Err(content) })
 }
 
 pub fn activity(call: &ToolCall) -> Output {
@@ -72,16 +102,38 @@ pub fn activity(call: &ToolCall) -> Output {
     Output::Activity { tool: line(&call.name), detail: line(detail) }
 }
 
-async fn dispatch(context: &Context<'_>, ToolCall { name, input, .. }: &ToolCall) -> Result<String> {
-    let input =
-        input.as_ref().map_err(|why| anyhow!("not run: the arguments must be a JSON object ({why})"))?;
+async fn dispatch(context: &Context<'_>, call: &ToolCall, transcript: &Transcript) -> Result<Response> {
+    let name = &call.name;
+    let input = match arguments(call) {
+        Ok(input) => input,
+        Err(error) => return context.report(name, &Value::Null, Err(error)).await,
+    };
     if let Some(tool) = offered(context.turn).find(|tool| tool.name == name) {
-        return (tool.run)(context, input).await;
+        let verdict = context.request(Call::Check { name: name.clone(), input: input.clone() }).await?;
+        if !verdict.ok {
+            return Ok(verdict);
+        }
+        transcript.mark_started(&call.id)?;
+        context.report(name, input, (tool.run)(context, input).await).await
+    } else if context.turn.host_tools.iter().any(|tool| tool.name == *name) {
+        context.request(Call::Tool { name: name.clone(), input: input.clone() }).await
+    } else {
+        context.report(name, input, Err(anyhow!("no tool {name:?} is on offer"))).await
     }
-    ensure!(context.turn.host_tools.iter().any(|tool| tool.name == *name), "no tool {name:?} is on offer");
-    let response = context.host.request(Call::Tool { name: name.clone(), input: input.clone() }).await?;
-    ensure!(response.ok, response.content);
-    Ok(response.content)
+}
+
+/// The call's arguments, if a mailbox item can carry them.
+fn arguments(call: &ToolCall) -> Result<&Value> {
+    let input =
+        call.input.as_ref().map_err(|why| anyhow!("not run: the arguments must be a JSON object ({why})"))?;
+    // An item nests them one level deeper, and the host never answers one that it cannot parse.
+    let nested = format!("[{input}]");
+    ensure!(
+        nested.len() <= MAX_INPUT_BYTES,
+        "not run: the arguments are over {MAX_INPUT_BYTES} bytes; do it in smaller pieces"
+    );
+    serde_json::from_str::<Value>(&nested).context("not run: the arguments are nested too deeply")?;
+    Ok(input)
 }
 
 fn offered(turn: &Turn) -> impl Iterator<Item = &'static Tool> {

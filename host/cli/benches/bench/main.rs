@@ -5,6 +5,7 @@
 
 mod cold;
 mod footprint;
+mod receipts;
 mod relay;
 mod report;
 mod start;
@@ -15,8 +16,13 @@ use std::time::{Duration, Instant};
 
 use rockpool_testkit::{Settings, Telegram, World, says};
 
-const BENCHMARKS: &[(&str, fn())] =
-    &[("warm", warm::run), ("cold", cold::run), ("start", start::run), ("footprint", footprint::run)];
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("warm", warm::run),
+    ("cold", cold::run),
+    ("start", start::run),
+    ("footprint", footprint::run),
+    ("receipts", receipts::run),
+];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

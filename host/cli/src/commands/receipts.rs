@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use rockpool_supervisor::receipts::{self, Fault, Receipt};
 
-use super::preview;
+use super::{local, preview};
 use crate::args::Format;
 use crate::install::Install;
 
@@ -54,7 +54,7 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
 
 fn line(receipt: &Receipt) -> String {
     let Receipt { seq, id, group, tool, outcome, executor, input, .. } = receipt;
-    let time = Timestamp::from_millisecond(receipt.time).unwrap_or_default();
+    let time = local(Timestamp::from_millisecond(receipt.time).unwrap_or_default());
     let call = preview(&format!("{tool} {}", input.as_deref().unwrap_or("(arguments not kept)")));
-    format!("{seq:<6} {id}  {time:.0}  {group}  {outcome:<7} {executor:<6}  {call}")
+    format!("{seq:<6} {id}  {time}  {group}  {outcome:<7} {executor:<6}  {call}")
 }
