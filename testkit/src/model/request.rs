@@ -51,10 +51,12 @@ impl Request {
         texts.collect::<Vec<_>>().join("\n")
     }
 
-    /// The results of the tools that the model called last.
+    /// The results of the tools that the model called last, without their receipts, which always differ.
     pub fn tool_results(&self) -> Vec<String> {
-        let text =
-            |block: &Block| if let Block::Result { text, .. } = block { Some(text.clone()) } else { None };
+        let text = |block: &Block| {
+            let Block::Result { text, .. } = block else { return None };
+            Some(text.rsplit_once("\n[receipt: ").map_or(text.as_str(), |(result, _)| result).to_owned())
+        };
         self.latest().filter_map(text).collect()
     }
 
