@@ -92,9 +92,10 @@ fn mounts_show_what_is_granted_and_no_keys(place: Place) {
     for path in ["docs/new.txt", "work/new.txt", "work/.ENV"] {
         tool(&world, "file_write", json!({ "path": format!("/workspace/extra/{path}"), "content": "new" }));
     }
-    let seen = shell(&world, "echo $COLOUR; grep -rh '' /workspace/extra; find /workspace/extra -type s");
+    let seen =
+        shell(&world, "echo $COLOUR; grep -rh '' /workspace/extra; stat -c %F /workspace/extra/docs/socket");
     assert!(seen.contains("sea green") && seen.contains("soup"), "{seen}");
-    assert!(!seen.contains("canary") && !seen.contains("socket"), "{seen}");
+    assert!(!seen.contains("canary") && seen.contains("regular empty file"), "{seen}");
 
     assert!(!docs.path().join("new.txt").exists());
     assert_eq!(fs::read_to_string(work.path().join("new.txt")).unwrap(), "new");
