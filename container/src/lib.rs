@@ -15,6 +15,7 @@ mod process;
 mod stage;
 mod stderr;
 mod system;
+mod tree;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -32,6 +33,7 @@ pub use env::check_env;
 pub use error::Error;
 pub use extra::{ExtraMount, check_extra};
 pub use plan::{Mount, Plan};
+pub use tree::remove_tree;
 
 use engine::Engine;
 use plan::{Home, Launch};

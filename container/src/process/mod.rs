@@ -140,7 +140,7 @@ impl Processes {
 
 /// With no mount namespace, fresh folders stand in for `/workspace` (a link for each mount) and `/tmp`.
 fn stand_ins(scratch: &Path, mounts: &[Bind]) -> io::Result<[PathBuf; 2]> {
-    let _ = fs::remove_dir_all(scratch);
+    let _ = crate::remove_tree(scratch);
     fs::create_dir_all(scratch)?;
     // The path is in the prompt, so it stays the same, unless an earlier agent made its folder hard to delete.
     let usual = scratch.join("run");

@@ -21,6 +21,8 @@ use crate::{
 /// The longest text that an agent can send to a chat at once.
 pub(crate) const MAX_TEXT_BYTES: usize = 128 * 1024;
 const MAX_MESSAGES: u32 = 50;
+/// Calls that the runner was allowed and has not reported on. Each holds its input in the host's memory.
+const MAX_UNREPORTED: usize = 8;
 
 /// Who is asking. It comes from the mailbox or link that a request arrived on, never from the request.
 pub struct Caller {
@@ -120,7 +122,7 @@ impl Caller {
             }
             Call::Check { name, input } => match self.check(&name, &input).await {
                 Ok(()) => {
-                    lock(&self.unfinished).push((name, input, Executor::Runner));
+                    self.expect_report(name, input)?;
                     return Ok(Response { id, ok: true, content: String::new(), receipt: None });
                 }
                 Err(refusal) => (name, input, Executor::Host, Outcome::Refused, format!("{refusal:#}")),
@@ -165,6 +167,17 @@ impl Caller {
         self.policy().check_inside(name, input, &self.berth.plan).map_err(|refusal| anyhow!(refusal))?;
         self.permit(&Action { tool: name, risk: Policy::risk_inside(name), scope: String::new(), input })
             .await
+    }
+
+    /// Past the limit, the oldest call gets its receipt now rather than at the turn's end.
+    fn expect_report(&self, name: String, input: Value) -> Result<()> {
+        let mut unfinished = lock(&self.unfinished);
+        unfinished.push((name, input, Executor::Runner));
+        let unreported = || unfinished.iter().filter(|it| it.2 == Executor::Runner);
+        let oldest = unreported().next().filter(|_| unreported().count() > MAX_UNREPORTED).cloned();
+        drop(unfinished);
+        oldest
+            .map_or(Ok(()), |(tool, input, by)| self.sign(&tool, &input, by, Outcome::Unknown, "").map(drop))
     }
 
     pub(crate) async fn permit(&self, action: &Action<'_>) -> Result<()> {

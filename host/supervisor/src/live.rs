@@ -66,7 +66,7 @@ impl Live {
         host.home.global()?;
         host.home.group(group)?;
         host.home.group_data("state", group)?;
-        let mail = Mailboxes::fresh(host, group)?;
+        let mail = Mailboxes::fresh(host, group).await?;
         let (running, link) = host.sandboxes.start(&berth.plan).await?;
         let serving = berth.session.clone().serve(link);
         let serving = AbortOnDropHandle::new(tokio::spawn(async {

@@ -2,15 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rockpool_ipc::text::shorten;
 use rockpool_ipc::{BadItem, Bell, INPUT, Item, MESSAGES, Mailbox, REQUESTS, RESPONSES};
 use serde::de::DeserializeOwned;
 
-use crate::GroupId;
 use crate::host::Host;
+use crate::{GroupId, LeakCheck};
 
 /// How many bad files are kept for the owner to look at, for each group.
 const KEPT: usize = 20;
@@ -22,15 +23,18 @@ pub(crate) struct Mailboxes {
     pub responses: Mailbox,
     pub bell: Bell,
     group: GroupId,
+    leaks: Arc<LeakCheck>,
     /// In no mount.
     rejected: PathBuf,
 }
 
 impl Mailboxes {
     /// Replaces whatever the last sandbox left with empty folders.
-    pub fn fresh(host: &Host, group: &GroupId) -> Result<Self> {
+    pub async fn fresh(host: &Host, group: &GroupId) -> Result<Self> {
         let root = host.home.group_data("ipc", group)?;
-        remove(&root).with_context(|| format!("cannot empty {}; remove it by hand", root.display()))?;
+        let old = root.clone();
+        let emptied = tokio::task::spawn_blocking(move || rockpool_container::remove_tree(&old)).await?;
+        emptied.with_context(|| format!("cannot empty {}; remove it by hand", root.display()))?;
         let make = |name| {
             let folder = root.join(name);
             let made = fs::create_dir_all(&folder).and_then(|()| Mailbox::open(&folder));
@@ -43,6 +47,7 @@ impl Mailboxes {
             responses: make(RESPONSES)?,
             bell: host.watcher.watch(&[&root.join(MESSAGES), &root.join(REQUESTS)]),
             group: group.clone(),
+            leaks: Arc::clone(&host.settings().leaks),
             rejected: host.home.data("rejected").join(group.as_str()),
         })
     }
@@ -60,9 +65,13 @@ impl Mailboxes {
     fn set_aside(&self, from: &Mailbox, name: &OsStr, reason: &BadItem) -> Result<()> {
         let folder = self.rejected.join(format!("{}", jiff::Timestamp::now().as_nanosecond()));
         fs::create_dir_all(&folder)?;
-        let reason = format!("{name:?}: {}", shorten(&reason.to_string(), 400).escape_debug());
+        let reason = format!("{}: {reason}", name.to_string_lossy());
+        let reason = shorten(&self.leaks.redact(&reason), 600).escape_debug().to_string();
         fs::write(folder.join("reason.txt"), format!("{reason}\n"))?;
-        from.set_aside(name, &folder.join("item"))?;
+        // A folder can't be renamed over a file. So no tree is kept, and a folder ends the attempt.
+        fs::write(folder.join("item"), "")?;
+        let moved = from.set_aside(name, &folder.join("item"));
+        moved.inspect_err(|_| drop(fs::remove_dir_all(&folder))).context(reason.clone())?;
         tracing::warn!(
             "group {} wrote a bad IPC file, {reason}. It is now in {}",
             self.group,
@@ -71,14 +80,6 @@ impl Mailboxes {
 
         let mut kept: Vec<_> = fs::read_dir(&self.rejected)?.flatten().map(|entry| entry.path()).collect();
         kept.sort();
-        Ok(kept.iter().rev().skip(KEPT).try_for_each(|old| remove(old))?)
+        Ok(kept.iter().rev().skip(KEPT).try_for_each(fs::remove_dir_all)?)
     }
-}
-
-/// Removes a tree without following links, even where the sandbox took its own rights to a folder away.
-fn remove(tree: &Path) -> std::io::Result<()> {
-    fs::remove_dir_all(tree).or_else(|_| {
-        std::process::Command::new("/bin/chmod").args(["-R", "u+rwX", "--"]).arg(tree).output()?;
-        fs::remove_dir_all(tree)
-    })
 }
