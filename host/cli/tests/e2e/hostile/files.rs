@@ -86,8 +86,14 @@ pub fn floods_end_only_the_flooders_sandbox(backend: &'static str) {
 /// Removing a tree by recursion would run the daemon out of descriptors, or of stack.
 pub fn a_very_deep_tree_is_cleared_away(backend: &'static str) {
     let puppet = Puppet::start(backend, &[]);
-    let dig = r#"(cd "$ipc"; levels=$(printf 'd/%.0s' $(seq 1000)); mkdir tree
-        for n in $(seq 30); do mkdir -p "new/$levels"; mv tree "new/$levels"; mv new tree; done; chmod 0 tree)
+    // Fewer descriptors than levels.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+        let limit = Rlimit { current: Some(200), ..getrlimit(Resource::Nofile) };
+        prlimit(Pid::from_raw(puppet.pid().cast_signed()), Resource::Nofile, limit).unwrap();
+    }
+    let dig = r#"mkdir -p "$ipc/tree/$(printf 'd/%.0s' $(seq 300))"; chmod 0 "$ipc/tree"
         put messages '"type":"failed","error":"dug"'"#;
     puppet.is_stopped_for(dig, "dug");
     assert!(!puppet.home().join("data/ipc/family/tree").exists());
