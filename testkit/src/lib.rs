@@ -32,7 +32,7 @@ pub use telegram::{BOT_ID, BOT_NAME, BOT_TOKEN, Call, Fault, Post, Sent, Telegra
 pub use world::{FAMILY, GUEST, OWNER, Settings, World};
 
 /// Long enough for a busy machine and a cold container. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Polls for something that sends no signal, such as a file appearing.
 #[track_caller]

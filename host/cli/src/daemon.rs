@@ -1,5 +1,6 @@
 //! The daemon: start it, follow config.toml, and stop it on a signal.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rockpool_container::Sandboxes;
 use rockpool_proxy::Proxy;
-use rockpool_supervisor::{ChannelSettings, Parts, Supervisor};
+use rockpool_supervisor::{ChannelSettings, Parts, Settings, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::commands::pair;
@@ -67,7 +68,8 @@ impl Daemon {
         if reach == Reach::AllChannels && config.settings.channels.values().any(unowned) {
             eprintln!("{}", pair::invitation(&store, pair::SECONDS)?);
         }
-        let edited = home.clone();
+        warn_of_yolo(&config.settings);
+let edited = home.clone();
         let supervisor = Supervisor::start(Parts {
             home: home.clone(),
             store,
@@ -100,19 +102,26 @@ impl Daemon {
         }
     }
 
-    fn reload(&mut self) -> Result<rockpool_supervisor::Settings> {
+    fn reload(&mut self) -> Result<Settings> {
         let new = Config::load(&self.install.home)?;
         self.proxy.configure(wiring::routing(&self.install.home, &new)?);
         if new.fixed_at_start != self.config.fixed_at_start {
             tracing::warn!("restart Rockpool for the change to [sandbox] or to a channel's connection");
         }
-        tracing::info!("config.toml was read again");
+        warn_of_yolo(&new.settings);
+tracing::info!("config.toml was read again");
         Ok(new.settings)
     }
 
     pub async fn stop(self) {
         self.supervisor.shutdown().await;
     }
+}
+
+fn warn_of_yolo(settings: &Settings) {
+    let policies = settings.groups.keys().flat_map(|group| settings.channels.keys().map(|it| settings.policy(group, it)));
+    let warnings: BTreeSet<_> = policies.filter_map(|policy| policy.yolo_warning()).collect();
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 }
 
 pub fn log_to(writer: impl for<'a> tracing_subscriber::fmt::MakeWriter<'a> + Send + Sync + 'static) {

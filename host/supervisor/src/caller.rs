@@ -21,6 +21,8 @@ use crate::{
 /// The longest text that an agent can send to a chat at once.
 pub(crate) const MAX_TEXT_BYTES: usize = 128 * 1024;
 const MAX_MESSAGES: u32 = 50;
+/// What policy calls a connection through the proxy.
+pub(crate) const NETWORK: &str = "network";
 /// Calls that the runner was allowed and has not reported on. Each holds its input in the host's memory.
 const MAX_UNREPORTED: usize = 8;
 
@@ -30,7 +32,7 @@ pub struct Caller {
     pub(crate) turn: Turn,
     berth: Arc<Berth>,
     /// Held while an owner is asked, so that a turn shows one prompt at a time.
-    /// It remembers the outcome for each unlisted host, as one command may connect many times.
+    /// It remembers each outcome about the network, as one command may connect many times.
     asking: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,
     /// Calls that began and have no receipt yet.
     unfinished: Mutex<Vec<(String, Value, Executor)>>,
@@ -161,7 +163,7 @@ impl Caller {
     /// Whether the runner may run a tool of its own. Only an honest runner asks.
     async fn check(&self, name: &str, input: &Value) -> Result<()> {
         ensure!(
-            name.len() <= 128 && name.bytes().all(|it| it.is_ascii_graphic() && it != b'`'),
+            name != NETWORK && name.len() <= 128 && name.bytes().all(|it| it.is_ascii_graphic() && it != b'`'),
             "refused: that is no tool's name"
         );
         self.policy().check_inside(name, input, &self.berth.plan).map_err(|refusal| anyhow!(refusal))?;
@@ -186,7 +188,7 @@ impl Caller {
             Verdict::Refuse(why) => bail!(why),
             Verdict::Ask { rule, needs_code } => {
                 let mut decided = self.asking.lock().await;
-                if action.risk != Risk::Unlisted {
+                if action.tool != NETWORK {
                     return approvals::ask(self, action, &rule, needs_code).await;
                 }
                 if !decided.contains_key(&action.scope) {

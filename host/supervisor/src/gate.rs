@@ -5,7 +5,7 @@ use rockpool_proxy::{Gate, Passage};
 use serde_json::json;
 
 use crate::Caller;
-use crate::caller::Action;
+use crate::caller::{Action, NETWORK};
 use crate::policy::Risk;
 use crate::receipts::{Executor, Outcome};
 
@@ -14,10 +14,13 @@ impl Gate for Caller {
     async fn permit(&self, passage: &Passage) -> Result<(), String> {
         let (tool, risk, scope, input) = match passage {
             Passage::UnlistedHost { host, port } => {
-                ("network", Risk::Unlisted, format!("{host}:{port}"), json!({"host": host, "port": port}))
+                (NETWORK, Risk::Unlisted, format!("{host}:{port}"), json!({"host": host, "port": port}))
             }
-            Passage::Web { writes } => return self.web(*writes).map_err(|refusal| format!("{refusal:#}")),
-            Passage::Credential { name, writes, request } => {
+            Passage::Web { writes } => {
+let risk = if *writes { Risk::Low } else { Risk::Read };
+(NETWORK, risk, "the web".into(), json!({"until": "this turn ends"}))
+}
+Passage::Credential { name, writes, request } => {
                 ("credential", if *writes { Risk::Medium } else { Risk::Read }, name.clone(), request.clone())
             }
         };
@@ -31,15 +34,5 @@ impl Gate for Caller {
             decision = decision.and(signed.map(drop)).and_then(|()| self.touch_outside());
         }
         decision.map_err(|refusal| format!("{refusal:#}"))
-    }
-}
-
-impl Caller {
-    /// Listed and public hosts need no approval, but `read_only` and `never_allow` still hold.
-    fn web(&self, writes: bool) -> anyhow::Result<()> {
-        match self.policy().decide("network", if writes { Risk::Low } else { Risk::Read }) {
-            crate::policy::Verdict::Refuse(why) => anyhow::bail!(why),
-            _ => Ok(()),
-        }
     }
 }
