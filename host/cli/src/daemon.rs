@@ -69,7 +69,7 @@ impl Daemon {
             eprintln!("{}", pair::invitation(&store, pair::SECONDS)?);
         }
         warn_of_yolo(&config.settings);
-let edited = home.clone();
+        let edited = home.clone();
         let supervisor = Supervisor::start(Parts {
             home: home.clone(),
             store,
@@ -109,7 +109,7 @@ let edited = home.clone();
             tracing::warn!("restart Rockpool for the change to [sandbox] or to a channel's connection");
         }
         warn_of_yolo(&new.settings);
-tracing::info!("config.toml was read again");
+        tracing::info!("config.toml was read again");
         Ok(new.settings)
     }
 
@@ -119,7 +119,10 @@ tracing::info!("config.toml was read again");
 }
 
 fn warn_of_yolo(settings: &Settings) {
-    let policies = settings.groups.keys().flat_map(|group| settings.channels.keys().map(|it| settings.policy(group, it)));
+    let policies = settings
+        .groups
+        .keys()
+        .flat_map(|group| settings.channels.keys().map(|it| settings.policy(group, it)));
     let warnings: BTreeSet<_> = policies.filter_map(|policy| policy.yolo_warning()).collect();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 }

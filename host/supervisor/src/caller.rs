@@ -163,7 +163,9 @@ impl Caller {
     /// Whether the runner may run a tool of its own. Only an honest runner asks.
     async fn check(&self, name: &str, input: &Value) -> Result<()> {
         ensure!(
-            name != NETWORK && name.len() <= 128 && name.bytes().all(|it| it.is_ascii_graphic() && it != b'`'),
+            name != NETWORK
+                && name.len() <= 128
+                && name.bytes().all(|it| it.is_ascii_graphic() && it != b'`'),
             "refused: that is no tool's name"
         );
         self.policy().check_inside(name, input, &self.berth.plan).map_err(|refusal| anyhow!(refusal))?;

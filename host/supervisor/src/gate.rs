@@ -17,10 +17,10 @@ impl Gate for Caller {
                 (NETWORK, Risk::Unlisted, format!("{host}:{port}"), json!({"host": host, "port": port}))
             }
             Passage::Web { writes } => {
-let risk = if *writes { Risk::Low } else { Risk::Read };
-(NETWORK, risk, "the web".into(), json!({"until": "this turn ends"}))
-}
-Passage::Credential { name, writes, request } => {
+                let risk = if *writes { Risk::Low } else { Risk::Read };
+                (NETWORK, risk, "the web".into(), json!({"until": "this turn ends"}))
+            }
+            Passage::Credential { name, writes, request } => {
                 ("credential", if *writes { Risk::Medium } else { Risk::Read }, name.clone(), request.clone())
             }
         };
