@@ -7,4 +7,5 @@ mod failures;
 mod link;
 mod recordings;
 mod translation;
+mod web;
 mod world;
