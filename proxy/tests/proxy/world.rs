@@ -162,7 +162,8 @@ async fn serve(listener: TcpListener, script: Arc<[Reply]>, log: Arc<Mutex<Log>>
         tokio::spawn(async move {
             let service = service_fn(|request: Request<Incoming>| async {
                 let (head, body) = request.into_parts();
-                let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap();
+                let body =
+                    serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default();
                 let requests = &mut log.lock().unwrap().requests;
                 let reply = &script[requests.len().min(script.len() - 1)];
                 requests.push(Seen { target: head.uri.to_string(), headers: head.headers, body });
