@@ -1,5 +1,6 @@
 //! The real executable, driven through a stand-in Telegram and a scripted model.
 #![cfg(test)]
+#![allow(clippy::string_slice, reason = "a panic is how a test fails")]
 
 mod access;
 mod approvals;
