@@ -87,6 +87,8 @@ fn all_of_it_works_for_an_ordinary_user_with_rootless_podman() {
     user.arg(tests).current_dir("/").args(["--ignored", "::"]);
     user.args(["--skip", "under_a_system_folder", "--skip", "podman::running_out_of_memory"]);
     user.args(["--skip", "podman::memory_is_limited_in_total"]);
+    // Only root can attach the filesystem that this one looks for.
+    user.args(["--skip", "attached_filesystems"]);
     let output = user.output().unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success() && stdout.contains("podman::"), "{stdout}{stderr}");
