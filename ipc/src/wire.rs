@@ -44,6 +44,9 @@ pub struct Turn {
     pub settled: Seq,
     /// The latest messages that the host gave up on. They must leave the transcript, lest they fail every turn.
     pub set_aside: Option<Span>,
+    /// Someone asked for the history to be summarized before this turn.
+    #[serde(default)]
+    pub compact: bool,
     pub batch: Batch,
     pub model: ModelProfile,
     /// The in-sandbox tools that are withheld from this turn.
@@ -73,6 +76,9 @@ pub struct Batch {
     pub omitted: u64,
     /// What the host has to tell the agent, such as a reply that the platform refused.
     pub notes: Vec<String>,
+    /// Memories that may bear on these messages. They are for this turn alone.
+    #[serde(default)]
+    pub recalled: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +94,26 @@ pub struct Message {
     pub quote: Option<String>,
     /// Whether it asks for an answer, rather than being overheard.
     pub trigger: bool,
+    /// How long ago it was sent, if that is ten minutes or more, as in "3 hours".
+    #[serde(default)]
+    pub age: Option<String>,
+    /// It replaces an earlier message.
+    #[serde(default)]
+    pub edited: bool,
+    #[serde(default)]
+    pub attachments: Vec<Attached>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    /// Under the workspace, as in `media/12-1-photo.jpg`. Absent if the file could not be had.
+    pub path: Option<String>,
+    /// Told from the file's content where that is possible.
+    pub media_type: String,
+    /// What is said in a voice note.
+    pub transcript: Option<String>,
+    /// Why it could not be fetched or transcribed.
+    pub problem: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +122,12 @@ pub struct ModelProfile {
     pub max_tokens: u32,
     /// The model is tiny: keep the prompt near 500 tokens and give it people's words bare.
     pub brief: bool,
+    /// Whether it takes image blocks.
+    #[serde(default)]
+    pub images: bool,
+    /// Whether it takes PDFs as document blocks.
+    #[serde(default)]
+    pub documents: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -70,7 +70,7 @@ impl World {
             assistant = {{ name = "Rocky", timezone = "UTC", provider = "main" }}
             providers.main = {{ kind = "{kind}", model = "scripted", api_key = "${{MODEL_KEY}}", base_url = "{model}" }}
             sandbox.backend = "{backend}"
-            channels.telegram = {{ token = "${{TELEGRAM_BOT_TOKEN}}", base_url = "{telegram}", owners = ["{OWNER}"] }}
+            channels.telegram = {{ token = "${{TELEGRAM_BOT_TOKEN}}", base_url = "{telegram}", owners = ["{OWNER}"], live_replies = false }}
             groups.main.chats = ["telegram:{OWNER}"]
             groups.family.chats = ["telegram:{FAMILY}"]
             "#

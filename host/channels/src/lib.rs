@@ -3,3 +3,4 @@
 pub mod markdown;
 pub mod telegram;
 pub mod terminal;
+pub mod whatsapp;

@@ -38,6 +38,13 @@ pub enum Command {
     /// Check config.toml
     #[command(subcommand)]
     Config(commands::config::Command),
+    /// Look through what the groups remember
+    #[command(subcommand)]
+    Memory(commands::memory::Command),
+    /// Link Rockpool to a WhatsApp account
+    #[cfg(feature = "whatsapp")]
+    #[command(subcommand)]
+    Whatsapp(commands::whatsapp::Command),
     /// Show a one-time code with which someone becomes an owner
     Pair {
         /// How long the code works

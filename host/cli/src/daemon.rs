@@ -7,9 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rockpool_container::Sandboxes;
+use rockpool_gateway::Gateway;
 use rockpool_proxy::Proxy;
 use rockpool_supervisor::{ChannelSettings, Parts, Settings, Supervisor};
+use rockpool_tools::memory::{self, MemoryConfig};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use crate::commands::pair;
 use crate::config::{self, Config};
@@ -53,6 +57,8 @@ pub struct Daemon {
     config: Config,
     proxy: Proxy,
     supervisor: Supervisor,
+    memory: watch::Sender<MemoryConfig>,
+    background: JoinSet<()>,
     _lock: File,
 }
 
@@ -62,8 +68,11 @@ impl Daemon {
         fs::set_permissions(home.root(), fs::Permissions::from_mode(0o700))?;
         home.global()?;
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
-        let proxy = Proxy::new(wiring::routing(home, &config)?);
         let store = install.store()?;
+        let proxy = Proxy::new(wiring::routing(home, &config)?, install.database());
+        let channels = wiring::channels(home, &config, reach)?;
+        let gateway = config.gateway.as_ref().filter(|_| reach == Reach::AllChannels);
+        let gateway = gateway.map(|it| Gateway::bind(it, channels.clone())).transpose()?;
         let unowned = |it: &ChannelSettings| !it.console && it.owners.is_empty();
         if reach == Reach::AllChannels && config.settings.channels.values().any(unowned) {
             eprintln!("{}", pair::invitation(&store, pair::SECONDS)?);
@@ -72,7 +81,7 @@ impl Daemon {
         let edited = home.clone();
         let supervisor = Supervisor::start(Parts {
             home: home.clone(),
-            store,
+            store: store.clone(),
             editor: Box::new(move |change| {
                 // A file that is broken already is left for its owner to mend.
                 Config::load(&edited)?;
@@ -83,9 +92,15 @@ impl Daemon {
             max_live: config.sandbox.live_limit(),
             sandboxes: Sandboxes::new(config.sandbox.clone(), home.root(), &install::runner()?),
             proxy: proxy.clone(),
-            channels: wiring::channels(home, &config, reach)?,
+            channels,
         })?;
-        Ok(Self { install: install.clone(), config, proxy, supervisor, _lock: lock })
+        let mut background = JoinSet::new();
+        if let Some(gateway) = gateway {
+            background.spawn(gateway.serve());
+        }
+        let memory = watch::Sender::new(config.memory.clone());
+        background.spawn(memory::maintain(store, proxy.clone(), memory.subscribe()));
+        Ok(Self { install: install.clone(), config, proxy, supervisor, memory, background, _lock: lock })
     }
 
     /// Never returns. A bad config leaves the last good one in force.
@@ -105,15 +120,19 @@ impl Daemon {
     fn reload(&mut self) -> Result<Settings> {
         let new = Config::load(&self.install.home)?;
         self.proxy.configure(wiring::routing(&self.install.home, &new)?);
+        self.memory.send_replace(new.memory);
         if new.fixed_at_start != self.config.fixed_at_start {
-            tracing::warn!("restart Rockpool for the change to [sandbox] or to a channel's connection");
+            tracing::warn!(
+                "restart Rockpool for the change to [sandbox], [gateway] or a channel's connection"
+            );
         }
         warn_of_yolo(&new.settings);
         tracing::info!("config.toml was read again");
         Ok(new.settings)
     }
 
-    pub async fn stop(self) {
+    pub async fn stop(mut self) {
+        self.background.abort_all();
         self.supervisor.shutdown().await;
     }
 }

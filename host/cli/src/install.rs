@@ -7,7 +7,14 @@ use anyhow::{Context, Result, ensure};
 use rockpool_supervisor::{Home, Store, receipts, store};
 
 /// Every crate's migrations. A released entry never changes; new ones go at the end.
-const MIGRATIONS: &[&str] = &[store::SCHEMA, store::TRUST_SCHEMA, receipts::SCHEMA];
+const MIGRATIONS: &[&str] = &[
+    store::SCHEMA,
+    store::TRUST_SCHEMA,
+    receipts::SCHEMA,
+    store::CHAT_LIFE_SCHEMA,
+    rockpool_tools::memory::SCHEMA,
+    rockpool_proxy::USAGE_SCHEMA,
+];
 
 #[derive(Clone)]
 pub struct Install {
@@ -22,7 +29,11 @@ impl Install {
     }
 
     pub fn store(&self) -> Result<Store> {
-        Store::open(&self.home.data("rockpool.db"), MIGRATIONS)
+        Store::open(&self.database(), MIGRATIONS)
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.home.data("rockpool.db")
     }
 
     /// Has a running daemon look at the database now, rather than at its next poll. Any connection does that.

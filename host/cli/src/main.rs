@@ -52,6 +52,9 @@ fn run(args: Args) -> Result<()> {
         Command::Secret(command) => commands::secret::run(&install()?, command),
         Command::Totp(command) => commands::totp::run(&install()?, command),
         Command::Receipts(command) => commands::receipts::run(&install()?, command),
+        Command::Memory(command) => block_on(commands::memory::run(&install()?, command)),
+        #[cfg(feature = "whatsapp")]
+        Command::Whatsapp(command) => block_on(commands::whatsapp::run(&install()?, command)),
         Command::Estop => commands::estop::stop(&install()?),
         Command::Resume { code } => commands::estop::resume(&install()?, code.as_deref()),
         #[cfg(feature = "starter")]

@@ -3,28 +3,34 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use rockpool_channels::telegram::{self, Telegram};
+use anyhow::{Context, Result, bail, ensure};
+use rockpool_channels::telegram::Telegram;
 use rockpool_channels::terminal::Terminal;
+use rockpool_channels::whatsapp;
 use rockpool_proxy::{CredentialConfig, Credentials, Provider, ProviderConfig, Routing};
-use rockpool_supervisor::{Channel, Home, HostTool, SendMessage};
+use rockpool_supervisor::{Channel, Home, HostTool, SendFile, SendMessage};
+use rockpool_tools::memory::{self, MemoryConfig};
 use rockpool_tools::{SearchConfig, admin};
 
 use crate::config::{Config, nearest, parse_section};
 use crate::daemon::Reach;
 
 pub const TERMINAL: &str = "terminal";
+const KINDS: &[&str] = &["telegram", "whatsapp", "whatsapp_cloud"];
+/// The keys that every channel has.
+const SHARED_KEYS: &[&str] = &["kind", "owners", "autonomy", "live_replies"];
 
 pub fn routing(home: &Home, config: &Config) -> Result<Routing> {
     let build = |(name, it): (&String, _)| Ok((name.clone(), provider(home, name, it)?));
-    let mut providers = config
+    let providers = config
         .providers
         .iter()
         .map(build)
         .collect::<Result<BTreeMap<_, _>>>()
         .context(config.path.clone())?;
     Ok(Routing {
-        provider: providers.remove(&config.provider).context("the chosen provider is missing")?,
+        providers,
+        default: config.provider.clone(),
         credentials: Credentials::new(&config.credentials).context(config.path.clone())?,
     })
 }
@@ -51,32 +57,53 @@ fn starter(_: &Home) -> Result<Arc<dyn Provider>> {
 pub fn tools(
     search: Option<SearchConfig>,
     credentials: &BTreeMap<String, CredentialConfig>,
+    memory: &MemoryConfig,
 ) -> Result<Vec<Arc<dyn HostTool>>> {
-    let mut tools: Vec<Arc<dyn HostTool>> = vec![Arc::new(SendMessage)];
+    let mut tools: Vec<Arc<dyn HostTool>> = vec![Arc::new(SendMessage), Arc::new(SendFile)];
+    tools.extend(memory::tools(memory)?);
     tools.extend(rockpool_tools::web::tools(search, credentials)?);
     tools.extend(admin::tools());
     Ok(tools)
 }
 
 pub fn channels(home: &Home, config: &Config, reach: Reach) -> Result<BTreeMap<String, Arc<dyn Channel>>> {
-    let mut channels = if reach == Reach::AllChannels { platforms(config)? } else { BTreeMap::new() };
+    let mut channels = if reach == Reach::AllChannels { platforms(home, config)? } else { BTreeMap::new() };
     channels.insert(TERMINAL.into(), Arc::new(Terminal::listen(&home.data(""))?));
     Ok(channels)
 }
 
 /// Builds each configured channel, which connects to nothing yet.
-pub fn platforms(config: &Config) -> Result<BTreeMap<String, Arc<dyn Channel>>> {
+pub fn platforms(home: &Home, config: &Config) -> Result<BTreeMap<String, Arc<dyn Channel>>> {
     let build = |(name, (kind, table)): (&String, &(String, toml::Table))| {
         let section = format!("channels.{name}");
         let channel: Arc<dyn Channel> = match kind.as_str() {
             "telegram" => {
-                let config: telegram::Config =
-                    parse_section(&section, table, &["kind", "owners", "autonomy"])?;
-                Arc::new(Telegram::new(&config).context(section)?)
+                Arc::new(Telegram::new(&parse_section(&section, table, SHARED_KEYS)?).context(section)?)
             }
-            _ => bail!("{section}: there is no channel of kind {kind:?}; {}", nearest(kind, &["telegram"])),
+            #[cfg(feature = "whatsapp")]
+            "whatsapp" => {
+                let config = parse_section(&section, table, SHARED_KEYS)?;
+                Arc::new(whatsapp::linked::Linked::new(&config, login_folder(home, name)).context(section)?)
+            }
+            #[cfg(not(feature = "whatsapp"))]
+            "whatsapp" => bail!(
+                "{section}: this build can't use the login in {}; install Rockpool with the feature `whatsapp`",
+                login_folder(home, name).display()
+            ),
+            "whatsapp_cloud" => {
+                ensure!(config.gateway.is_some(), "{section}: its webhook needs a [gateway] section");
+                Arc::new(
+                    whatsapp::cloud::Cloud::new(&parse_section(&section, table, SHARED_KEYS)?)
+                        .context(section)?,
+                )
+            }
+            _ => bail!("{section}: there is no channel of kind {kind:?}; {}", nearest(kind, KINDS)),
         };
         Ok((name.clone(), channel))
     };
     config.channels.iter().map(build).collect::<Result<_>>().context(config.path.clone())
+}
+
+pub fn login_folder(home: &Home, channel: &str) -> std::path::PathBuf {
+    home.root().join("secrets/logins").join(channel)
 }

@@ -13,7 +13,8 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
     // Read for each message: the one before may have registered this chat.
     let settings = host.settings();
     let owner = settings.is_owner(chat.channel(), &message.sender);
-    let command = commands::parse(&message.text, &settings.name, message.addressed);
+    let command =
+        commands::parse(&message.text, &settings.name, message.addressed).filter(|_| message.revision == 0);
     let known = tx.is_private(chat)?.is_some();
     tx.saw_chat(chat, message)?;
     let (call, main) = (Call { host, tx, chat, message }, GroupId::main());
@@ -36,6 +37,10 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
         }
         (Some((group, config)), None) => {
             let mut role = role(&settings, (group, config), chat, message, owner);
+            // Mending a typo afterwards asks for no second answer.
+            if role == Role::Trigger && message.revision != 0 && tx.was_answered(group, chat, message)? {
+                role = Role::Context;
+            }
             let mut first_over = false;
             if role == Role::Trigger && !owner {
                 let (triggers, refused) = tx.last_minute(chat, message)?;

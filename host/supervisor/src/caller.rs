@@ -15,7 +15,8 @@ use crate::policy::{Policy, Risk, Verdict};
 use crate::receipts::{Entry, Executor, Outcome};
 use crate::store::{Queued, Turn};
 use crate::{
-    Activity, ChatId, ConfigChange, GroupId, Home, OutgoingKind, Place, Settings, Store, approvals, lock,
+    Activity, ChatId, ConfigChange, GroupId, Home, OutgoingFile, OutgoingKind, Place, Settings, Store,
+    approvals, lock,
 };
 
 /// The longest text that an agent can send to a chat at once.
@@ -56,6 +57,10 @@ impl Caller {
         &self.turn.group
     }
 
+    pub fn chat(&self) -> &ChatId {
+        &self.turn.chat
+    }
+
     pub fn home(&self) -> &Home {
         &self.host.home
     }
@@ -83,9 +88,9 @@ impl Caller {
         Ok(())
     }
 
-    pub(crate) fn say(&self, chat: &ChatId, markdown: &str) -> Result<()> {
+    pub(crate) fn say(&self, chat: &ChatId, markdown: &str, file: Option<&OutgoingFile>) -> Result<()> {
         let turn = &self.turn;
-        ensure!(!markdown.is_empty(), "the text is empty");
+        ensure!(!markdown.is_empty() || file.is_some(), "the text is empty");
         ensure!(markdown.len() <= MAX_TEXT_BYTES, "the text is over {MAX_TEXT_BYTES} bytes; send less");
         self.host.commit(|tx| {
             ensure!(tx.messages_of(turn.id)? < MAX_MESSAGES, "one turn may send {MAX_MESSAGES} messages");
@@ -96,10 +101,15 @@ impl Caller {
                 tx,
                 &Queued {
                     turn: Some(turn.id),
+                    file,
                     ..Queued::new(OutgoingKind::Message, (chat, thread), markdown)
                 },
             )
         })
+    }
+
+    pub(crate) fn is_asking(&self) -> bool {
+        self.asking.try_lock().is_err()
     }
 
     pub(crate) fn show(&self, activity: &Activity) {

@@ -1,10 +1,14 @@
 //! What a chat platform must do for the supervisor. An adapter only translates: storing, ordering,
 //! retrying and deciding what triggers a turn all happen on this side.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use hyper::{Request, Response};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::Inbox;
 
@@ -22,6 +26,40 @@ pub trait Channel: Send + Sync {
 
     /// Makes one try at sending, with a deadline, and returns the platform's id for the message.
     async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError>;
+
+    /// Whether the platform ignores a send whose [`Outgoing::key`] it has seen, so that one in doubt can be repeated.
+    fn drops_repeats(&self) -> bool {
+        false
+    }
+
+    /// The least time between edits in this chat. A platform that has one gets drafts, and must edit and delete.
+    fn edit_pace(&self, _chat: &str) -> Option<Duration> {
+        None
+    }
+
+    /// Replaces the text of a message that we sent. To change nothing is a success.
+    async fn edit(&self, _id: &str, _outgoing: &Outgoing) -> Result<(), SendError> {
+        Err(SendError::Refused("this platform cannot edit".into()))
+    }
+
+    async fn delete(&self, _place: &Place, _id: &str) -> Result<(), SendError> {
+        Err(SendError::Refused("this platform cannot delete".into()))
+    }
+
+    /// Downloads an attachment, with a deadline, giving up as soon as it is known to exceed `max_bytes`.
+    async fn fetch(&self, _attachment: &Attachment, _max_bytes: u64) -> Result<Bytes, FetchError> {
+        Err(FetchError::Failed("this platform has no files".into()))
+    }
+
+    /// Answers a call that the platform made to the gateway. The adapter checks its signature.
+    async fn webhook(&self, _request: Request<Bytes>) -> Option<Response<String>> {
+        None
+    }
+
+    /// How long the platform holds messages for us while we are away, if that is limited.
+    fn keeps_messages(&self) -> Option<Duration> {
+        None
+    }
 
     /// Shows what a turn is doing, if the platform can. Best effort, and returns at once.
     fn show(&self, place: &Place, activity: &Activity);
@@ -58,6 +96,29 @@ pub struct Incoming {
     pub quote: Option<String>,
     /// It mentions us in the platform's own way, or replies to us.
     pub addressed: bool,
+    pub attachments: Vec<Attachment>,
+}
+
+/// A file that the platform holds. It is stored with its message, and fetched only if a turn reads that.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// What the adapter needs to fetch it, also after a restart or an upgrade.
+    pub handle: String,
+    /// Speech, to be transcribed.
+    pub voice: bool,
+    // These are the sender's word, and may be false.
+    pub name: Option<String>,
+    pub media_type: Option<String>,
+    pub size: Option<u64>,
+}
+
+/// The text holds no token.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum FetchError {
+    #[error("it is too big")]
+    TooBig,
+    #[error("{0}")]
+    Failed(String),
 }
 
 /// As much of a reply as fits one platform message.
@@ -80,10 +141,22 @@ pub struct Outgoing {
     pub reply_to: Option<String>,
     /// Buttons, where the platform has them. The text says how to answer without.
     pub choices: Vec<Choice>,
+    /// With a file, the part is its caption and may be empty.
+    pub file: Option<OutgoingFile>,
+    /// The same on every try at this part, and on no other.
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutgoingFile {
+    /// The host's own copy, which no sandbox can change.
+    pub path: PathBuf,
+    pub name: String,
+    pub media_type: String,
 }
 
 /// Pressing it is the same as sending `answer` in that chat.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     pub label: String,
     pub answer: String,
@@ -97,6 +170,8 @@ pub enum OutgoingKind {
     Message,
     /// The host's own words.
     Notice,
+    /// A turn's progress, which will be edited or deleted.
+    Draft,
 }
 
 /// The texts reach logs and the owner, so they must hold no token.

@@ -76,6 +76,7 @@ impl Supervisor {
         })?;
         host.spawn(poll::run(Arc::clone(&host)));
         host.spawn(poll::reap(Arc::clone(&host)));
+        host.spawn(crate::media::prune(Arc::clone(&host)));
         for (name, channel) in &host.channels {
             let (channel, inbox) = (Arc::clone(channel), Inbox::new(Arc::clone(&host), name));
             host.spawn(async move { channel.receive(inbox).await });

@@ -7,9 +7,11 @@ use rockpool_ipc::Seq;
 use tokio::sync::watch;
 
 use crate::admit::admit;
+use crate::failure::{self, Failure};
 use crate::host::Host;
-use crate::store::{Fate, TurnState, Tx};
-use crate::{ChatId, Incoming, lock};
+use crate::notice::{self, Notice};
+use crate::store::{Fate, TurnState, Tx, now};
+use crate::{ChatId, ConfigChange, Incoming, Settings, lock};
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -37,7 +39,92 @@ impl Inbox {
 
     /// Says whether receiving works. Changes are logged, and `status` shows a problem while it lasts.
     pub fn health(&self, problem: Option<String>) {
+        if problem.is_none()
+            && let Err(error) = self.note_contact()
+        {
+            tracing::error!("{error:#}");
+        }
         self.host.health(&format!("channel {}", self.channel), problem);
+    }
+
+    /// Tells the owner if we were away for longer than the platform keeps messages.
+    fn note_contact(&self) -> Result<()> {
+        const NOTED_EVERY_MS: i64 = 600_000;
+        let keeps = self.host.channels.get(&self.channel).and_then(|channel| channel.keeps_messages());
+        let Some(keeps) = keeps else { return Ok(()) };
+        let key = format!("contact {}", self.channel);
+        let away = self.host.store.read(|tx| tx.meta::<i64>(&key))?.map(|last| now() - last);
+        if away.is_some_and(|away| away.abs() < NOTED_EVERY_MS) {
+            return Ok(());
+        }
+        self.host.commit(|tx| {
+            if let Some(away) = away.filter(|away| i128::from(*away) > keeps.as_millis().cast_signed()) {
+                let notice = Notice::MaybeMissed { channel: &self.channel, hours: away / 3_600_000 };
+                tracing::warn!("{} was out of reach for long enough to have dropped messages", self.channel);
+                notice::to_owner(&self.host, tx, &notice)?;
+            }
+            tx.set_meta(&key, now())
+        })
+    }
+
+    /// Moves a chat's registration and all its records to the platform's new id for it. Safe to repeat,
+    /// which also finishes a move that a crash cut short.
+    pub fn move_chat(&self, from: &str, to: &str) -> Result<()> {
+        let (from, to) = (self.chat(from), self.chat(to));
+        if self.host.settings().group_of(&from).is_some() {
+            self.host.change_config(&ConfigChange::MoveChat { from: from.clone(), to: to.clone() })?;
+        }
+        self.host.commit(|tx| {
+            // A turn under way starts again in the new chat, from its transcript.
+            for turn in tx.open_turns()?.iter().filter(|turn| turn.chat == from) {
+                failure::record(&self.host, tx, turn, &Failure::Interrupted)?;
+            }
+            tx.move_chat(&from, &to)
+        })?;
+        lock(&self.host.running).get(&from).inspect(|attempt| attempt.cancel());
+        // The cursors are scanned again for new settings.
+        self.host.settings.send_modify(|_| ());
+        Ok(())
+    }
+
+    /// A value that this channel stored with [`Self::keep`].
+    pub fn kept(&self, key: &str) -> Result<Option<String>> {
+        self.host.store.read(|tx| tx.meta(&format!("channel {} {key}", self.channel)))
+    }
+
+    pub fn keep(&self, key: &str, value: &str) -> Result<()> {
+        self.host.store.write(|tx| tx.set_meta(&format!("channel {} {key}", self.channel), value))
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.host.settings()
+    }
+
+    /// This channel's name in the config, which begins its chats' ids.
+    pub fn channel(&self) -> &str {
+        &self.channel
+    }
+
+    /// Shows something in `status` that keeps part of the channel from working, until it is called with `None`.
+    pub fn warn(&self, about: &str, problem: Option<String>) {
+        self.host.health(&format!("channel {} {about}", self.channel), problem);
+    }
+
+    /// For a fault that only the owner can mend, such as a lost login. They are told once, on another channel if there is one.
+    pub fn alert(&self, cause: &str) -> Result<()> {
+        let source = format!("channel {}", self.channel);
+        self.host.commit(|tx| {
+            if tx.raise_fault(&source, cause)? {
+                tracing::error!("{source}: {cause}");
+                if let Some(chat) =
+                    notice::owner_chats(&self.host).into_iter().find(|chat| chat.channel() != self.channel)
+                {
+                    notice::say(&self.host, tx, (&chat, None), &Notice::Fault { cause })?;
+                }
+            }
+            Ok(())
+        })
     }
 
     pub fn is_registered(&self, chat: &str) -> bool {

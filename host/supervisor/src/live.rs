@@ -66,6 +66,7 @@ impl Live {
         host.home.global()?;
         host.home.group(group)?;
         host.home.group_data("state", group)?;
+        host.home.group_data("media", group)?;
         let mail = Mailboxes::fresh(host, group).await?;
         let (running, link) = host.sandboxes.start(&berth.plan).await?;
         let serving = berth.session.clone().serve(link);
@@ -92,6 +93,7 @@ fn plan(host: &Host, group: &GroupId, channel: &str) -> Plan {
         mount("global", home.groups().join("global"), false, true),
         mount("ipc", home.data("ipc").join(group.as_str()), true, false),
         mount("state", home.data("state").join(group.as_str()), true, false),
+        mount("media", home.data("media").join(group.as_str()), false, false),
     ];
     if group.is_main() && config.see_groups != Some(false) {
         mounts.push(mount("groups", home.groups(), false, true));

@@ -14,21 +14,53 @@ pub(crate) enum Notice<'a> {
     SetAside,
     Parked,
     TooFast,
-    Approval { approval: &'a Approval, seconds: u32 },
-    Answered { approval: &'a Approval, always: bool },
-    NoAnswer { approval: &'a Approval },
+    Approval {
+        approval: &'a Approval,
+        seconds: u32,
+    },
+    Answered {
+        approval: &'a Approval,
+        always: bool,
+    },
+    NoAnswer {
+        approval: &'a Approval,
+    },
     Refused(&'a Refusal),
     Stopped,
     Resumed,
     Paired,
-    Registered { group: &'a GroupId, name: &'a str },
-    AlreadyRegistered { group: &'a GroupId },
+    Registered {
+        group: &'a GroupId,
+        name: &'a str,
+    },
+    AlreadyRegistered {
+        group: &'a GroupId,
+    },
     NameNeeded,
     ConfigUnchanged,
+    /// Tells a sender why their file was not read.
+    Attachment {
+        name: &'a str,
+        problem: crate::media::Problem,
+    },
+    MaybeMissed {
+        channel: &'a str,
+        hours: i64,
+    },
     // Only the owner is told causes.
-    Fault { cause: &'a str },
-    SendFailed { chat: &'a ChatId, id: i64, cause: &'a str },
-    SendUnknown { chat: &'a ChatId, id: i64, cause: &'a str },
+    Fault {
+        cause: &'a str,
+    },
+    SendFailed {
+        chat: &'a ChatId,
+        id: i64,
+        cause: &'a str,
+    },
+    SendUnknown {
+        chat: &'a ChatId,
+        id: i64,
+        cause: &'a str,
+    },
 }
 
 /// Why an owner's answer or command did nothing.
@@ -159,16 +191,19 @@ pub(crate) fn to_owner(host: &Host, tx: &Tx, notice: &Notice) -> Result<Option<C
     Ok(chat)
 }
 
-/// `main`'s first chat, or else a private chat with any owner.
 pub(crate) fn owner_chat(host: &Host) -> Option<ChatId> {
+    owner_chats(host).into_iter().next()
+}
+
+/// Where the owner can be reached: `main`'s chats first, then each channel's private chat with its first owner.
+pub(crate) fn owner_chats(host: &Host) -> Vec<ChatId> {
     let settings = host.settings();
-    let mut main = settings.groups.get(&GroupId::main())?.chats.iter();
-    main.find(|chat| host.channels.contains_key(chat.channel())).cloned().or_else(|| {
-        host.channels.iter().find_map(|(name, channel)| {
-            let owner = settings.channels.get(name)?.owners.first()?;
-            Some(ChatId::new(name, &channel.private_chat(owner)?))
-        })
-    })
+    let main = settings.groups.get(&GroupId::main()).into_iter().flat_map(|main| &main.chats);
+    let private = host.channels.iter().filter_map(|(name, channel)| {
+        let owner = settings.channels.get(name)?.owners.first()?;
+        Some(ChatId::new(name, &channel.private_chat(owner)?))
+    });
+    main.filter(|chat| host.channels.contains_key(chat.channel())).cloned().chain(private).collect()
 }
 
 pub(crate) fn say(host: &Host, tx: &Tx, place: (&ChatId, Option<&str>), notice: &Notice) -> Result<()> {

@@ -52,7 +52,7 @@ impl HostTool for SendMessage {
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
         let Input { text, group, chat } = serde_json::from_value(input)?;
         let chat = destination(caller, group, chat)?;
-        caller.say(&chat, text.trim())?;
+        caller.say(&chat, text.trim(), None)?;
         Ok(format!("Queued for {chat}."))
     }
 }

@@ -12,7 +12,7 @@ use rockpool_proxy::{HostPort, Network, WebRules};
 use serde::Deserialize;
 
 use crate::policy::{AutonomyConfig, Policy};
-use crate::{ChatId, GroupId, HostTool, LeakCheck, Totp};
+use crate::{ChatId, GroupId, HostTool, Language, LeakCheck, MediaConfig, Totp};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -28,6 +28,8 @@ pub struct Settings {
     pub tools: Vec<Arc<dyn HostTool>>,
     pub leaks: Arc<LeakCheck>,
     pub totp: Option<Totp>,
+    pub language: Language,
+    pub media: MediaConfig,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +37,8 @@ pub struct ChannelSettings {
     pub owners: Vec<String>,
     /// Only the owner can reach this channel, and it has one chat for each group, named as the group is.
     pub console: bool,
+    /// Whether a slow reply is shown as it grows, where the platform can edit.
+    pub live_replies: bool,
     pub autonomy: AutonomyConfig,
 }
 
@@ -45,6 +49,10 @@ pub struct GroupConfig {
     pub chats: Vec<ChatId>,
     /// Unset, it is `mention` in a group chat and `always` in a private one.
     pub trigger: Option<Trigger>,
+    /// What the host itself speaks in this group's chats.
+    pub language: Option<Language>,
+    /// The `[providers.NAME]` that answers, until an owner chooses another with /model.
+    pub provider: Option<String>,
     /// For `main`: whether it can read the other groups' folders. It can unless this is false.
     pub see_groups: Option<bool>,
     /// Who besides the owners is heard, each as `channel:id` or a bare id. Unset, everyone in the group's chats is.
@@ -68,6 +76,7 @@ impl GroupConfig {
 pub enum ConfigChange {
     AddOwner { channel: String, id: String },
     AddChat { group: GroupId, chat: ChatId },
+    MoveChat { from: ChatId, to: ChatId },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use rockpool_ipc::ToolSpec;
+use rockpool_ipc::{Batch, ToolSpec};
 use serde_json::Value;
 
 use crate::policy::Risk;
@@ -21,6 +21,11 @@ pub trait HostTool: Send + Sync {
     /// The risk of this call, and what an owner's "always" would cover. An error refuses it with no prompt.
     fn assess(&self, _caller: &Caller, _input: &Value) -> Result<(Risk, String)> {
         Ok((self.least_risk(), String::new()))
+    }
+
+    /// What the agent should know as it reads these messages, without having to ask. A failure gives nothing.
+    async fn recall(&self, _caller: &Caller, _batch: &Batch) -> Vec<String> {
+        Vec::new()
     }
 
     /// Runs once policy has allowed it. Both the result and the error are read by the model.

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod admin;
+pub mod memory;
 pub mod web;
 
 pub use web::SearchConfig;

@@ -15,7 +15,7 @@ pub enum Command {
 pub fn run(install: &Install, Command::Check: Command) -> Result<()> {
     let config = Config::load(&install.home)?;
     wiring::routing(&install.home, &config)?;
-    wiring::platforms(&config)?;
+    wiring::platforms(&install.home, &config)?;
     println!("{} is valid", config.path);
     Ok(())
 }

@@ -5,6 +5,7 @@ pub mod config;
 pub mod estop;
 pub mod group;
 pub mod image;
+pub mod memory;
 pub mod outbox;
 pub mod pair;
 pub mod policy;
@@ -12,6 +13,8 @@ pub mod receipts;
 pub mod secret;
 pub mod status;
 pub mod totp;
+#[cfg(feature = "whatsapp")]
+pub mod whatsapp;
 
 use std::io::Write;
 

@@ -11,6 +11,22 @@ use super::parse;
 pub fn apply(home: &Home, change: &ConfigChange) -> Result<()> {
     match change {
         ConfigChange::AddChat { group, chat } => add_chats(home, group, std::slice::from_ref(chat)),
+        ConfigChange::MoveChat { from, to } => edit(home, |file| {
+            let groups = super::groups(home)?;
+            // The new id may have been registered by hand already.
+            let taken = groups.values().any(|group| group.chats.contains(to));
+            for (name, group) in &groups {
+                if let Some(index) = group.chats.iter().position(|chat| chat == from) {
+                    let chats = list(file, ["groups", name.as_str(), "chats"])?;
+                    if taken {
+                        chats.remove(index)
+                    } else {
+                        chats.replace(index, to.as_str())
+                    };
+                }
+            }
+            Ok(())
+        }),
         ConfigChange::AddOwner { channel, id } => {
             edit(home, |file| list(file, ["channels", channel, "owners"]).map(|owners| owners.push(id)))
         }

@@ -29,7 +29,8 @@ fn walk(home: &Home, path: &str, value: &mut Value, found: &mut Vec<SecretString
                 found.push(text.as_str().into());
             }
             // These choose from a few words, so letter case can't matter.
-            if !path.contains(".env.") && matches!(key, "kind" | "backend" | "trigger" | "level") {
+            if !path.contains(".env.") && matches!(key, "kind" | "backend" | "trigger" | "level" | "language")
+            {
                 text.make_ascii_lowercase();
             }
             Ok(())

@@ -13,10 +13,14 @@ use anyhow::{Context, Result, bail, ensure};
 pub use edit::{add_chats, apply, edit, write};
 use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
+use rockpool_gateway::GatewayConfig;
 use rockpool_proxy::{CredentialConfig, ProviderConfig};
 use rockpool_supervisor::policy::AutonomyConfig;
-use rockpool_supervisor::{ChannelSettings, GroupConfig, GroupId, Home, LeakCheck, LimitsConfig, Settings};
+use rockpool_supervisor::{
+    ChannelSettings, GroupConfig, GroupId, Home, Language, LeakCheck, LimitsConfig, MediaConfig, Settings,
+};
 use rockpool_tools::SearchConfig;
+use rockpool_tools::memory::MemoryConfig;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -35,6 +39,8 @@ pub struct Config {
     pub providers: BTreeMap<String, ProviderConfig>,
     pub credentials: BTreeMap<String, CredentialConfig>,
     pub sandbox: rockpool_container::Config,
+    pub gateway: Option<GatewayConfig>,
+    pub memory: MemoryConfig,
     /// Each channel's kind, and the keys that are that kind's own.
     pub channels: BTreeMap<String, (String, Table)>,
     /// What a running daemon can't change.
@@ -51,6 +57,9 @@ struct File {
     autonomy: AutonomyConfig,
     credentials: BTreeMap<String, CredentialConfig>,
     search: Option<SearchConfig>,
+    gateway: Option<GatewayConfig>,
+    media: MediaConfig,
+    memory: MemoryConfig,
     channels: BTreeMap<String, Table>,
     groups: BTreeMap<GroupId, GroupConfig>,
 }
@@ -60,6 +69,7 @@ struct File {
 struct Assistant {
     name: Option<String>,
     timezone: Option<String>,
+    language: Language,
     provider: Option<String>,
 }
 
@@ -89,6 +99,9 @@ impl Config {
             autonomy,
             credentials,
             search,
+            gateway,
+            media,
+            memory,
             channels,
             mut groups,
         } = parse_section("", table, &[])?;
@@ -97,8 +110,8 @@ impl Config {
         let mut platforms = BTreeMap::new();
         for (name, mut table) in channels {
             ensure!(
-                name != TERMINAL && !name.contains(':'),
-                "channels.{name}: that name is taken; choose another"
+                name != TERMINAL && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
+                "channels.{name}: choose another name, of letters, digits, - and _"
             );
             let kind = match table.remove("kind") {
                 None => name.clone(),
@@ -107,7 +120,10 @@ impl Config {
             };
             let owners = owners(table.remove("owners")).with_context(|| format!("channels.{name}.owners"))?;
             let autonomy = take(&mut table, &format!("channels.{name}"), "autonomy")?;
-            access.insert(name.clone(), ChannelSettings { owners, console: false, autonomy });
+            let live_replies = table.remove("live_replies").map_or(Some(true), |it| it.as_bool());
+            let live_replies =
+                live_replies.with_context(|| format!("channels.{name}.live_replies: write true or false"))?;
+            access.insert(name.clone(), ChannelSettings { owners, console: false, live_replies, autonomy });
             platforms.insert(name, (kind, table));
         }
         groups.entry(GroupId::main()).or_default();
@@ -116,8 +132,15 @@ impl Config {
         secrets.extend(SecretStore::open(home)?.values());
         let leaks = Arc::new(LeakCheck::new(&secrets));
         let totp = secrets::totp(home)?;
+        let provider_names: Vec<_> = providers.keys().map(String::as_str).collect();
         for (id, group) in &groups {
             check_group(home, id, group, &leaks)?;
+            if let Some(name) = group.provider.as_ref().filter(|name| !providers.contains_key(*name)) {
+                bail!(
+                    "groups.{id}.provider: there is no [providers.{name}]; {}",
+                    nearest(name, &provider_names)
+                );
+            }
         }
         for (name, credential) in &credentials {
             let unknown = credential.groups.iter().find(|it| !groups.keys().any(|id| id.as_str() == *it));
@@ -127,7 +150,7 @@ impl Config {
                 unknown.map_or("", |it| it)
             );
         }
-        let tools = wiring::tools(search, &credentials)?;
+        let tools = wiring::tools(search, &credentials, &memory)?;
 
         let name = assistant.name.as_deref().unwrap_or("Rocky").trim().trim_start_matches('@').to_owned();
         ensure!(!name.is_empty(), "assistant.name is empty; give it a name, such as \"Rocky\"");
@@ -150,10 +173,14 @@ impl Config {
                 tools,
                 leaks,
                 totp,
+                media,
+                language: assistant.language,
             },
-            provider: chosen(assistant.provider, &providers.keys().map(String::as_str).collect::<Vec<_>>())?,
+            provider: chosen(assistant.provider, &provider_names)?,
             providers,
-            fixed_at_start: format!("{sandbox:?} {platforms:?}"),
+            fixed_at_start: format!("{sandbox:?} {platforms:?} {gateway:?}"),
+            gateway,
+            memory,
             sandbox,
             channels: platforms,
         })

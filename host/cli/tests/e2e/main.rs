@@ -4,7 +4,9 @@
 
 mod access;
 mod approvals;
+mod chat_commands;
 mod config;
+mod contract;
 mod crashes;
 mod delivery;
 mod egress;
@@ -12,13 +14,21 @@ mod estop;
 mod first_run;
 mod hostile;
 mod leaks;
+mod live_replies;
+mod media;
+mod memory;
+mod models;
 mod mounts;
 mod policy;
 mod receipts;
 mod sandboxes;
 mod secrets;
 mod telegram;
+mod telegram_groups;
 mod terminal;
+mod whatsapp_cloud;
+#[cfg(feature = "whatsapp")]
+mod whatsapp_linked;
 
 use rockpool_testkit::{Request, Settings, World, says};
 

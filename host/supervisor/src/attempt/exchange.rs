@@ -11,11 +11,12 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::prepare::prepare;
+use super::progress::Progress;
 use super::{Attempt, MAX_TRIGGERS};
-use crate::leak::HeldDraft;
+
 use crate::live::Live;
 use crate::mailboxes::Mailboxes;
-use crate::{Activity, injection};
 
 // What an attempt may take from its mailboxes before it counts as a flood.
 const MAX_ITEMS: usize = 50_000;
@@ -39,9 +40,7 @@ struct Exchange<'a> {
     bad_items: usize,
     request_ids: HashSet<String>,
     calls: JoinSet<Result<Response>>,
-    draft: HeldDraft,
-    /// Whether the draft's start is still to be shown.
-    draft_unseen: bool,
+    progress: Progress<'a>,
 }
 
 pub(super) async fn run(attempt: &Attempt, live: &mut Live, triggered: &Notify) -> Result<Last> {
@@ -50,14 +49,17 @@ pub(super) async fn run(attempt: &Attempt, live: &mut Live, triggered: &Notify) 
     let mut deadline = std::pin::pin!(tokio::time::sleep(Duration::from_secs(seconds.into())));
     let mut exchange = Exchange::new(attempt, mail);
     let mut cancelled = false;
-    if attempt.cancel.is_cancelled() {
-        return Ok(Last::Cancelled);
+    let mut turn = Box::new(attempt.input.clone());
+    match attempt.cancel.run_until_cancelled(prepare(&attempt.caller, &mut turn.batch)).await {
+        Some(prepared) => prepared?,
+        None => return Ok(Last::Cancelled),
     }
-    mail.input.post(id, &attempt.input)?;
+    mail.input.post(id, &Input::Turn(turn))?;
     loop {
         tokio::select! {
             () = mail.bell.wait() => {}
-            () = triggered.notified(), if !cancelled => exchange.hand_in()?,
+            () = triggered.notified(), if !cancelled => exchange.hand_in().await?,
+            () = exchange.progress.due() => exchange.progress.save()?,
             Some(response) = exchange.calls.join_next() => mail.responses.post(id, &response??)?,
             () = attempt.cancel.cancelled(), if !cancelled => {
                 ensure!(!host.is_stopped(), "emergency stop");
@@ -86,20 +88,22 @@ impl<'a> Exchange<'a> {
             bad_items: 0,
             request_ids: HashSet::new(),
             calls: JoinSet::new(),
-            draft: HeldDraft::default(),
-            draft_unseen: true,
+            progress: Progress::new(&attempt.caller),
         }
     }
 
     /// Hands in the chat's new triggers. The cursor stays: they are due until a reply says they were read.
-    fn hand_in(&mut self) -> Result<()> {
+    async fn hand_in(&mut self) -> Result<()> {
         let (host, turn) = (&self.attempt.caller.host, self.attempt.turn());
         let Some(budget) = self.attempt.budget else { return Ok(()) };
         let key = (&turn.group, &turn.chat);
         let next =
             host.store.read(|tx| tx.stretch(&host.settings(), key, self.handed, MAX_TRIGGERS, budget))?;
-        if let Some(mut next) = next.filter(|next| next.thread == turn.thread) {
-            injection::flag_batch(&turn.chat, &mut next.batch);
+        if let Some(mut next) = next.filter(|next| next.thread == turn.thread)
+            && let Some(prepared) =
+                self.attempt.cancel.run_until_cancelled(prepare(&self.attempt.caller, &mut next.batch)).await
+        {
+            prepared?;
             self.mail.input.post(&self.attempt.id, &Input::FollowUp(next.batch))?;
             self.handed = next.through;
         }
@@ -139,34 +143,18 @@ impl<'a> Exchange<'a> {
     }
 
     fn act_on(&mut self, output: Output) -> Result<Option<Last>> {
-        let caller = &self.attempt.caller;
-        let leaks = &caller.host.settings().leaks;
-        let clean = |text: &str, max| shorten(&leaks.redact(text), max).replace(char::is_control, " ");
         match output {
-            Output::Draft { text, first } => {
-                if first {
-                    (self.draft, self.draft_unseen) = (HeldDraft::default(), true);
-                }
-                let safe = self.draft.push(leaks, &text);
-                self.show_draft(safe);
-            }
-            Output::Activity { tool, detail } => {
-                let tail = std::mem::take(&mut self.draft).finish(leaks);
-                self.show_draft(tail);
-                caller.show(&Activity::Tool { name: clean(&tool, 64), detail: clean(&detail, 200) });
-            }
+            Output::Draft { text, first } => self.progress.text(&text, first),
+            Output::Activity { tool, detail } => self.progress.tool(&tool, &detail),
             Output::Reply { text, through } => return Ok(Some(Last::Reply { text, through })),
             Output::Cancelled if self.attempt.cancel.is_cancelled() => return Ok(Some(Last::Cancelled)),
             Output::Cancelled => bail!("the agent cancelled a turn unasked"),
-            Output::Failed { error } => bail!(clean(&error, 1000)),
+            Output::Failed { error } => {
+                let error = self.attempt.caller.settings().leaks.redact(&error);
+                bail!(shorten(&error, 1000).replace(char::is_control, " "))
+            }
         }
         Ok(None)
-    }
-
-    fn show_draft(&mut self, text: String) {
-        if !text.is_empty() {
-            self.attempt.caller.show(&Activity::Text { text, first: std::mem::take(&mut self.draft_unseen) });
-        }
     }
 
     /// Counts an item against the limits, and returns it if it is sound and belongs to this attempt.

@@ -1,12 +1,14 @@
 //! One try at a turn: hand the messages in, act on what comes out, and queue the reply.
 
 mod exchange;
+mod prepare;
+mod progress;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use rockpool_ipc::text::shorten;
-use rockpool_ipc::{Input, Limits, Seq, Span};
+use rockpool_ipc::{Limits, Seq, Span};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +19,7 @@ use crate::host::Host;
 use crate::live::{Berth, Live};
 use crate::policy::Verdict;
 use crate::store::{Queued, Stretch, Turn, TurnState};
-use crate::{Activity, ChatId, GroupId, OutgoingKind, estop, injection, lock, random_id, receipts};
+use crate::{Activity, ChatId, GroupId, OutgoingKind, commands, estop, lock, random_id, receipts};
 
 const MAX_TRIGGERS: u32 = 20;
 const MAX_BATCH_BYTES: usize = 64 * 1024;
@@ -31,7 +33,7 @@ pub(crate) enum Ending {
 pub(crate) struct Attempt {
     caller: Arc<Caller>,
     id: String,
-    input: Input,
+    input: rockpool_ipc::Turn,
     first_trigger: Seq,
     /// The bytes that one batch may hold, or none if no follow-ups are to be handed in.
     budget: Option<usize>,
@@ -46,6 +48,8 @@ impl Attempt {
         chat: &ChatId,
         berth: &Arc<Berth>,
     ) -> Result<Option<Self>> {
+        let chosen = host.store.read(|tx| commands::provider_of(host, tx, group))?;
+        berth.session.choose(chosen.as_deref());
         let (settings, key, model) = (host.settings(), (group, chat), berth.session.profile());
         let policy = settings.policy(group, chat.channel());
         let offered = settings.tools.iter().filter(|tool| {
@@ -71,13 +75,14 @@ impl Attempt {
             let forget_after = tx.set_aside_since(key, after)?.or(others_wait.then_some(after));
             let turn = tx.open_turn(key, thread, after, through)?;
             batch.notes = tx.take_notes(&turn)?;
-            injection::flag_batch(chat, &mut batch);
+
             let input = rockpool_ipc::Turn {
                 conversation: tx.conversation(&turn)?,
                 assistant: settings.name.clone(),
                 group: group.to_string(),
                 private: tx.is_private(chat)?.unwrap_or_default(),
                 settled: after,
+                compact: commands::wants_compaction(tx, &turn)?,
                 set_aside: forget_after.map(|after| Span { after, through: Seq::MAX }),
                 batch,
                 model,
@@ -95,7 +100,7 @@ impl Attempt {
         let attempt = Self {
             caller: Arc::new(Caller::new(host, turn, berth)),
             id: random_id()?,
-            input: Input::Turn(Box::new(input)),
+            input,
             first_trigger,
             budget: (!alone).then_some(budget),
             cancel: host.closing.child_token(),
@@ -141,6 +146,7 @@ impl Attempt {
                 return Ok(());
             }
             failure::clear_faults(tx)?;
+            commands::compacted(tx, turn, self.input.compact)?;
             let (host, settings) = (&self.caller.host, self.caller.host.settings());
             let mut text = receipts::mark_forged(tx, &turn.group, &text)?.into_owned();
             if text.is_empty() || tx.has_said(turn.id, &turn.chat, &settings.leaks.redact(&text))? {
@@ -153,7 +159,11 @@ impl Attempt {
             let reply = Queued::new(OutgoingKind::Reply, (&turn.chat, turn.thread.as_deref()), &text);
             host.enqueue(
                 tx,
-                &Queued { turn: Some(turn.id), reply_to: asked.as_ref().map(|(_, id)| id.as_str()), ..reply },
+                &Queued {
+                    turn: Some(turn.id),
+                    reply_to: asked.as_ref().map(|(_, id)| id.as_str()).filter(|id| !id.is_empty()),
+                    ..reply
+                },
             )
         })
     }

@@ -42,6 +42,9 @@ impl Tx<'_> {
                     .get::<_, Option<String>>("quote")?
                     .map(|it| shorten(&it, MAX_OVERHEARD_BYTES).into()),
                 trigger,
+                age: age(time(row, "sent_at")?),
+                edited: row.get::<_, i64>("revision")? != 0,
+                attachments: Vec::new(),
             };
             Ok((message, row.get::<_, Option<String>>("thread")?))
         };
@@ -78,7 +81,17 @@ impl Tx<'_> {
         let omitted = u64::from(overheard) - context.len() as u64;
         messages.extend(context);
         messages.sort_by_key(|message| message.seq);
-        let batch = Batch { now: settings.now(), messages, omitted, notes: Vec::new() };
+        let batch = Batch { now: settings.now(), messages, omitted, ..Batch::default() };
         Ok(Some(Stretch { batch, first_trigger, through, thread }))
+    }
+}
+
+/// Said only of a message that waited long enough for it to matter, as after the machine slept.
+fn age(sent: jiff::Timestamp) -> Option<String> {
+    match jiff::Timestamp::now().duration_since(sent).as_mins() {
+        ..10 => None,
+        minutes @ ..120 => Some(format!("{minutes} minutes")),
+        minutes @ ..2880 => Some(format!("{} hours", minutes / 60)),
+        minutes => Some(format!("{} days", minutes / 1440)),
     }
 }

@@ -61,11 +61,11 @@ impl Tx<'_> {
             message;
         let added = self.run(
 "INSERT INTO messages (chat, platform_id, revision, sender, account, grp, role, thread, sender_name,
-                                   owner, text, quote, sent_at, received_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                                   owner, text, quote, sent_at, received_at, attachments)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, '[]')) ON CONFLICT DO NOTHING",
             rusqlite::params![
                 chat, id, revision, sender, account, group, role, place.thread, sender_name, owner, text, quote,
-                sent_at.as_millisecond(), now(),
+                sent_at.as_millisecond(), now(), serde_json::to_string(&message.attachments)?,
             ],
         )?;
         if self.cursor(group, chat)?.is_none() {
@@ -82,6 +82,14 @@ impl Tx<'_> {
                    WHERE role != 'context' AND chat = ?1 AND sender = ?2 AND sent_at > ?3 - 60000 AND sent_at <= ?3";
         let params = (chat, &message.sender, message.sent_at.as_millisecond());
         Ok(self.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
+    }
+
+    /// Whether an earlier revision of this message was a trigger that has been dealt with.
+    pub(crate) fn was_answered(&self, group: &GroupId, chat: &ChatId, message: &Incoming) -> Result<bool> {
+        let sql = "SELECT count(*) FROM messages m JOIN cursors c USING (grp, chat)
+                   WHERE chat = ?1 AND platform_id = ?2 AND sender = ?3 AND grp = ?4 AND +role = 'trigger'
+                     AND m.seq <= coalesce((SELECT after FROM turns WHERE state = 'open' AND chat = ?1), c.seq)";
+        self.value(sql, (chat, &message.id, &message.sender, group))
     }
 
     pub(crate) fn find_message(&self, chat: &ChatId, platform_id: &str) -> Result<Option<Seq>> {

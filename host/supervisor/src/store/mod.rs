@@ -2,9 +2,11 @@
 
 mod approvals;
 mod batch;
+mod drafts;
 mod fate;
 mod faults;
 mod messages;
+mod moving;
 mod outbox;
 mod status;
 mod turns;
@@ -20,6 +22,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use approvals::{Approval, ApprovalState, Grant};
 pub(crate) use batch::Stretch;
+pub(crate) use drafts::Draft;
 pub use fate::{Fate, MessageFate};
 pub use faults::FaultRow;
 pub use messages::ChatRow;
@@ -32,6 +35,7 @@ pub(crate) use turns::{Turn, TurnState};
 /// The supervisor's tables. The program lists every crate's migrations, in the order they were released.
 pub const SCHEMA: &str = include_str!("schema.sql");
 pub const TRUST_SCHEMA: &str = include_str!("trust.sql");
+pub const CHAT_LIFE_SCHEMA: &str = include_str!("chat_life.sql");
 
 /// One connection behind a plain mutex: a transaction never waits on anything but the disk.
 #[derive(Clone)]
@@ -133,6 +137,12 @@ pub fn now() -> i64 {
 /// Reads a column that [`now`] filled.
 pub fn time(row: &Row, column: &str) -> rusqlite::Result<Timestamp> {
     Ok(Timestamp::from_millisecond(row.get(column)?).unwrap_or_default())
+}
+
+/// Reads a column that holds JSON or nothing.
+pub fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> {
+    let parsed = row.get::<_, Option<String>>(column)?.map(|text| serde_json::from_str(&text)).transpose();
+    parsed.map_err(|error| rusqlite::types::FromSqlError::Other(error.into()).into())
 }
 
 /// Keeps a plain enum in a column as the given words.

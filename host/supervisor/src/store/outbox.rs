@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Tx, now, time};
-use crate::{ChatId, Choice, Outgoing, OutgoingKind, Part, Place, stored_as_words};
+use super::{Tx, json, now, time};
+use crate::{ChatId, Choice, Outgoing, OutgoingFile, OutgoingKind, Part, Place, stored_as_words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,7 +23,7 @@ stored_as_words!(SendState {
     Failed = "failed",
     Unknown = "unknown",
 });
-stored_as_words!(OutgoingKind { Reply = "reply", Message = "message", Notice = "notice" });
+stored_as_words!(OutgoingKind { Reply = "reply", Message = "message", Notice = "notice", Draft = "draft" });
 
 pub(crate) struct Queued<'a> {
     pub chat: &'a ChatId,
@@ -33,11 +33,12 @@ pub(crate) struct Queued<'a> {
     pub reply_to: Option<&'a str>,
     pub markdown: &'a str,
     pub choices: &'a [Choice],
+    pub file: Option<&'a OutgoingFile>,
 }
 
 impl<'a> Queued<'a> {
     pub fn new(kind: OutgoingKind, (chat, thread): (&'a ChatId, Option<&'a str>), markdown: &'a str) -> Self {
-        Self { chat, thread, kind, turn: None, reply_to: None, markdown, choices: &[] }
+        Self { chat, thread, kind, turn: None, reply_to: None, markdown, choices: &[], file: None }
     }
 }
 
@@ -45,6 +46,8 @@ pub(crate) struct Claimed {
     pub id: i64,
     pub chat: ChatId,
     pub outgoing: Outgoing,
+    /// The draft whose place it takes.
+    pub edits: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -60,16 +63,18 @@ pub struct OutboxRow {
 // Queries on unsent rows repeat `state != 'sent'`, which lets SQLite use the partial index.
 impl Tx<'_> {
     pub(crate) fn enqueue(&self, it: &Queued) -> Result<()> {
-        let sql = "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, choices, queued_at)
-                   VALUES (?, ?, ?, ?, ?, ?, nullif(?, '[]'), ?)";
+        let sql =
+            "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, choices, file, queued_at)
+                   VALUES (?, ?, ?, ?, ?, ?, nullif(?, '[]'), ?, ?)";
         let choices = serde_json::to_string(it.choices)?;
-        self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, choices, now()))
+        let file = it.file.map(serde_json::to_string).transpose()?;
+        self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, choices, file, now()))
             .map(drop)
     }
 
     pub(crate) fn has_said(&self, turn: i64, chat: &ChatId, markdown: &str) -> Result<bool> {
         self.value(
-            "SELECT count(*) FROM outbox WHERE turn = ? AND chat = ? AND markdown = ?",
+            "SELECT count(*) FROM outbox WHERE turn = ? AND chat = ? AND markdown = ? AND file IS NULL",
             (turn, chat, markdown),
         )
     }
@@ -79,8 +84,12 @@ impl Tx<'_> {
     }
 
     pub(crate) fn chats_with_pending(&self) -> Result<Vec<ChatId>> {
-        let sql = "SELECT DISTINCT chat FROM outbox WHERE state != 'sent' AND state = 'pending'";
-        self.all(sql, (), |row| row.get(0))
+        let sql = format!(
+            "SELECT chat FROM outbox WHERE state != 'sent' AND state = 'pending'
+             UNION SELECT chat FROM drafts WHERE {}",
+            super::drafts::NEEDS_SENDING
+        );
+        self.all(&sql, (), |row| row.get(0))
     }
 
     /// Marks the chat's next part as `sending`, splitting its message first if that is still whole.
@@ -106,7 +115,12 @@ impl Tx<'_> {
                 previous = added;
             }
         }
-        self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], claimed)
+        match self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], claimed)? {
+            Some(part) if part.edits.is_none() => {
+                Ok(Some(Claimed { edits: self.replace_draft(&part)?, ..part }))
+            }
+            other => Ok(other),
+        }
     }
 
     /// The parts that a daemon was sending when it died.
@@ -146,12 +160,11 @@ fn claimed(row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
         kind: row.get("kind")?,
         turn: row.get("turn")?,
         reply_to: row.get("reply_to")?,
-        choices: row
-            .get::<_, Option<String>>("choices")?
-            .and_then(|it| serde_json::from_str(&it).ok())
-            .unwrap_or_default(),
+        key: format!("{}.{}", row.get::<_, i64>("id")?, row.get::<_, i64>("queued_at")?),
+        file: json(row, "file")?,
+        choices: json(row, "choices")?.unwrap_or_default(),
     };
-    Ok(Claimed { id: row.get("id")?, chat, outgoing })
+    Ok(Claimed { id: row.get("id")?, chat, outgoing, edits: row.get("platform_id")? })
 }
 
 fn listed(row: &rusqlite::Row) -> rusqlite::Result<OutboxRow> {

@@ -56,7 +56,8 @@ impl Tx<'_> {
             (group, chat, &thread, after, through, now()),
         )?;
         self.move_cursor(group, chat, through)?;
-        Ok(Turn { id, group: group.clone(), chat: chat.clone(), thread, after, through })
+        let turn = Turn { id, group: group.clone(), chat: chat.clone(), thread, after, through };
+        self.inherit_draft(&turn).map(|()| turn)
     }
 
     /// Returns false, changing nothing, if the turn was closed already.
@@ -75,6 +76,7 @@ impl Tx<'_> {
             self.move_cursor(&turn.group, &turn.chat, turn.after)?;
         } else {
             self.move_cursor(&turn.group, &turn.chat, through)?;
+            self.end_draft(turn)?;
             self.run("DELETE FROM notes WHERE turn = ?", [turn.id])?;
         }
         if state == TurnState::Parked {

@@ -1,0 +1,18 @@
+//! The last additions to a batch before the agent gets it. These may wait on the network.
+
+use anyhow::Result;
+use rockpool_ipc::Batch;
+
+use crate::{Caller, injection, media};
+
+pub(super) async fn prepare(caller: &Caller, batch: &mut Batch) -> Result<()> {
+    media::attach(caller, batch).await?;
+    injection::flag_batch(&caller.turn.chat, batch);
+    if !caller.session().profile().brief {
+        for tool in &caller.settings().tools {
+            let recalled = tool.recall(caller, batch).await;
+            batch.recalled.extend(recalled);
+        }
+    }
+    Ok(())
+}
