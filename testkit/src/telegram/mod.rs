@@ -2,16 +2,17 @@
 
 mod api;
 mod post;
+mod records;
 mod rules;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use crate::server::{Server, Watched};
-pub use post::{Post, says};
+pub use post::{PIXEL, Post, says};
+pub use records::{Call, Fault, Sent, Upload};
 
 pub const BOT_ID: i64 = 7000;
 pub const BOT_NAME: &str = "rocky_bot";
@@ -38,58 +39,13 @@ struct State {
     calls: Vec<Call>,
     sent: Vec<Sent>,
     violations: Vec<String>,
-}
-
-/// A request with the right token, whatever became of it.
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub method: String,
-    pub body: Value,
-    pub at: Instant,
-}
-
-/// A message that reached a chat.
-#[derive(Clone, Debug)]
-pub struct Sent {
-    pub chat: i64,
-    pub id: i64,
-    pub text: String,
-    /// Each entity's type and the text that it covers.
-    pub styles: Vec<(String, String)>,
-    pub body: Value,
-    pub at: Instant,
-}
-
-impl Sent {
-    /// Each button's label and data.
-    pub fn buttons(&self) -> Vec<(String, String)> {
-        let rows = self.body["reply_markup"]["inline_keyboard"].as_array().into_iter().flatten();
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let buttons = rows.flat_map(|row| row.as_array().unwrap());
-        buttons.map(|it| (text(&it["text"]), text(&it["callback_data"]))).collect()
-    }
-
-    /// The token of the approval that this message asks for.
-    #[track_caller]
-    pub fn token(&self) -> String {
-        self.buttons().first().expect("the message has no buttons").1.split(' ').next().unwrap().into()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Fault {
-    /// Lets this call through, so that a later one can fail.
-    None,
-    /// Refuses with this status and description.
-    Status(u16, &'static str),
-    /// 429, asking for a wait of this many seconds.
-    RetryAfter(u64),
-    /// Neither acts nor answers.
-    Hang,
-    /// Acts, then never answers.
-    HangAfterAccept,
-    /// Acts, then cuts the connection.
-    DropAfterAccept,
+    /// What people attached, by file id.
+    files: HashMap<String, Vec<u8>>,
+    privacy_mode: bool,
+    admin_of: Vec<i64>,
+    /// Groups that became supergroups, and their new ids.
+    migrated: HashMap<i64, i64>,
+    deleted_topics: Vec<i64>,
 }
 
 impl Telegram {
@@ -108,10 +64,36 @@ impl Telegram {
     pub fn post(&self, post: Post) -> Value {
         let message = self.state.change(|state| {
             state.last_message_id += 1;
-            post.into_message(state.last_message_id, &state.bot)
+            post.into_message(state)
         });
         self.deliver(json!({ "message": message }));
         message
+    }
+
+    /// Someone changes the text of a message that [`Self::post`] returned. Returns it as changed.
+    pub fn edit(&self, message: &Value, text: &str) -> Value {
+        let edited = post::edited(message, text);
+        self.deliver(json!({ "edited_message": edited }));
+        edited
+    }
+
+    pub fn set_privacy_mode(&self, on: bool) {
+        self.state.change(|state| state.privacy_mode = on);
+    }
+
+    /// Makes the bot an admin of a group, and tells it so.
+    pub fn promote(&self, chat: i64) {
+        self.state.change(|state| state.admin_of.push(chat));
+        self.deliver(json!({ "my_chat_member": { "chat": { "id": chat, "type": "supergroup" } } }));
+    }
+
+    /// From now on a request for `from` is refused with the new id. No service message is posted.
+    pub fn migrate(&self, from: i64, to: i64) {
+        self.state.change(|state| state.migrated.insert(from, to));
+    }
+
+    pub fn delete_topic(&self, topic: i64) {
+        self.state.change(|state| state.deleted_topics.push(topic));
     }
 
     /// Someone presses the button with this label. Returns the update, for [`Self::deliver`] to repeat.
@@ -181,10 +163,12 @@ impl Telegram {
         self.state.read().sent.iter().filter(|sent| sent.chat == chat).cloned().collect()
     }
 
+    /// What the chat shows now: edited, and without what was deleted.
     pub fn texts(&self, chat: i64) -> Vec<String> {
-        self.sent(chat).into_iter().map(|sent| sent.text).collect()
+        self.sent(chat).into_iter().filter(|sent| !sent.deleted).map(|sent| sent.text).collect()
     }
 
+    /// A download is listed under the method `download`.
     pub fn calls(&self, method: &str) -> Vec<Call> {
         self.all_calls().into_iter().filter(|call| call.method == method).collect()
     }

@@ -14,15 +14,31 @@ pub fn check(method: &str, body: &Value) -> Result<(), Refusal> {
             "chat_id message_thread_id text entities link_preview_options reply_parameters reply_markup"
         }
         "answerCallbackQuery" => "callback_query_id",
+        "editMessageText" => "chat_id message_id text entities link_preview_options reply_markup",
+        "deleteMessage" => "chat_id message_id",
+        "sendPhoto" => "chat_id message_thread_id photo caption caption_entities reply_parameters",
+        "sendDocument" => "chat_id message_thread_id document caption caption_entities reply_parameters",
+        "getFile" => "file_id",
+        "getChatMember" => "chat_id user_id",
+        "setMyCommands" => "commands language_code",
         _ => return Err((404, "Not Found".into())),
     };
     only(body, fields)?;
-    if method.starts_with("send") {
+    if fields.starts_with("chat_id") {
         require(chat_id(body).is_some(), "chat not found")?;
     }
     match method {
         "sendChatAction" => require(body["action"] == "typing", "wrong parameter action in request"),
-        "sendMessage" => message(body),
+        "sendMessage" | "editMessageText" => {
+            let text = body["text"].as_str().unwrap_or_default();
+            require(!text.trim().is_empty(), "message text is empty")?;
+            message(body, text, &body["entities"], 4096)
+        }
+        "sendPhoto" | "sendDocument" => {
+            require(body.get("photo").or(body.get("document")).is_some(), "there is no file in the request")?;
+            message(body, body["caption"].as_str().unwrap_or_default(), &body["caption_entities"], 1024)
+        }
+        "setMyCommands" => body["commands"].as_array().into_iter().flatten().try_for_each(command),
         "answerCallbackQuery" => require(body["callback_query_id"].is_string(), "query ID is invalid"),
         _ => Ok(()),
     }
@@ -39,16 +55,22 @@ pub fn covered(text: &str, entity: &Value) -> Option<String> {
     String::from_utf16(units.get(offset..offset + length)?).ok().filter(|text| !text.is_empty())
 }
 
-fn message(body: &Value) -> Result<(), Refusal> {
-    let text = body["text"].as_str().unwrap_or_default();
-    require(!text.trim().is_empty(), "message text is empty")?;
-    require(text.encode_utf16().count() <= 4096, "message is too long")?;
+fn command(command: &Value) -> Result<(), Refusal> {
+    let [name, about] = ["command", "description"].map(|field| command[field].as_str().unwrap_or_default());
+    let plain = name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
+    require(plain && (1..=32).contains(&name.len()), "BOT_COMMAND_INVALID")?;
+    require((1..=256).contains(&about.chars().count()), "BOT_COMMAND_DESCRIPTION_INVALID")
+}
+
+fn message(body: &Value, text: &str, entities: &Value, limit: usize) -> Result<(), Refusal> {
+    require(body["message_thread_id"] != 1, "message thread not found")?;
+    require(text.encode_utf16().count() <= limit, "message is too long")?;
     if let Some(reply) = body.get("reply_parameters") {
         only(reply, "message_id allow_sending_without_reply")?;
         require(reply["message_id"].is_i64(), "field \"message_id\" must be a number")?;
     }
     body.get("reply_markup").map(keyboard).transpose()?;
-    let entities = body["entities"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let entities = entities.as_array().map(Vec::as_slice).unwrap_or_default();
     require(entities.len() <= 100, "ENTITIES_TOO_LONG")?;
     for entity in entities {
         only(entity, "type offset length url language")?;
