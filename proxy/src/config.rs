@@ -7,11 +7,13 @@ use rockpool_ipc::ModelProfile;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::Provider;
 use crate::dialect::{Anthropic, Model, OpenAi};
 use crate::upstream::Upstream;
+use crate::{Price, Provider};
 
 pub const KINDS: &[&str] = &["anthropic", "openai", "ollama"];
+const GPT: &[&str] = &["gpt-4o", "gpt-4.1", "gpt-5", "gpt-6"];
+const FIRST_CLAUDE_3: &[&str] = &["claude-3-haiku", "claude-3-opus"];
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,6 +24,9 @@ pub struct ProviderConfig {
     pub base_url: Option<String>,
     pub context_window: Option<u32>,
     pub max_tokens: Option<u32>,
+    pub images: Option<bool>,
+    pub documents: Option<bool>,
+    pub price: Option<Price>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -98,7 +103,8 @@ fn key(config: &ProviderConfig, needed: bool) -> Result<Option<SecretString>, Pr
 fn model(config: &ProviderConfig) -> Result<Model, Problem> {
     let name = config.model.as_deref().map(str::trim).filter(|name| !name.is_empty());
     let name = name.ok_or(("model", "is missing; set it to the provider's name for a model".into()))?;
-    let (window, longest_answer) = known_limits(&config.kind, &name.to_lowercase());
+    let family = name.to_lowercase();
+    let (window, longest_answer) = known_limits(&config.kind, &family);
     let context_window = config.context_window.unwrap_or(window);
     if context_window < 1024 {
         return Err(("context_window", "is counted in tokens and must be at least 1024".into()));
@@ -108,19 +114,45 @@ fn model(config: &ProviderConfig) -> Result<Model, Problem> {
         let problem = format!("must be above 0 and below context_window ({context_window}); change either");
         return Err(("max_tokens", problem));
     }
-    let profile = ModelProfile { context_window, max_tokens, brief: false };
-    Ok(Model { name: name.into(), profile, cap: config.max_tokens })
+    if config.price.is_some_and(|price| !price.is_valid()) {
+        return Err(("price", "is in US dollars for a million tokens; write numbers of 0 or more".into()));
+    }
+    let local = config.kind == "ollama" && !family.ends_with("cloud");
+    let price = config.price.or_else(|| if local { Some(Price::FREE) } else { Price::listed(&family) });
+    let images = config.images.unwrap_or_else(|| sees_images(&family));
+    let documents = config.documents.unwrap_or_else(|| reads_pdfs(config, &family));
+    let profile = ModelProfile { context_window, max_tokens, brief: false, images, documents };
+    Ok(Model { name: name.into(), profile, cap: config.max_tokens, price })
+}
+
+fn is_of(model: &str, families: &[&str]) -> bool {
+    families.iter().any(|family| model.contains(family))
+}
+
+fn sees_images(model: &str) -> bool {
+    let hosted = ["claude", "gemini-", "grok-4", "kimi-k3", "pixtral"];
+    let mistral = ["mistral-large-latest", "mistral-medium-latest", "mistral-small-latest"];
+    [GPT, &hosted, &mistral, &["llava", "vision", "-vl"]].iter().any(|families| is_of(model, families))
+}
+
+/// This depends on the server too, and few compatible ones take OpenAI's file parts.
+fn reads_pdfs(config: &ProviderConfig, model: &str) -> bool {
+    let at_openai = config.base_url.as_deref().is_none_or(|url| url.starts_with("https://api.openai.com/"));
+    match config.kind.as_str() {
+        "anthropic" => model.contains("claude") && !is_of(model, FIRST_CLAUDE_3),
+        "openai" => at_openai && is_of(model, GPT),
+        _ => false,
+    }
 }
 
 /// A context window and an answer length that the whole family can do.
 fn known_limits(kind: &str, model: &str) -> (u32, u32) {
-    let any = |families: &[&str]| families.iter().any(|family| model.contains(family));
     match kind {
         // Ollama's own default, whatever the model could do. It cuts longer prompts without a word.
         "ollama" => (4096, 1024),
-        _ if any(&["claude-3-haiku", "claude-3-opus"]) => (200_000, 4096),
-        _ if any(&["claude"]) => (200_000, 8192),
-        _ if any(&["gpt-4o", "gpt-4.1", "gpt-5", "gemini-"]) => (128_000, 8192),
+        _ if is_of(model, FIRST_CLAUDE_3) => (200_000, 4096),
+        _ if model.contains("claude") => (200_000, 8192),
+        _ if is_of(model, GPT) || model.contains("gemini-") => (128_000, 8192),
         _ => (32_000, 4096),
     }
 }

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+/// How Anthropic starts the error that tells a client to shorten its conversation.
+const OVERFLOW: &str = "prompt is too long";
+
 /// Anthropic's error types, by status.
 const TYPES: [(u16, &str); 10] = [
     (400, "invalid_request_error"),
@@ -60,6 +63,15 @@ impl ProviderError {
 
     pub(crate) fn passing(status: u16, message: impl Into<String>) -> Self {
         Self { retryable: true, ..Self::new(status, message) }
+    }
+
+    /// Any provider's `words` for a full context window, as a Messages client expects them.
+    pub(crate) fn overflow(words: String) -> Self {
+        Self::new(400, if words.starts_with(OVERFLOW) { words } else { format!("{OVERFLOW}: {words}") })
+    }
+
+    pub(crate) fn is_overflow(&self) -> bool {
+        self.message.starts_with(OVERFLOW)
     }
 
     pub(crate) fn cut_off() -> Self {

@@ -1,31 +1,39 @@
 //! The host end of each sandbox's link. The sandbox speaks Anthropic Messages with a placeholder
 //! key; the proxy picks the model, adds the real key and speaks the provider's dialect.
 //!
-//! A request goes `link` → `routes` → `retry` → a [`Provider`] (`dialect`, over `upstream`), and
-//! its [`Event`]s come back through `encode` and `reply`. All other traffic goes through `web`.
+//! A request goes `link` → `routes` → `call` → `retry` → a [`Provider`] (`dialect`, over
+//! `upstream`), and its [`Event`]s come back through `meter`, `encode` and `reply`. All other
+//! traffic goes through `web`.
 
 #![forbid(unsafe_code)]
 
 mod body;
+mod call;
 mod config;
 mod dialect;
 mod encode;
 mod error;
+mod fit;
 mod link;
+mod meter;
+mod price;
 mod provider;
 mod reply;
 mod retry;
 mod routes;
 mod session;
 mod upstream;
+pub mod usage;
 mod web;
 
 pub use config::{ConfigError, KINDS, ProviderConfig, provider};
 pub use error::{Fault, FaultKind, ProviderError};
 pub use link::LinkError;
+pub use price::Price;
 pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
 pub use session::{Proxy, Routing, Session};
 pub use upstream::{http_client, install_tls};
+pub use usage::USAGE_SCHEMA;
 pub use web::{
     CredentialConfig, CredentialError, Credentials, Gate, HostPort, Network, Passage, WebError, WebRequest,
     WebResponse, WebRules,

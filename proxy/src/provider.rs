@@ -5,11 +5,22 @@ use futures_util::stream::BoxStream;
 use rockpool_ipc::ModelProfile;
 use serde_json::Value;
 
-use crate::ProviderError;
+use crate::{Price, ProviderError};
+
+pub(crate) const BYTES_PER_TOKEN: usize = 3;
+const IMAGE_TOKENS: u64 = 1600;
+/// Of base64. Much of a PDF is fonts and pictures.
+const PDF_BYTES_PER_TOKEN: usize = 30;
 
 #[async_trait]
 pub trait Provider: Send + Sync {
+    /// The model's name, as the owner knows it.
+    fn model(&self) -> &str;
+
     fn profile(&self) -> ModelProfile;
+
+    /// `None` if it is not known.
+    fn price(&self) -> Option<Price>;
 
     /// Starts one answer. Dropping the stream must stop the work behind it.
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError>;
@@ -72,11 +83,14 @@ pub enum StopReason {
 }
 
 /// Errs high: three bytes a token, and a flat price for an image, whose bytes say little.
-fn estimate_tokens(value: &Value) -> u64 {
+pub(crate) fn estimate_tokens(value: &Value) -> u64 {
     match value {
-        Value::String(text) => text.len().div_ceil(3) as u64,
+        Value::String(text) => text.len().div_ceil(BYTES_PER_TOKEN) as u64,
         Value::Array(items) => items.iter().map(estimate_tokens).sum(),
-        Value::Object(_) if value["type"] == "image" => 1600,
+        Value::Object(_) if value["type"] == "image" => IMAGE_TOKENS,
+        Value::Object(_) if value["media_type"] == "application/pdf" => {
+            IMAGE_TOKENS + (value["data"].as_str().unwrap_or_default().len() / PDF_BYTES_PER_TOKEN) as u64
+        }
         Value::Object(fields) => fields.values().map(|field| 1 + estimate_tokens(field)).sum(),
         _ => 1,
     }

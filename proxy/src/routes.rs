@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::reply::{self, Response};
-use crate::{ProviderError, Request, Session, body, encode, retry, web};
+use crate::{ProviderError, Request, Session, body, encode, fit, web};
 
 const MAX_MODEL_REQUESTS: usize = 8;
 /// With the link's tunnels, still fewer than its streams.
@@ -64,8 +64,8 @@ impl Routes {
     async fn messages(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {
         let ended = self.session.turn().ok_or_else(no_turn)?.ended.clone();
         let slot = self.requests.clone().try_acquire_owned().map_err(|_| too_many())?;
-        let (request, _memory) = self.read(request).await?;
-        let started = retry::start(&*self.session.provider(), &request).await;
+        let (mut request, _memory) = self.read(request).await?;
+        let started = self.session.start(&mut request).await;
         self.session.record(started.as_ref().err());
 
         let session = self.session.clone();
@@ -81,8 +81,10 @@ impl Routes {
 
     async fn count_tokens(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {
         let _slot = self.requests.try_acquire().map_err(|_| too_many())?;
-        let (request, _memory) = self.read(request).await?;
-        let tokens = self.session.provider().count_tokens(&request).await?;
+        let (mut request, _memory) = self.read(request).await?;
+        let provider = self.session.provider()?;
+        fit::attachments(&mut request.body, provider.profile());
+        let tokens = provider.count_tokens(&request).await?;
         Ok(reply::json(&json!({"input_tokens": tokens})))
     }
 

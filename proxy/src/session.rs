@@ -1,27 +1,41 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use jiff::tz::TimeZone;
 use rockpool_ipc::ModelProfile;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
+use crate::usage::Ledger;
 use crate::web::Turn;
-use crate::{Credentials, Fault, Gate, LinkError, Provider, ProviderError, WebError, WebRules, link};
+use crate::{
+    Credentials, Events, Fault, Gate, LinkError, Provider, ProviderError, Request, WebError, WebRules, link,
+};
 
 pub struct Routing {
-    pub provider: Arc<dyn Provider>,
+    pub providers: BTreeMap<String, Arc<dyn Provider>>,
+    /// One of `providers`.
+    pub default: String,
+    /// The groups that the config gives another provider, for the host's own calls.
+    pub groups: BTreeMap<String, String>,
+    /// Where a day of usage starts and ends.
+    pub timezone: TimeZone,
     pub credentials: Credentials,
 }
 
 #[derive(Clone)]
 pub struct Proxy {
     routing: Arc<Mutex<Routing>>,
+    pub(crate) ledger: Arc<Ledger>,
 }
 
 impl Proxy {
-    pub fn new(routing: Routing) -> Self {
-        Self { routing: Arc::new(Mutex::new(routing)) }
+    /// `database` must hold [`crate::USAGE_SCHEMA`] by the first request, when it is opened.
+    pub fn new(routing: Routing, database: PathBuf) -> Self {
+        Self { routing: Arc::new(Mutex::new(routing)), ledger: Arc::new(Ledger::new(database)) }
     }
 
     /// Takes effect from the next request, in every session.
@@ -31,6 +45,26 @@ impl Proxy {
 
     pub fn session(&self, group: &str) -> Session {
         Session { proxy: self.clone(), group: group.into(), state: Arc::default() }
+    }
+
+    /// Each provider's name and model, the default first.
+    pub fn models(&self) -> Vec<(String, String)> {
+        let routing = self.routing();
+        let named = routing.providers.iter().map(|(name, it)| (name.clone(), it.model().to_owned()));
+        let mut models: Vec<_> = named.collect();
+        models.sort_by_key(|(name, _)| *name != routing.default);
+        models
+    }
+
+    pub(crate) fn route(&self, choice: Option<&str>) -> Result<(String, Arc<dyn Provider>), ProviderError> {
+        let routing = self.routing();
+        let mut names = choice.into_iter().chain([routing.default.as_str()]);
+        let found = names.find_map(|name| Some((name.to_owned(), routing.providers.get(name)?.clone())));
+        found.ok_or_else(|| ProviderError::new(500, "there is no default provider; set assistant.provider"))
+    }
+
+    pub(crate) fn routing(&self) -> MutexGuard<'_, Routing> {
+        lock(&self.routing)
     }
 }
 
@@ -46,6 +80,7 @@ pub struct Session {
 struct State {
     turn: Option<Arc<Turn>>,
     fault: Option<Fault>,
+    choice: Option<String>,
 }
 
 impl Session {
@@ -57,8 +92,13 @@ impl Session {
         link::serve(self, link).await
     }
 
+    /// This session's provider from now on. `None`, or a name that is not configured, means the default.
+    pub fn choose(&self, provider: Option<&str>) {
+        lock(&self.state).choice = provider.map(str::to_owned);
+    }
+
     pub fn profile(&self) -> ModelProfile {
-        self.provider().profile()
+        self.provider().map(|provider| provider.profile()).unwrap_or_default()
     }
 
     /// Opens the model routes and the web, and clears the fault.
@@ -82,8 +122,14 @@ impl Session {
         lock(&self.state).fault.clone()
     }
 
-    pub(crate) fn provider(&self) -> Arc<dyn Provider> {
-        lock(&self.proxy.routing).provider.clone()
+    pub(crate) fn provider(&self) -> Result<Arc<dyn Provider>, ProviderError> {
+        let choice = lock(&self.state).choice.clone();
+        Ok(self.proxy.route(choice.as_deref())?.1)
+    }
+
+    pub(crate) async fn start(&self, request: &mut Request) -> Result<Events, ProviderError> {
+        let choice = lock(&self.state).choice.clone();
+        self.proxy.start(&self.group, choice.as_deref(), request).await
     }
 
     pub(crate) fn credentials(&self) -> Credentials {
@@ -110,7 +156,7 @@ impl Session {
     }
 }
 
-/// These locks guard plain assignments and are never held across an await.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// These locks are never held across an await.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

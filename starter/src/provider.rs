@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use rockpool_ipc::ModelProfile;
-use rockpool_proxy::{Event, Events, FaultKind, Provider, ProviderError, Request, StopReason, Usage};
+use rockpool_proxy::{Event, Events, FaultKind, Price, Provider, ProviderError, Request, StopReason, Usage};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -40,8 +40,17 @@ struct Starter {
 
 #[async_trait]
 impl Provider for Starter {
+    fn model(&self) -> &str {
+        "starter"
+    }
+
     fn profile(&self) -> ModelProfile {
-        ModelProfile { context_window: CONTEXT as u32, max_tokens: request::MAX_TOKENS, brief: true }
+        let (context_window, max_tokens) = (CONTEXT as u32, request::MAX_TOKENS);
+        ModelProfile { context_window, max_tokens, brief: true, images: false, documents: false }
+    }
+
+    fn price(&self) -> Option<Price> {
+        Some(Price::FREE)
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

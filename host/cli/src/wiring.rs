@@ -28,9 +28,12 @@ pub fn routing(home: &Home, config: &Config) -> Result<Routing> {
         .map(build)
         .collect::<Result<BTreeMap<_, _>>>()
         .context(config.path.clone())?;
+    let groups = config.settings.groups.iter();
     Ok(Routing {
         providers,
         default: config.provider.clone(),
+        groups: groups.filter_map(|(id, it)| Some((id.as_str().to_owned(), it.provider.clone()?))).collect(),
+        timezone: config.settings.timezone.clone(),
         credentials: Credentials::new(&config.credentials).context(config.path.clone())?,
     })
 }

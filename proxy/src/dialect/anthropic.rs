@@ -7,10 +7,11 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use rockpool_ipc::ModelProfile;
 use serde_json::{Value, json};
 
+use super::ids::CallIds;
 use super::sse::{self, Decoder};
-use super::{Model, OUR_SIGNATURE, list, text};
+use super::{Model, OUR_SIGNATURE, arguments, list, text};
 use crate::upstream::Upstream;
-use crate::{Event, Events, Provider, ProviderError, Request};
+use crate::{Event, Events, Price, Provider, ProviderError, Request};
 
 pub(crate) struct Anthropic {
     pub model: Model,
@@ -19,8 +20,16 @@ pub(crate) struct Anthropic {
 
 #[async_trait]
 impl Provider for Anthropic {
+    fn model(&self) -> &str {
+        &self.model.name
+    }
+
     fn profile(&self) -> ModelProfile {
         self.model.profile
+    }
+
+    fn price(&self) -> Option<Price> {
+        self.model.price
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
@@ -54,14 +63,27 @@ impl Anthropic {
     fn body(&self, request: &Request) -> Value {
         let mut body = Value::Object(request.body.as_object().cloned().unwrap_or_default());
         body["model"] = self.model.name.as_str().into();
+        let mut ids =
+            CallIds::new(|id| id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it)));
         if let Some(messages) = body["messages"].as_array_mut() {
             messages.retain_mut(|message| {
                 let Some(Value::Array(blocks)) = message.get_mut("content") else { return true };
                 blocks.retain(|block| !is_refused(block));
+                blocks.iter_mut().for_each(|block| mend_call(block, &mut ids));
                 !blocks.is_empty()
             });
         }
         body
+    }
+}
+
+/// Another provider may have made the call.
+fn mend_call(block: &mut Value, ids: &mut CallIds) {
+    if block["type"] == "tool_use" {
+        block["id"] = ids.call(&block["id"]);
+        block["input"] = arguments(&block["input"]);
+    } else if block["type"] == "tool_result" {
+        block["tool_use_id"] = ids.result(&block["tool_use_id"]);
     }
 }
 

@@ -1,13 +1,16 @@
 //! Each dialect builds a provider's request, and decodes its answer into [`crate::Event`]s.
 
 mod anthropic;
+mod ids;
 mod openai;
 mod sse;
 
 pub(crate) use anthropic::Anthropic;
 pub(crate) use openai::OpenAi;
 use rockpool_ipc::ModelProfile;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::Price;
 
 /// Starts every thinking signature that a translating dialect makes. It ends in the format's version.
 const OUR_SIGNATURE: &str = "rockpool1:";
@@ -17,6 +20,7 @@ pub(crate) struct Model {
     pub profile: ModelProfile,
     /// The owner's `max_tokens`, which binds the sandbox. A mere default does not.
     pub cap: Option<u32>,
+    pub price: Option<Price>,
 }
 
 impl Model {
@@ -24,6 +28,11 @@ impl Model {
         let asked = request["max_tokens"].as_u64().unwrap_or(self.profile.max_tokens.into());
         self.cap.map_or(asked, |cap| asked.min(cap.into()))
     }
+}
+
+/// Servers parse past calls too, and would refuse the whole conversation over a broken one.
+fn arguments(input: &Value) -> Value {
+    if input.is_object() { input.clone() } else { json!({"invalid_json": input}) }
 }
 
 // Servers leave a field out, make it null or make it empty, and mean the same.

@@ -25,6 +25,21 @@ const BAD_MODEL: &[&str] = &[
     "model not exist",
     "does not support tools",
 ];
+const OVERFLOW: &[&str] = &[
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "context_length_exceeded",
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "maximum prompt length",
+    "maximum number of tokens allowed",
+    "exceeded model token limit",
+    "prompt exceeds max length",
+    "reduce the length of the messages",
+];
 
 impl Upstream {
     pub(super) fn refusal(&self, status: u16, headers: &HeaderMap, body: &Value) -> ProviderError {
@@ -38,6 +53,9 @@ impl Upstream {
 
         let words = format!("{} {} {message}", error["type"], error["code"]).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        if !matches!(status, 401..=403 | 429) && says(OVERFLOW) {
+            return ProviderError::overflow(message);
+        }
         let retryable = match header(headers, "x-should-retry") {
             Some(verdict) => verdict == "true",
             None => matches!(status, 408 | 409 | 429 | 500..) && !says(&["request too large"]),

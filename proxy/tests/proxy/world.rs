@@ -9,7 +9,9 @@ use hyper::client::conn::http2::{self, SendRequest};
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rockpool_proxy::{Credentials, Gate, LinkError, Passage, Proxy, Routing, Session, WebRules};
+use rockpool_proxy::{
+    Credentials, Gate, LinkError, Passage, Proxy, Routing, Session, USAGE_SCHEMA, WebRules,
+};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -97,6 +99,8 @@ pub struct World {
     pub served: JoinHandle<Result<(), LinkError>>,
     pub origin: String,
     pub log: Arc<Mutex<Log>>,
+    pub db: rusqlite::Connection,
+    _folder: tempfile::TempDir,
 }
 
 impl World {
@@ -107,14 +111,19 @@ impl World {
         let log = Arc::<Mutex<Log>>::default();
         tokio::spawn(serve(listener, script.into(), log.clone()));
 
-        let proxy = Proxy::new(routing(json!({"kind": kind, "base_url": origin})));
+        let folder = tempfile::tempdir().unwrap();
+        let database = folder.path().join("usage.db");
+        let db = rusqlite::Connection::open(&database).unwrap();
+        db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {USAGE_SCHEMA}"))
+            .unwrap();
+        let proxy = Proxy::new(routing(json!({"kind": kind, "base_url": origin, "images": true})), database);
         let session = proxy.session("family");
         session.begin_turn(Arc::new(Door::default()), WebRules::default());
         let (host, sandbox) = tokio::io::duplex(1 << 16);
         let served = tokio::spawn(session.clone().serve(host));
         let (link, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(sandbox)).await.unwrap();
         tokio::spawn(connection);
-        Self { proxy, session, link, served, origin, log }
+        Self { proxy, session, link, served, origin, log, db, _folder: folder }
     }
 
     pub async fn post(&self, path: &str, body: impl Into<Bytes>) -> Response<Incoming> {
@@ -143,8 +152,12 @@ pub fn routing(mut config: Value) -> Routing {
     for (key, default) in [("model", "the-model"), ("api_key", KEY)] {
         config.as_object_mut().unwrap().entry(key).or_insert(default.into());
     }
+    let provider = rockpool_proxy::provider("main", &serde_json::from_value(config).unwrap()).unwrap();
     Routing {
-        provider: rockpool_proxy::provider("main", &serde_json::from_value(config).unwrap()).unwrap(),
+        providers: [("main".into(), provider)].into(),
+        default: "main".into(),
+        groups: [].into(),
+        timezone: jiff::tz::TimeZone::UTC,
         credentials: Credentials::default(),
     }
 }

@@ -11,7 +11,7 @@ use rockpool_ipc::ModelProfile;
 
 use super::{Model, sse};
 use crate::upstream::Upstream;
-use crate::{Events, Provider, ProviderError, Request};
+use crate::{Events, Price, Provider, ProviderError, Request};
 
 pub(crate) struct OpenAi {
     pub model: Model,
@@ -20,8 +20,16 @@ pub(crate) struct OpenAi {
 
 #[async_trait]
 impl Provider for OpenAi {
+    fn model(&self) -> &str {
+        &self.model.name
+    }
+
     fn profile(&self) -> ModelProfile {
         self.model.profile
+    }
+
+    fn price(&self) -> Option<Price> {
+        self.model.price
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

@@ -3,9 +3,19 @@
 use serde_json::{Value, json};
 
 use super::reasoning::Reasoning;
-use crate::dialect::{Model, list, text};
+use crate::dialect::ids::CallIds;
+use crate::dialect::{Model, arguments, list, text};
 
 pub(super) fn build(request: &Value, model: &Model, host: &str) -> Value {
+    let by_openai = host == "api.openai.com"
+        || ["gpt-5", "gpt-6", "o1", "o3", "o4"].iter().any(|m| model.name.starts_with(m));
+    let mut ids = CallIds::new(if host == "api.mistral.ai" || model.name.to_lowercase().contains("stral") {
+        |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    } else if by_openai || model.name.contains("gpt-") {
+        |id| id.len() <= 40
+    } else {
+        |_| true
+    });
     let mut messages = Vec::new();
     let system = joined(&request["system"]);
     if !system.is_empty() {
@@ -13,18 +23,16 @@ pub(super) fn build(request: &Value, model: &Model, host: &str) -> Value {
     }
     for message in list(&request["messages"]) {
         if message["role"] == "assistant" {
-            messages.extend(assistant(&message["content"], &model.name));
+            messages.extend(assistant(&message["content"], &model.name, &mut ids));
         } else {
-            user(&message["content"], &mut messages);
+            user(&message["content"], &ids, &mut messages);
         }
     }
 
     let mut body = json!({"model": model.name, "stream": true, "stream_options": {"include_usage": true}});
     body["messages"] = messages.into();
     // OpenAI's reasoning models refuse the old name, and many other servers don't know the new one.
-    let new_name =
-        host == "api.openai.com" || ["gpt-5", "o1", "o3", "o4"].iter().any(|m| model.name.starts_with(m));
-    body[if new_name { "max_completion_tokens" } else { "max_tokens" }] = model.max_tokens(request).into();
+    body[if by_openai { "max_completion_tokens" } else { "max_tokens" }] = model.max_tokens(request).into();
     for (theirs, ours) in [("temperature", "temperature"), ("top_p", "top_p"), ("stop", "stop_sequences")] {
         if !request[ours].is_null() {
             body[theirs] = request[ours].clone();
@@ -59,9 +67,9 @@ fn tools(request: &Value, body: &mut Value) {
     }
 }
 
-fn assistant(content: &Value, model: &str) -> Option<Value> {
+fn assistant(content: &Value, model: &str, ids: &mut CallIds) -> Option<Value> {
     let said = joined(content);
-    let calls: Vec<_> = blocks(content, "tool_use").map(call).collect();
+    let calls: Vec<_> = blocks(content, "tool_use").map(|block| call(block, ids)).collect();
     if said.is_empty() && calls.is_empty() {
         return None;
     }
@@ -77,18 +85,14 @@ fn assistant(content: &Value, model: &str) -> Option<Value> {
     Some(message)
 }
 
-fn call(block: &Value) -> Value {
-    let arguments = match &block["input"] {
-        input @ Value::Object(_) => input.to_string(),
-        // Servers parse past calls too, and would refuse the whole conversation over a broken one.
-        broken => json!({"invalid_json": broken}).to_string(),
-    };
-    json!({"id": block["id"], "type": "function", "function": {"name": block["name"], "arguments": arguments}})
+fn call(block: &Value, ids: &mut CallIds) -> Value {
+    let (id, arguments) = (ids.call(&block["id"]), arguments(&block["input"]).to_string());
+    json!({"id": id, "type": "function", "function": {"name": block["name"], "arguments": arguments}})
 }
 
 /// Results come first, since they must follow their calls. They hold only text, so their images
-/// move to the user's message.
-fn user(content: &Value, messages: &mut Vec<Value>) {
+/// and documents move to the user's message.
+fn user(content: &Value, ids: &CallIds, messages: &mut Vec<Value>) {
     let mut parts = Vec::new();
     for result in blocks(content, "tool_result") {
         let output = joined(&result["content"]);
@@ -99,7 +103,8 @@ fn user(content: &Value, messages: &mut Vec<Value>) {
             (output, _) => output,
         };
         let output = format!("{}{output}", if result["is_error"] == true { "Error: " } else { "" });
-        messages.push(json!({"role": "tool", "tool_call_id": result["tool_use_id"], "content": output}));
+        let id = ids.result(&result["tool_use_id"]);
+        messages.push(json!({"role": "tool", "tool_call_id": id, "content": output}));
         parts.extend(attached);
     }
     parts.extend(text_part(text(content)));
@@ -117,12 +122,16 @@ fn user(content: &Value, messages: &mut Vec<Value>) {
 fn attachment(block: &Value) -> Option<Value> {
     let source = &block["source"];
     let image = |url: &str| Some(json!({"type": "image_url", "image_url": {"url": url}}));
+    let data_url = || format!("data:{};base64,{}", text(&source["media_type"]), text(&source["data"]));
     match (text(&block["type"]), text(&source["type"])) {
         ("text" | "tool_result", _) => None,
-        ("image", "base64") => {
-            image(&format!("data:{};base64,{}", text(&source["media_type"]), text(&source["data"])))
-        }
+        ("image", "base64") => image(&data_url()),
         ("image", "url") => image(text(&source["url"])),
+        ("document", "base64") => {
+            let name = block["title"].as_str().unwrap_or("document");
+            let name = format!("{}.pdf", name.trim_end_matches(".pdf"));
+            Some(json!({"type": "file", "file": {"filename": name, "file_data": data_url()}}))
+        }
         ("document", "text") => text_part(text(&source["data"])),
         (kind, _) => {
             text_part(&format!("[A block of type {kind:?} was left out: this model can't read it.]"))

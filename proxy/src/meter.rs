@@ -1,0 +1,99 @@
+//! Counts one model request, however it ends: the entry is made when the meter is dropped.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::provider::{BYTES_PER_TOKEN, estimate_tokens};
+use crate::usage::{Account, Charge, Ledger};
+use crate::{Event, Price, Request, Usage};
+
+pub(crate) struct Meter {
+    ledger: Arc<Ledger>,
+    account: Account,
+    price: Option<Price>,
+    reported: Usage,
+    estimated_input: u64,
+    output_bytes: usize,
+    finished: bool,
+}
+
+impl Meter {
+    pub fn new(ledger: Arc<Ledger>, account: Account, price: Option<Price>, request: &Request) -> Self {
+        let (reported, estimated_input) = (Usage::default(), estimate_tokens(&request.body));
+        Self { ledger, account, price, reported, estimated_input, output_bytes: 0, finished: false }
+    }
+
+    /// The provider turned the request away, which costs nothing.
+    pub fn refused(mut self) {
+        self.estimated_input = 0;
+    }
+
+    pub fn see(&mut self, event: &Event) {
+        match event {
+            Event::Text(text) | Event::Thinking(text) => self.output_bytes += text.len(),
+            Event::ToolCall { name, arguments, .. } => self.output_bytes += name.len() + arguments.len(),
+            Event::Signature(_) => {}
+            Event::Usage(usage) => self.reported = *usage,
+            Event::Stop(_) => self.finished = true,
+            Event::Native(event) => self.see_native(event),
+        }
+    }
+
+    fn see_native(&mut self, event: &Value) {
+        let written = ["text", "thinking", "partial_json"].map(|field| event["delta"][field].as_str());
+        self.output_bytes += written.into_iter().flatten().map(str::len).sum::<usize>();
+        self.finished |= event["type"] == "message_stop";
+        let usage = event.get("usage").unwrap_or(&event["message"]["usage"]);
+        for (field, count) in [
+            ("input_tokens", &mut self.reported.input_tokens),
+            ("output_tokens", &mut self.reported.output_tokens),
+            ("cache_read_input_tokens", &mut self.reported.cache_read_tokens),
+            ("cache_creation_input_tokens", &mut self.reported.cache_write_tokens),
+        ] {
+            *count = usage[field].as_u64().filter(|tokens| *tokens > 0).unwrap_or(*count);
+        }
+    }
+
+    fn charge(&self) -> Charge {
+        let mut usage = self.reported;
+        if [usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens] == [0; 3] {
+            usage.input_tokens = self.estimated_input;
+        }
+        // The true count of output comes only at an answer's end.
+        if !self.finished || usage.output_tokens == 0 {
+            usage.output_tokens = usage.output_tokens.max(self.output_bytes.div_ceil(BYTES_PER_TOKEN) as u64);
+        }
+        Charge { usage, estimated: usage != self.reported, cost: self.price.map(|price| price.of(usage)) }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        let entry =
+            Entry { ledger: self.ledger.clone(), account: self.account.clone(), charge: self.charge() };
+        // Yielding lets the link send the answer's end first. The write stays on this thread: from
+        // another, it would hold the database just when the reply is to be stored.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                tokio::task::yield_now().await;
+                drop(entry);
+            });
+        }
+    }
+}
+
+/// Written on drop, so that a runtime that shuts down before its task has run loses nothing.
+struct Entry {
+    ledger: Arc<Ledger>,
+    account: Account,
+    charge: Charge,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        if let Err(error) = self.ledger.add(&self.account, &self.charge) {
+            tracing::warn!(%error, "a model request was not counted; check the free space on the database's disk");
+        }
+    }
+}
