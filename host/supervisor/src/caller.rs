@@ -31,7 +31,7 @@ const MAX_UNREPORTED: usize = 8;
 pub struct Caller {
     pub(crate) host: Arc<Host>,
     pub(crate) turn: Turn,
-    berth: Arc<Berth>,
+    pub(crate) berth: Arc<Berth>,
     /// Held while an owner is asked, so that a turn shows one prompt at a time.
     /// It remembers each outcome about the network, as one command may connect many times.
     asking: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,

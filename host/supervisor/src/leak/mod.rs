@@ -28,6 +28,18 @@ impl LeakCheck {
         let (safe, _) = Scanner::default().scan(self, text.as_bytes(), false);
         if safe == text.as_bytes() { text.into() } else { String::from_utf8_lossy(&safe).into_owned().into() }
     }
+
+    /// Whether a file holds a secret. Nothing is unpacked, so one in a compressed part is missed.
+    pub(crate) fn finds_in(&self, bytes: &[u8]) -> bool {
+        (0..bytes.len()).any(|at| {
+            let mut ahead = Ahead { text: &bytes[at..], ran_out: false };
+            let in_word = bytes[..at].last().is_some_and(u8::is_ascii_alphanumeric);
+            // Every shape starts this way, and little of a binary file does.
+            let printable = ahead.run(0, |byte| byte.is_ascii_graphic(), 8, 8).is_some();
+            self.values.longest(&mut ahead).is_some()
+                || (printable && shapes::longest(&mut ahead, in_word).is_some())
+        })
+    }
 }
 
 /// A reply that arrives in pieces. The pieces let through add up to what `redact` makes of the whole.

@@ -49,6 +49,13 @@ fn values_and_known_shapes_are_replaced_whole() {
 }
 
 #[test]
+fn a_file_is_searched_whatever_else_it_holds() {
+    let in_file = |text: &str| check().finds_in(&[b"\xff\0", text.as_bytes(), b"\0\xfe"].concat());
+    keys().iter().for_each(|key| assert!(in_file(key), "{key}"));
+    ORDINARY.iter().for_each(|text| assert!(!in_file(text), "{text}"));
+}
+
+#[test]
 fn a_value_is_found_anywhere_in_wrapped_base64() {
     for (before, alphabet) in
         ["", "a", "ab"].into_iter().flat_map(|it| [(it, BASE64_STANDARD), (it, BASE64_URL_SAFE)])

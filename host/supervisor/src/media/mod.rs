@@ -1,1 +1,58 @@
+//! Files both ways. The daemon looks at a file's signature and no further: parsing is left to the sandbox.
 
+mod attach;
+mod folder;
+mod kind;
+mod prune;
+mod send;
+mod transcribe;
+
+use std::num::NonZeroU32;
+
+pub(crate) use attach::attach;
+pub(crate) use prune::prune;
+pub use send::SendFile;
+use serde::Deserialize;
+
+const MB: u64 = 1024 * 1024;
+
+/// `[media]`
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MediaConfig {
+    /// For one file, in either direction.
+    max_mb: NonZeroU32,
+    keep_days: NonZeroU32,
+    /// For each group and direction, so that one group can't push out another's files.
+    keep_mb: NonZeroU32,
+    transcription: Option<transcribe::Endpoint>,
+}
+
+impl Default for MediaConfig {
+    fn default() -> Self {
+        let of = |n| NonZeroU32::new(n).unwrap_or(NonZeroU32::MIN);
+        Self { max_mb: of(20), keep_days: of(30), keep_mb: of(1024), transcription: None }
+    }
+}
+
+impl MediaConfig {
+    fn max_bytes(&self) -> u64 {
+        u64::from(self.max_mb.get()) * MB
+    }
+
+    fn keep_bytes(&self) -> u64 {
+        u64::from(self.keep_mb.get()) * MB
+    }
+}
+
+/// What a sender is told of a file that was not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    TooBig,
+    Unavailable,
+    Unreadable,
+    NoTranscription,
+}
+
+/// A problem, and how the agent is told of it. The text is the host's own, never a sender's or a server's.
+type Trouble = (Problem, &'static str);

@@ -1,0 +1,132 @@
+//! The `send_file` tool.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use async_trait::async_trait;
+use rockpool_ipc::ToolSpec;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::folder::{Folder, Way, off_thread};
+use super::kind::{self, Kind};
+use super::prune;
+use crate::policy::Risk;
+use crate::{Attachment, Caller, GroupId, Home, HostTool, OutgoingFile, Settings};
+
+const GROUP: &str = "/workspace/group";
+const MEDIA: &str = "/workspace/media";
+
+pub struct SendFile;
+
+#[derive(Deserialize)]
+struct Input {
+    path: String,
+    caption: Option<String>,
+}
+
+#[async_trait]
+impl HostTool for SendFile {
+    fn name(&self) -> &'static str {
+        "send_file"
+    }
+
+    fn least_risk(&self) -> Risk {
+        Risk::Low
+    }
+
+    fn assess(&self, caller: &Caller, input: &Value) -> Result<(Risk, String)> {
+        locate(caller, &Input::deserialize(input)?.path).map(|_| (Risk::Low, String::new()))
+    }
+
+    fn spec(&self, _group: &GroupId) -> Option<ToolSpec> {
+        let properties = json!({"path": {"type": "string"}, "caption": {"type": "string"}});
+        Some(ToolSpec {
+            name: self.name().into(),
+            description: "Send a file from your folder to this chat.".into(),
+            input_schema: json!({"type": "object", "properties": properties, "required": ["path"]}),
+        })
+    }
+
+    async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
+        let Input { path, caption } = serde_json::from_value(input)?;
+        let (parent, within) = locate(caller, &path)?;
+        let (home, group, settings) = (caller.home().clone(), caller.group().clone(), caller.settings());
+        let kept = prune::make_room(&caller.host, Way::Out, &group).await;
+        ensure!(kept <= settings.media.keep_bytes(), "too many files are on their way already; try later");
+        let file = off_thread(move || {
+            let content = Folder::open(&parent, &group)?.read(&within, settings.media.max_bytes())?;
+            keep_copy(&home, &group, &settings, &within, &content)
+        });
+        let file = file.await.with_context(|| format!("cannot send {path:?}"))?;
+        let mut caption = caption.unwrap_or_default();
+        if caller.settings().is_console(caller.chat()) {
+            caption = format!("{caption}\n\n`{}`", file.path.display());
+        }
+        caller
+            .say(caller.chat(), caption.trim(), Some(&file))
+            .inspect_err(|_| drop(std::fs::remove_file(&file.path)))?;
+        Ok(format!("Queued {}.", file.name))
+    }
+}
+
+/// The outbox gets the very bytes that were checked, whatever the agent does to its file afterwards.
+fn keep_copy(
+    home: &Home,
+    group: &GroupId,
+    settings: &Settings,
+    path: &Path,
+    content: &[u8],
+) -> Result<OutgoingFile> {
+    ensure!(!content.is_empty(), "it is empty");
+    let named = [content, path.as_os_str().as_encoded_bytes()];
+    ensure!(
+        !named.iter().any(|it| settings.leaks.finds_in(it)),
+        "it holds a secret, or what looks like a key"
+    );
+    let claim = Attachment { name: Some(path.to_string_lossy().into()), ..Attachment::default() };
+    let (name, parent) = (kind::label(&claim), Way::Out.path(home));
+    let copy = format!("{}-{name}", crate::random_id()?);
+    Folder::open(&parent, group)?.save(&copy, content)?;
+    let media_type = Kind::of(content, &claim).media_type.into();
+    Ok(OutgoingFile { path: parent.join(group.as_str()).join(copy), name, media_type })
+}
+
+/// The parent of the group's folder that holds the file, and the path within that folder.
+/// This goes by spelling alone. The folder's handle is what keeps links from leading out.
+fn locate(caller: &Caller, path: &str) -> Result<(PathBuf, PathBuf)> {
+    ensure!(path.len() < 4096, "the path is too long");
+    let (home, group) = (caller.home(), caller.group().as_str());
+    // This is how an attachment is named, unless the group has such a folder of its own.
+    let is_media = path.starts_with("media/") && !home.groups().join(group).join("media").exists();
+    let path = absolute(if is_media { "/workspace" } else { GROUP }, path);
+    let found =
+        [(GROUP, home.groups()), (MEDIA, Way::In.path(home))].into_iter().find_map(|(mount, parent)| {
+            let within = path.strip_prefix(parent.join(group)).or_else(|_| path.strip_prefix(mount)).ok()?;
+            Some((mount, parent, within))
+        });
+    let (mount, parent, within) = found
+        .context("refused: only files in your working directory or in media can be sent; copy it there")?;
+    let input = json!({"path": Path::new(mount).join(within)});
+    caller
+        .policy()
+        .check_inside("file_read", &input, &caller.berth.plan)
+        .map_err(|refusal| anyhow!(refusal))?;
+    Ok((parent, Path::new(".").join(within)))
+}
+
+fn absolute(from: &str, path: &str) -> PathBuf {
+    let mut at = PathBuf::from(from);
+    for part in Path::new(path.strip_prefix("~/").unwrap_or(path)).components() {
+        match part {
+            Component::ParentDir => _ = at.pop(),
+            Component::CurDir => {}
+            part => at.push(part),
+        }
+        // What stands in for the workspace where there is no mount namespace.
+        if at.ends_with("workspace") && at.ancestors().any(|it| it.ends_with("data/sandbox")) {
+            at = "/workspace".into();
+        }
+    }
+    at
+}

@@ -1,0 +1,114 @@
+//! Speech to text, by an endpoint in OpenAI's form.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use reqwest::multipart::{Form, Part};
+use reqwest::{Client, StatusCode, Url};
+use rockpool_ipc::text::shorten;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer};
+use tokio::sync::OnceCell;
+
+use super::kind::Kind;
+use super::{Problem, Trouble};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+const MAX_ANSWER_BYTES: usize = 1024 * 1024;
+/// About half an hour of talk.
+const MAX_TRANSCRIPT_BYTES: usize = 32 * 1024;
+
+/// `[media.transcription]`
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Endpoint {
+    #[serde(deserialize_with = "web_address")]
+    base_url: Url,
+    path: Option<String>,
+    api_key: Option<SecretString>,
+    model: Option<String>,
+    language: Option<String>,
+    #[serde(skip)]
+    client: Arc<OnceCell<Client>>,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    text: String,
+}
+
+impl Endpoint {
+    pub async fn transcribe(&self, kind: &Kind, audio: Bytes) -> Result<String, Trouble> {
+        let mut answer = self.ask(kind, audio.clone()).await;
+        if answer.as_ref().is_err_and(may_pass) {
+            tokio::time::sleep(RETRY_AFTER).await;
+            answer = self.ask(kind, audio).await;
+        }
+        let text = answer.map_err(|error| {
+            tracing::warn!("cannot transcribe a voice note: {error:#}; check [media.transcription]");
+            match error
+                .downcast_ref::<reqwest::Error>()
+                .and_then(reqwest::Error::status)
+                .map(|it| it.as_u16())
+            {
+                Some(413) => (Problem::TooBig, "it is too long to transcribe"),
+                Some(400 | 415 | 422) => (Problem::Unreadable, "the transcriber could not read it"),
+                _ => (Problem::Unavailable, "the transcriber failed"),
+            }
+        })?;
+        match text.trim() {
+            "" => Err((Problem::Unreadable, "no speech was heard in it")),
+            text => Ok(shorten(text, MAX_TRANSCRIPT_BYTES).into()),
+        }
+    }
+
+    /// An error holds neither the address nor the server's words: either may hold a key.
+    async fn ask(&self, kind: &Kind, audio: Bytes) -> Result<String> {
+        let build =
+            || async { rockpool_proxy::http_client().redirect(reqwest::redirect::Policy::none()).build() };
+        let client = self.client.get_or_try_init(build).await?;
+        let length = audio.len() as u64;
+        let file = Part::stream_with_length(audio, length).file_name(format!("voice.{}", kind.extension));
+        let mut form = Form::new()
+            .text("model", self.model.clone().unwrap_or_else(|| "whisper-1".into()))
+            .text("response_format", "json");
+        if let Some(language) = &self.language {
+            form = form.text("language", language.clone());
+        }
+        let form = form.part("file", file.mime_str(kind.media_type)?);
+        let mut request = client.post(self.url()).timeout(TIMEOUT).multipart(form);
+        if let Some(key) = &self.api_key {
+            request = request.bearer_auth(key.expose_secret().trim());
+        }
+        let response = request.send().await.and_then(reqwest::Response::error_for_status);
+        let (mut response, mut body) = (response.map_err(reqwest::Error::without_url)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+            body.extend_from_slice(&chunk);
+            ensure!(body.len() <= MAX_ANSWER_BYTES, "its answer is over {MAX_ANSWER_BYTES} bytes");
+        }
+        let answer = serde_json::from_slice::<Answer>(&body).ok();
+        Ok(answer.with_context(|| format!("its answer ({}) holds no text", response.status()))?.text)
+    }
+
+    fn url(&self) -> Url {
+        let path = self.path.as_deref().unwrap_or("audio/transcriptions").trim_matches('/');
+        let base = self.base_url.path().trim_end_matches('/').trim_end_matches(&format!("/{path}"));
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{base}/{path}"));
+        url
+    }
+}
+
+fn may_pass(error: &anyhow::Error) -> bool {
+    let busy = |status: StatusCode| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+    error.downcast_ref::<reqwest::Error>().is_some_and(|it| it.status().map_or(!it.is_timeout(), busy))
+}
+
+fn web_address<'de, D: Deserializer<'de>>(from: D) -> Result<Url, D::Error> {
+    let url = Url::parse(String::deserialize(from)?.trim()).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| serde::de::Error::custom("write an address like \"https://api.openai.com/v1\""))
+}
