@@ -1,5 +1,6 @@
 //! What a model's tokens cost.
 
+use jiff::civil::Date;
 use serde::Deserialize;
 
 use crate::Usage;
