@@ -13,7 +13,7 @@ use crate::args::ChatArgs;
 use crate::config::Config;
 use crate::daemon::{self, Daemon, Reach};
 use crate::install::Install;
-use crate::question::Question;
+use crate::question::{Question, in_foreground, typed_line};
 use crate::screen::{Screen, plain};
 use crate::setup;
 
@@ -69,7 +69,7 @@ async fn talk(install: &Install, mut daemon: Connection, args: ChatArgs) -> Resu
 /// Only this message's own reply goes to stdout.
 async fn once(daemon: &mut Connection, text: String) -> Result<()> {
     let (mut screen, mut said, mut own) = (Screen::default(), Vec::new(), None);
-    let result = ask(daemon, &mut screen, text, |screen, line| {
+    let result = ask(daemon, &mut screen, text, false, |screen, line| {
         match line {
             ToUser::Text { .. } => {}
             ToUser::Message { text, turn } => said.push((text, turn)),
@@ -100,7 +100,7 @@ async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Re
     // Prints above the line that is being typed. Without a terminal there is no such line.
     let mut above = editor.create_external_printer().ok();
     if std::io::stdin().is_terminal() {
-        screen.aside("Ctrl-C stops a reply, and Ctrl-D leaves.")?;
+        screen.aside("Ctrl-C stops a reply, and Ctrl-D leaves. /help lists the commands.")?;
     }
     loop {
         let prompt = format!("{group}> ");
@@ -136,32 +136,42 @@ async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Re
         editor.add_history_entry(&text)?;
         editor.save_history(&history)?;
         match check(&text) {
-            Ok(()) => ask(daemon, &mut screen, text, |screen, line| Ok(screen.show(&line)?)).await?,
+            // Lines from a pipe are messages in turn, not corrections.
+            Ok(()) => {
+                ask(daemon, &mut screen, text, in_foreground(), |screen, line| Ok(screen.show(&line)?))
+                    .await?
+            }
             Err(error) => screen.aside(&error.to_string())?,
         }
     }
 }
 
-/// Sends a message and passes on every line up to its end. Ctrl-C stops the turn.
+/// Sends a message and passes on every line up to its end. Ctrl-C stops the turn, and with `steer`
+/// a line that is typed meanwhile joins it.
 async fn ask(
     daemon: &mut Connection,
     screen: &mut Screen,
     text: String,
+    steer: bool,
     mut each: impl FnMut(&mut Screen, ToUser) -> Result<()>,
 ) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     daemon.send(&FromUser::Say { text }).await.ok().context(LOST)?;
     let mut question: Option<Question> = None;
     loop {
-        let answer = async {
+        let typed = async {
             match &question {
-                Some(question) => question.answer().await,
+                Some(question) => question.answer().await.map(|text| FromUser::Answer { text }),
+                None if steer => typed_line().await.map(|text| FromUser::Say { text }),
                 None => std::future::pending().await,
             }
         };
         tokio::select! {
             _ = interrupt.recv() => daemon.send(&FromUser::Stop).await.ok().context(LOST)?,
-            text = answer => daemon.send(&FromUser::Answer { text: text? }).await.ok().context(LOST)?,
+            typed = typed => match typed? {
+                FromUser::Say { text } if text.is_empty() => {}
+                line => daemon.send(&line).await.ok().context(LOST)?,
+            },
             line = next(daemon) => match line? {
                 ToUser::Approval { text, token, needs_code } => question = Question::put(screen, text, token, needs_code)?,
                 ToUser::Settled => question = None,

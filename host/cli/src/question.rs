@@ -1,4 +1,4 @@
-//! An approval, asked in the terminal while its turn waits.
+//! What is typed while a turn runs: the answer to an approval, or a line that steers it.
 
 use std::io::{self, IsTerminal, stdin};
 use std::time::Duration;
@@ -7,6 +7,23 @@ use rockpool_channels::terminal::ToUser;
 use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 
 use crate::screen::Screen;
+
+/// Whether stdin is a terminal that we may read.
+pub fn in_foreground() -> bool {
+    stdin().is_terminal() && !tcgetpgrp(stdin()).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
+/// Safe to cancel: no read is left waiting for a line.
+pub async fn typed_line() -> io::Result<String> {
+    // A terminal counts only whole lines, and gives one to each read.
+    while rustix::io::ioctl_fionread(stdin())? == 0 {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    let mut line = vec![0; 4096];
+    let length = rustix::io::read(stdin(), line.as_mut_slice())?;
+    line.truncate(length);
+    Ok(String::from_utf8_lossy(&line).trim().into())
+}
 
 pub struct Question {
     token: String,
@@ -21,8 +38,7 @@ impl Question {
         token: String,
         needs_code: bool,
     ) -> io::Result<Option<Self>> {
-        let in_background = tcgetpgrp(stdin()).is_ok_and(|group| group != rustix::process::getpgrp());
-        let attended = stdin().is_terminal() && io::stderr().is_terminal() && !in_background;
+        let attended = in_foreground() && io::stderr().is_terminal();
         let question = Self { token: token.clone(), needs_code };
         let how = if attended {
             // What was typed before the prompt showed is no consent to it.
@@ -36,17 +52,10 @@ impl Question {
         Ok(attended.then_some(question))
     }
 
-    /// The next answer typed, as the host reads it. Safe to cancel: no read is left waiting for a line.
+    /// The next answer typed, as the host reads it. Safe to cancel.
     pub async fn answer(&self) -> io::Result<String> {
         loop {
-            // A terminal counts only whole lines, and gives one to each read.
-            while rustix::io::ioctl_fionread(stdin())? == 0 {
-                tokio::time::sleep(Duration::from_millis(50)).await;
-            }
-            let mut line = vec![0; 4096];
-            let length = rustix::io::read(stdin(), line.as_mut_slice())?;
-            line.truncate(length);
-            match self.meaning(&String::from_utf8_lossy(&line).to_lowercase()) {
+            match self.meaning(&typed_line().await?.to_lowercase()) {
                 Some(words) => return Ok(format!("{} {words}", self.token)),
                 None => eprintln!("{}", self.hint()),
             }

@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 
-use crate::commands::{self, Call, Command};
+use crate::commands::{self, Call, Command, Everyday};
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::{Role, Tx};
 use crate::{ChatId, GroupConfig, GroupId, Incoming, Settings, Trigger, estop, trigger};
 
 /// Stores the message if its chat is registered, and acts on it if it is a command.
-pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> Result<()> {
+/// Returns whether that command ends the chat's turn.
+pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> Result<bool> {
     // Read for each message: the one before may have registered this chat.
     let settings = host.settings();
     let owner = settings.is_owner(chat.channel(), &message.sender);
@@ -17,61 +18,63 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
         commands::parse(&message.text, &settings.name, message.addressed).filter(|_| message.revision == 0);
     let known = tx.is_private(chat)?.is_some();
     tx.saw_chat(chat, message)?;
-    let (call, main) = (Call { host, tx, chat, message }, GroupId::main());
+    let (call, main) = (Call { host, tx, chat, message, owner }, GroupId::main());
     let place = (chat, message.place.thread.as_deref());
     let private_chat = host.channels.get(chat.channel()).and_then(|it| it.private_chat(&message.sender));
     let owners_own = private_chat.as_deref() == Some(chat.on_platform());
+    let run = |command: &Command| {
+        call.run(command).map(|()| matches!(command, Command::Everyday(Everyday::Stop | Everyday::New)))
+    };
     match (settings.group_of(chat), command) {
         // Never stored, as its sender is a stranger until it has worked.
-        (_, Some(command @ Command::Pair { .. })) => call.run(&command),
+        (_, Some(command @ Command::Pair { .. })) => return run(&command),
         // On the owner's own number, a chat that is not registered may be with a friend, and must hear nothing.
         (group, Some(command))
             if owner && (group.is_some() || owners_own || matches!(command, Command::Register { .. })) =>
         {
-            let new =
-                tx.add_message(group.map_or(&main, |(id, _)| id), chat, message, Role::Command, owner)?;
-            if new { call.run(&command) } else { Ok(()) }
+            if tx.add_message(group.map_or(&main, |(id, _)| id), chat, message, Role::Command, owner)? {
+                return run(&command);
+            }
         }
-        (Some((group, _)), Some(_)) => {
-            tx.add_message(group, chat, message, Role::NotAllowed, owner).map(drop)
-        }
-        (Some((group, config)), None) => {
-            let mut role = role(&settings, (group, config), chat, message, owner);
+        (Some((group, config)), command) => {
+            let mut role = match (role(&settings, (group, config), chat, message, owner), &command) {
+                (role, None) => role,
+                (Role::Trigger | Role::Context, Some(Command::Everyday(_))) => Role::Command,
+                _ => Role::NotAllowed,
+            };
             // Mending a typo afterwards asks for no second answer.
             if role == Role::Trigger && message.revision != 0 && tx.was_answered(group, chat, message)? {
                 role = Role::Context;
             }
             let mut first_over = false;
-            if role == Role::Trigger && !owner {
-                let (triggers, refused) = tx.last_minute(chat, message)?;
-                if triggers >= config.messages_per_minute.unwrap_or(settings.limits.messages_per_minute).get()
-                {
+            if matches!(role, Role::Trigger | Role::Command) && !owner {
+                let (taken, refused) = tx.last_minute(chat, message)?;
+                if taken >= config.messages_per_minute.unwrap_or(settings.limits.messages_per_minute).get() {
                     (role, first_over) = (Role::RateLimited, refused == 0);
                 }
             }
             if !tx.add_message(group, chat, message, role, owner)? {
-                Ok(())
-            } else if first_over {
-                notice::say(host, tx, place, &Notice::TooFast)
+                return Ok(false);
+            }
+            if let (Role::Command, Some(command)) = (role, &command) {
+                return run(command);
+            }
+            if first_over {
+                notice::say(host, tx, place, &Notice::TooFast)?;
             } else if role == Role::Trigger
                 && estop::is_stopped(tx)?
                 && !settings.is_console(chat)
                 && estop::first_to_wait(tx, chat)?
             {
-                notice::say(host, tx, place, &Notice::Parked)
-            } else {
-                Ok(())
+                notice::say(host, tx, place, &Notice::Parked)?;
             }
         }
-        (None, _) => {
-            if !known {
-                tracing::info!(
-                    "{chat} is not registered; an owner can send /register there, or run `rockpool group add NAME {chat}`"
-                );
-            }
-            Ok(())
-        }
+        (None, _) if known => {}
+        (None, _) => tracing::info!(
+            "{chat} is not registered; an owner can send /register there, or run `rockpool group add NAME {chat}`"
+        ),
     }
+    Ok(false)
 }
 
 fn role(

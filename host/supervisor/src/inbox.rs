@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rockpool_ipc::Seq;
 use tokio::sync::watch;
 
 use crate::admit::admit;
 use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::notice::{self, Notice};
-use crate::store::{Fate, TurnState, Tx, now};
-use crate::{ChatId, ConfigChange, Incoming, Settings, lock};
+use crate::store::{Fate, now};
+use crate::{ChatId, ConfigChange, Incoming, Settings, commands, lock};
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -26,8 +25,17 @@ impl Inbox {
 
     /// Stores messages durably, dropping repeats. After an error nothing was stored, so nothing may be acknowledged.
     pub fn accept(&self, messages: &[Incoming]) -> Result<()> {
-        let admit = |tx: &Tx, it: &Incoming| admit(&self.host, tx, &self.chat(&it.place.chat), it);
-        self.host.store.write_durably(|tx| messages.iter().try_for_each(|message| admit(tx, message)))?;
+        let mut stopped = Vec::new();
+        self.host.store.write_durably(|tx| {
+            for message in messages {
+                let chat = self.chat(&message.place.chat);
+                if admit(&self.host, tx, &chat, message)? {
+                    stopped.push(chat);
+                }
+            }
+            Ok(())
+        })?;
+        stopped.iter().for_each(|chat| self.cancel(chat));
         self.wake();
         Ok(())
     }
@@ -81,7 +89,7 @@ impl Inbox {
             }
             tx.move_chat(&from, &to)
         })?;
-        lock(&self.host.running).get(&from).inspect(|attempt| attempt.cancel());
+        self.cancel(&from);
         // The cursors are scanned again for new settings.
         self.host.settings.send_modify(|_| ());
         Ok(())
@@ -153,21 +161,14 @@ impl Inbox {
     pub fn stop(&self, chat: &str) -> Result<bool> {
         let (settings, chat) = (self.host.settings(), self.chat(chat));
         let Some((group, _)) = settings.group_of(&chat) else { return Ok(false) };
-        let stopped = self.host.commit(|tx| {
-            let cursor = tx.cursor(group, &chat)?.unwrap_or_default();
-            let last = tx.last_trigger((group, &chat), Seq::MAX)?.map_or(0, |(seq, _)| seq).max(cursor);
-            let turn = match tx.open_turns()?.into_iter().find(|turn| turn.chat == chat) {
-                Some(turn) => turn,
-                None if last > cursor => tx.open_turn((group, &chat), None, cursor, last)?,
-                None => return Ok(false),
-            };
-            tx.cancel_approvals(Some(&chat))?;
-            tx.close_turn(&turn, TurnState::Stopped, last, None)
-        })?;
-        if let Some(attempt) = lock(&self.host.running).get(&chat) {
+        self.host.commit(|tx| commands::stop(tx, group, &chat)).inspect(|_| self.cancel(&chat))
+    }
+
+    /// Ends the attempt at a turn whose closing is committed.
+    fn cancel(&self, chat: &ChatId) {
+        if let Some(attempt) = lock(&self.host.running).get(chat) {
             attempt.cancel();
         }
-        Ok(stopped)
     }
 
     fn chat(&self, id: &str) -> ChatId {

@@ -129,6 +129,11 @@ impl Settings {
         Policy::new(&self.autonomy, of_channel, self.groups.get(group).map(|it| (group, &it.autonomy)))
     }
 
+    /// What the host speaks in a chat.
+    pub fn language_in(&self, chat: &ChatId) -> Language {
+        self.group_of(chat).and_then(|(_, group)| group.language).unwrap_or(self.language)
+    }
+
     pub(crate) fn serves(&self, group: &GroupId, chat: &ChatId) -> bool {
         self.group_of(chat).is_some_and(|(serving, _)| serving == group)
     }

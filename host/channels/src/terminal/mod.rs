@@ -52,8 +52,10 @@ impl Terminal {
         user.send(&ToUser::Joined).await?;
 
         let mut changes = inbox.changes();
-        // The message that this terminal waits on, and its fate when last seen.
-        let mut asked: Option<(String, Fate)> = None;
+        // The messages that this terminal waits on, each with its fate when last seen.
+        let mut asked: Vec<(String, Fate)> = Vec::new();
+        // What it is told once they are all settled.
+        let mut ending: Option<ToUser> = None;
         // The token of the approval that it was last shown, while that is open.
         let mut shown: Option<String> = None;
         loop {
@@ -75,23 +77,33 @@ impl Terminal {
                     Some(FromUser::Stop) => drop(inbox.stop(&group)?),
                     Some(FromUser::Answer { text }) => drop(say(inbox, &group, text)?),
                     Some(FromUser::Say { text }) => match say(inbox, &group, text) {
-                        Ok(id) => asked = Some((id, Fate::Queued)),
+                        Ok(id) => asked.push((id, Fate::Queued)),
+                        Err(error) if !asked.is_empty() => {
+                            user.send(&ToUser::Message { text: format!("{error:#}"), turn: None }).await?;
+                        }
                         Err(error) => user.send(&ToUser::Failed { error: format!("{error:#}") }).await?,
                     },
                 },
-                _ = changes.changed(), if asked.is_some() || shown.is_some() => {
+                _ = changes.changed(), if !asked.is_empty() || shown.is_some() => {
                     if shown.as_deref().map(|token| inbox.is_pending(token)).transpose()? == Some(false) {
                         shown = None;
                         user.send(&ToUser::Settled).await?;
                     }
-                    let Some((id, before)) = asked.take() else { continue };
-                    let fate = inbox.fate(&group, &id)?;
-                    let news = news(&fate, &group).filter(|_| fate != before);
-                    if !matches!(news, Some(ToUser::Done { .. } | ToUser::Failed { .. })) {
-                        asked = Some((id, fate));
+                    for (id, before) in std::mem::take(&mut asked) {
+                        let fate = inbox.fate(&group, &id)?;
+                        match news(&fate, &group).filter(|_| fate != before) {
+                            Some(done @ ToUser::Done { .. }) => ending = ending.or(Some(done)),
+                            Some(failed @ ToUser::Failed { .. }) => ending = Some(failed),
+                            news => {
+                                asked.push((id, fate));
+                                if let Some(news) = news {
+                                    user.send(&news).await?;
+                                }
+                            }
+                        }
                     }
-                    if let Some(news) = news {
-                        user.send(&news).await?;
+                    if let Some(ending) = ending.take_if(|_| asked.is_empty()) {
+                        user.send(&ending).await?;
                     }
                 }
             }
@@ -165,7 +177,10 @@ impl Channel for Terminal {
     }
 
     async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
-        let text = outgoing.part.text.clone();
+        let mut text = outgoing.part.text.clone();
+        if let Some(file) = &outgoing.file {
+            text = format!("{text}\n[{}] {}", file.name, file.path.display()).trim_start().into();
+        }
         let line = match outgoing.choices.first().and_then(|choice| choice.answer.split_once(' ')) {
             // Where a code is needed, to deny is the only choice.
             Some((token, word)) => ToUser::Approval { text, token: token.into(), needs_code: word == "deny" },

@@ -22,6 +22,7 @@ pub enum FromUser {
     Join {
         group: String,
     },
+    /// Another may follow before `Done`, which then comes once for all of them.
     Say {
         text: String,
     },

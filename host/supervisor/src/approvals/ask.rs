@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 
 use super::{TOKEN_LENGTH, random_code};
 use crate::caller::Action;
-use crate::notice::{self, Notice};
+use crate::notice::{self, Notice, words};
 use crate::store::{Approval, ApprovalState, Tx};
-use crate::{Activity, Caller, Choice};
+use crate::{Activity, Caller, ChatId, Choice};
 
 /// Nobody could check more than this.
 const MAX_SHOWN_BYTES: usize = 16 * 1024;
@@ -96,17 +96,19 @@ fn prompt(caller: &Caller, tx: &Tx, action: &Action, digest: &str, needs_code: b
 
     // A button can't carry a one-time code, and no grant can stand in for one.
     let offered: &[_] = if needs_code { &["deny"] } else { &["approve", "deny", "always"] };
-    let choice = |word: &&str| Choice {
-        label: notice::choice_label(word),
-        answer: format!("{} {word}", approval.token),
-    };
-    let choices: Vec<_> = offered.iter().map(choice).collect();
     let notice = Notice::Approval { approval: &approval, seconds };
-    notice::ask(host, tx, (&turn.chat, turn.thread.as_deref()), &notice, &choices)?;
+    let put = |chat: &ChatId, thread: Option<&str>| {
+        let choice = |word: &&str| Choice {
+            label: words!(settings.language_in(chat), &format!("button-{word}")),
+            answer: format!("{} {word}", approval.token),
+        };
+        notice::ask(host, tx, (chat, thread), &notice, &offered.iter().map(choice).collect::<Vec<_>>())
+    };
+    put(&turn.chat, turn.thread.as_deref())?;
     // An owner who did not start this turn may not be in its chat.
     if !tx.owner_asked(turn)? {
         let elsewhere = notice::owner_chat(host).filter(|chat| *chat != turn.chat);
-        elsewhere.iter().try_for_each(|chat| notice::ask(host, tx, (chat, None), &notice, &choices))?;
+        elsewhere.iter().try_for_each(|chat| put(chat, None))?;
     }
     Ok(approval.token)
 }

@@ -1,30 +1,40 @@
 //! Commands in a chat. The host carries them out in the transaction that stores them, with no model call.
 
+mod everyday;
 mod parse;
+mod report;
 
 use anyhow::Result;
-pub(crate) use parse::{Command, parse};
+pub use everyday::menu;
+pub(crate) use everyday::{compacted, provider_of, stop, wants_compaction};
+pub(crate) use parse::{Command, Everyday, parse};
 
 use crate::approvals::{self, Answer};
 use crate::host::Host;
-use crate::notice::{self, Notice};
+use crate::notice::{self, Language, Notice};
 use crate::store::Tx;
 use crate::{ChatId, ConfigChange, GroupId, Incoming, estop, pairing};
 
 /// One command, and where it came from.
+#[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub host: &'a Host,
     pub tx: &'a Tx<'a>,
     pub chat: &'a ChatId,
     pub message: &'a Incoming,
+    pub owner: bool,
 }
 
 impl Call<'_> {
-    /// The caller has checked that the sender is an owner, unless the command is `/pair`.
+    /// The caller has checked that the sender is an owner, unless the command is `/pair` or an everyday one.
     pub fn run(&self, command: &Command) -> Result<()> {
         let (tx, settings) = (self.tx, self.host.settings());
         let by = format!("{}:{}", self.chat.channel(), self.message.sender);
         match command {
+            Command::Everyday(command) => match settings.group_of(self.chat) {
+                Some((group, _)) => self.say(&Notice::Worded(&everyday::run(self, group, command)?)),
+                None => self.say(&Notice::NotRegistered),
+            },
             Command::Pair { code } => self.pair(code),
             Command::Register { name } => self.register(name.as_deref()),
             Command::Estop => estop::stop(tx, &by).and_then(|()| self.say(&Notice::Stopped)),
@@ -52,7 +62,7 @@ impl Call<'_> {
     /// A wrong code gets silence, like anything else from a stranger.
     fn pair(&self, code: &str) -> Result<()> {
         let settings = self.host.settings();
-        if settings.is_owner(self.chat.channel(), &self.message.sender) || !pairing::redeem(self.tx, code)? {
+        if self.owner || !pairing::redeem(self.tx, code)? {
             return Ok(());
         }
         let vacant = settings.groups.get(&GroupId::main()).is_some_and(|main| main.chats.is_empty());
@@ -92,6 +102,10 @@ impl Call<'_> {
                 self.say(&Notice::ConfigUnchanged)
             }
         }
+    }
+
+    fn language(&self) -> Language {
+        self.host.settings().language_in(self.chat)
     }
 
     fn say(&self, notice: &Notice) -> Result<()> {

@@ -4,11 +4,25 @@ use crate::approvals::{self, Answer};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Command {
+    Everyday(Everyday),
     Pair { code: String },
     Register { name: Option<String> },
     Estop,
     Resume { code: Option<String> },
     Answer { token: String, answer: Answer, code: Option<String> },
+}
+
+/// What any allowed sender may send.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Everyday {
+    Help,
+    Status,
+    Stop,
+    New,
+    Compact,
+    Usage,
+    Model(Option<String>),
+    Why,
 }
 
 /// `addressed` says whether the platform found us mentioned, which tells `/cmd@us` from `/cmd@another_bot`.
@@ -18,13 +32,22 @@ pub(crate) fn parse(text: &str, name: &str, addressed: bool) -> Option<Command> 
     let after_name =
         text.strip_prefix(&format!("@{}", name.to_lowercase())).filter(|rest| rest.starts_with(' '));
     let words = after_name.unwrap_or(&text).split_whitespace();
-    let mut words = words.skip_while(|word| addressed && word.starts_with('@'));
+    let mut words = words.filter(|word| !(addressed && word.starts_with('@')));
     let first = words.next()?;
     let first = first.split_once('@').filter(|_| addressed).map_or(first, |(command, _)| command);
     let rest: Vec<_> = words.collect();
     // Authenticator apps show a code in two halves.
     let joined = |words: &[&str]| Some(words.concat()).filter(|it| !it.is_empty());
     Some(match (first, rest.as_slice()) {
+        // With more words these are talk, as in "/new idea" or "/why not". Only stopping errs the other way.
+        ("/help", []) | ("/start", [] | [_]) => Command::Everyday(Everyday::Help),
+        ("/status", []) => Command::Everyday(Everyday::Status),
+        ("/stop", _) => Command::Everyday(Everyday::Stop),
+        ("/new", []) => Command::Everyday(Everyday::New),
+        ("/compact", []) => Command::Everyday(Everyday::Compact),
+        ("/usage", []) => Command::Everyday(Everyday::Usage),
+        ("/model", name @ ([] | [_])) => Command::Everyday(Everyday::Model(joined(name))),
+        ("/why", []) => Command::Everyday(Everyday::Why),
         ("/pair", code) => Command::Pair { code: joined(code)? },
         ("/register", name) => Command::Register { name: Some(name.join("-")).filter(|it| !it.is_empty()) },
         ("/estop", _) => Command::Estop,
@@ -58,6 +81,16 @@ mod tests {
         let answer =
             Command::Answer { token: "ab3k9x".into(), answer: Answer::Approve, code: Some("123456".into()) };
         assert_eq!(parse("@rocky_bot Ab3k9x approve 123 456", "Rocky", true), Some(answer));
+    }
+
+    #[test]
+    fn every_command_in_the_menu_is_one_and_with_more_words_is_talk() {
+        for (name, _) in crate::menu(crate::Language::English) {
+            let command = parse(&format!("/{name}@rocky_bot"), "Rocky", true);
+            assert!(matches!(command, Some(Command::Everyday(_))), "{name}");
+            assert_eq!(parse(&format!("/{name} @rocky_bot"), "Rocky", true), command);
+            assert_eq!(parse(&format!("/{name} is a word"), "Rocky", false).is_some(), name == "stop");
+        }
     }
 
     #[test]

@@ -74,10 +74,10 @@ impl Tx<'_> {
         Ok(added == 1)
     }
 
-    /// How many triggers this sender had taken and refused in the minute up to this message. It goes by
+    /// How many triggers and commands this sender had taken and refused in the minute up to this message. It goes by
     /// when they were sent, so that a backlog delivered at once is no flood.
     pub(crate) fn last_minute(&self, chat: &ChatId, message: &Incoming) -> Result<(u32, u32)> {
-        let sql = "SELECT count(*) FILTER (WHERE role = 'trigger'), count(*) FILTER (WHERE role = 'rate_limited')
+        let sql = "SELECT count(*) FILTER (WHERE role IN ('trigger', 'command')), count(*) FILTER (WHERE role = 'rate_limited')
                    FROM messages INDEXED BY messages_by_sender
                    WHERE role != 'context' AND chat = ?1 AND sender = ?2 AND sent_at > ?3 - 60000 AND sent_at <= ?3";
         let params = (chat, &message.sender, message.sent_at.as_millisecond());

@@ -93,6 +93,11 @@ fn transact<T>(
 pub struct Tx<'a>(&'a Connection);
 
 impl Tx<'_> {
+    /// For the tables of a crate that doesn't know this type.
+    pub fn connection(&self) -> &Connection {
+        self.0
+    }
+
     /// Returns how many rows changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.0.prepare_cached(sql)?.execute(params)?)

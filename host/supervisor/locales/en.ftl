@@ -1,0 +1,139 @@
+# What the host itself says in a chat. Messages are Markdown.
+# A variable that holds a name or a cause arrives as a code span, so it needs no quotes.
+
+## Turns
+
+cut-short = I was cut short, so I may not have finished. Ask me to go on if something is missing.
+set-aside = I couldn't answer that after several tries, so I've set it aside.
+parked = I can't answer right now. Your messages are kept, and I'll reply once I can.
+too-fast = That is too many messages for one minute. I skipped some; ask again shortly.
+attachment-too-big = I couldn't take { $name }: it is too big. Try a smaller one.
+attachment-unavailable = I couldn't download { $name }. Try sending it again.
+attachment-unreadable = I couldn't read { $name }: it is damaged, or of a kind that I can't open.
+attachment-no-transcription = I couldn't turn { $name } into text. Please type it instead.
+
+## For the owner
+
+fault =
+    I can't answer until this is mended. Messages are kept.
+
+    { $cause }
+send-failed =
+    A message to { $chat } was refused: { $cause }
+
+    To try again: `rockpool outbox resend { $id }`
+send-unknown =
+    A message to { $chat } may not have arrived: { $cause }
+
+    If it is missing: `rockpool outbox resend { $id }`
+maybe-missed = I was out of touch with { $channel } for { $hours ->
+        [one] { $hours } hour
+       *[other] { $hours } hours
+    }, which is longer than it keeps messages, so I may have missed some.
+
+## Approvals
+
+approval =
+    The group { $group } wants to run { $tool }:
+    ```
+    { $action }
+    ```
+    An owner has { $seconds } s to answer { $answers }.
+answers = `{ $token } approve`, `{ $token } deny`, or `{ $token } always` to allow { $grant }
+answers-with-code = `{ $token } approve CODE`, with a one-time code, or `{ $token } deny`
+grant-any = any { $tool } in the group { $group }
+grant-scoped = { $tool } for { $scope } in the group { $group }
+button-approve = Approve
+button-deny = Deny
+button-always = Always
+approved = Approved.
+approved-always = Approved, and from now on so is { $grant }. `rockpool grants` can undo that.
+denied = Denied.
+no-answer = No answer came in time, so { $tool } was not run.
+no-such-approval = No approval has that token.
+expired = That request had expired, so nothing was run.
+already-answered = That request was answered already, so nothing more was run.
+withdrawn = That request was withdrawn, so nothing was run.
+code-each-time = This needs a one-time code each time, so it can't be allowed for always.
+code-needed = This needs a one-time code. Add the six digits from your authenticator app.
+not-enrolled = This needs a one-time code, but none is set up. Run `rockpool totp enroll`.
+code-wrong = That code is wrong. If it keeps happening, check the clocks of the phone and the host.
+code-used = That code was used already. Wait for the next one.
+code-locked = Too many wrong codes. Try again in { $seconds } s.
+
+## Owners' commands
+
+stopped = Everything is stopped. New messages are kept until an owner sends /resume.
+not-stopped = Rockpool is not stopped.
+resumed = Resumed.
+paired = You are now an owner. Send /register in a chat to have me serve it.
+registered = This chat is now in the group { $group }. Call me with { $mention }.
+already-registered = This chat is in the group { $group } already.
+not-registered = I don't serve this chat yet. Send `/register NAME` to add it to a group.
+name-needed = Give the group a name of a-z, 0-9 and -, as in `/register family`.
+config-unchanged = I couldn't change config.toml. The log says why.
+owners-only = Only an owner can do that.
+
+## Everyday commands. The menu-* messages are plain text.
+
+help = Call me with { $mention }, or reply to me. Write while I work, and I'll take it into account. Commands:
+menu-help = List the commands
+menu-status = Show what I'm doing
+menu-stop = Stop the current answer
+menu-new = Start a fresh conversation
+menu-compact = Shorten this conversation to a summary
+menu-usage = Show tokens and cost (owners)
+menu-model = Show the model, or switch it (owners)
+menu-why = Tell what became of the last messages
+
+turn-stopped = Stopped.
+nothing-to-stop = There was nothing to stop.
+fresh = This is a fresh conversation. My memories and files are kept.
+will-compact = I'll shorten this conversation to a summary before my next answer.
+
+status = Group { $group }, model { $model }.
+status-idle = I have nothing to do in this chat.
+status-working = I've been working on an answer for { $seconds } s.
+status-waiting = { $count ->
+        [one] { $count } message is waiting.
+       *[other] { $count } messages are waiting.
+    }
+status-approvals = { $count ->
+        [one] { $count } request needs an owner's approval.
+       *[other] { $count } requests need an owner's approval.
+    }
+status-fault = Something needs mending. An owner can see what with /status.
+status-cause = Needs mending: { $cause }
+
+usage-group = The group { $group } has used:
+usage-all = All groups together have used:
+usage-today = Today: { $totals }
+usage-month = This month: { $totals }
+usage-totals = { $requests ->
+        [one] { $requests } request
+       *[other] { $requests } requests
+    }, { $input } tokens in (and { $cached } cached), { $output } out
+usage-cost = { $totals }, about ${ $dollars }
+
+model = This group uses { $model }.
+model-choices = An owner can switch with `/model NAME`, or go back with `/model default`:
+model-switched = From its next answer on, this group uses { $model }.
+model-unknown = No provider or model is called { $name }.
+
+why-nothing = I have no messages from this chat yet.
+fate-not-allowed = ignored: the sender may not talk to this group
+fate-rate-limited = skipped: too many messages in one minute
+fate-command = a command
+fate-no-trigger = not addressed to me, so only overheard
+fate-queued = queued
+fate-running = being answered
+fate-retrying = failed, and will be tried again
+fate-parked = kept until I can answer
+fate-cut-short = cut short
+fate-set-aside = set aside after failing every try
+fate-stopped = stopped on request
+fate-silent = read, and I chose to say nothing
+fate-answered = answered
+fate-sending = answered, and the reply is on its way
+fate-send-failed = answered, but the reply was refused
+fate-send-unknown = answered, but the reply may not have arrived

@@ -1,0 +1,127 @@
+# Vietnamese. Model-translated from en.ftl; no native speaker has checked it.
+# Commands and the words approve, deny, always and default are typed in English.
+
+## Turns
+
+cut-short = Mình bị ngắt giữa chừng nên có thể chưa làm xong. Nếu còn thiếu gì, hãy bảo mình làm tiếp.
+set-aside = Mình đã thử nhiều lần mà không trả lời được, nên đành gác tin đó lại.
+parked = Hiện mình chưa trả lời được. Tin nhắn của bạn vẫn được giữ, mình sẽ trả lời ngay khi có thể.
+too-fast = Quá nhiều tin nhắn trong một phút. Mình đã bỏ qua một số tin; lát nữa hãy hỏi lại nhé.
+attachment-too-big = Mình không nhận được { $name } vì tệp quá lớn. Hãy thử tệp nhỏ hơn.
+attachment-unavailable = Mình không tải được { $name }. Hãy thử gửi lại.
+attachment-unreadable = Mình không đọc được { $name }: tệp bị hỏng hoặc thuộc loại mình không mở được.
+attachment-no-transcription = Mình không chuyển được { $name } thành chữ. Bạn vui lòng gõ lại nhé.
+
+## For the owner
+
+fault =
+    Mình không thể trả lời cho đến khi lỗi này được khắc phục. Tin nhắn vẫn được giữ.
+
+    { $cause }
+send-failed =
+    Một tin nhắn gửi tới { $chat } bị từ chối: { $cause }
+
+    Để thử lại: `rockpool outbox resend { $id }`
+send-unknown =
+    Một tin nhắn gửi tới { $chat } có thể chưa đến nơi: { $cause }
+
+    Nếu không thấy tin đó: `rockpool outbox resend { $id }`
+maybe-missed = Mình mất kết nối với { $channel } trong { $hours } giờ, lâu hơn thời gian nền tảng này giữ tin nhắn, nên có thể đã bỏ lỡ một số tin.
+
+## Approvals
+
+approval =
+    Nhóm { $group } muốn chạy { $tool }:
+    ```
+    { $action }
+    ```
+    Chủ sở hữu có { $seconds } giây để trả lời { $answers }.
+answers = `{ $token } approve` (đồng ý), `{ $token } deny` (từ chối), hoặc `{ $token } always` để luôn cho phép { $grant }
+answers-with-code = `{ $token } approve MÃ` (đồng ý, kèm mã dùng một lần), hoặc `{ $token } deny` (từ chối)
+grant-any = mọi lệnh { $tool } trong nhóm { $group }
+grant-scoped = { $tool } với { $scope } trong nhóm { $group }
+button-approve = Đồng ý
+button-deny = Từ chối
+button-always = Luôn cho phép
+approved = Đã đồng ý.
+approved-always = Đã đồng ý, và từ nay luôn cho phép { $grant }. Có thể thu hồi bằng `rockpool grants`.
+denied = Đã từ chối.
+no-answer = Không có ai trả lời kịp nên { $tool } không được chạy.
+no-such-approval = Không có yêu cầu nào mang mã đó.
+expired = Yêu cầu đó đã hết hạn nên không có gì được chạy.
+already-answered = Yêu cầu đó đã được trả lời rồi nên không có gì được chạy thêm.
+withdrawn = Yêu cầu đó đã được rút lại nên không có gì được chạy.
+code-each-time = Việc này lần nào cũng cần mã dùng một lần, nên không thể luôn cho phép.
+code-needed = Việc này cần mã dùng một lần. Hãy thêm sáu chữ số từ ứng dụng xác thực của bạn.
+not-enrolled = Việc này cần mã dùng một lần, nhưng mã chưa được thiết lập. Hãy chạy `rockpool totp enroll`.
+code-wrong = Mã không đúng. Nếu vẫn bị như vậy, hãy kiểm tra đồng hồ của điện thoại và máy chủ.
+code-used = Mã đó đã được dùng rồi. Hãy đợi mã tiếp theo.
+code-locked = Nhập sai mã quá nhiều lần. Hãy thử lại sau { $seconds } giây.
+
+## Owners' commands
+
+stopped = Mọi thứ đã dừng. Tin nhắn mới được giữ lại cho đến khi chủ sở hữu gửi /resume.
+not-stopped = Rockpool hiện không bị dừng.
+resumed = Đã hoạt động trở lại.
+paired = Bạn đã là chủ sở hữu. Hãy gửi /register trong cuộc trò chuyện mà bạn muốn mình tham gia.
+registered = Cuộc trò chuyện này giờ thuộc nhóm { $group }. Hãy gọi mình bằng { $mention }.
+already-registered = Cuộc trò chuyện này đã thuộc nhóm { $group } rồi.
+not-registered = Mình chưa tham gia cuộc trò chuyện này. Hãy gửi `/register TÊN` để thêm nó vào một nhóm.
+name-needed = Hãy đặt tên nhóm chỉ gồm a-z, 0-9 và -, ví dụ `/register gia-dinh`.
+config-unchanged = Mình không sửa được config.toml. Lý do có trong nhật ký.
+owners-only = Chỉ chủ sở hữu mới làm được việc đó.
+
+## Everyday commands. The menu-* messages are plain text.
+
+help = Hãy gọi mình bằng { $mention } hoặc trả lời tin của mình. Bạn cứ nhắn thêm khi mình đang làm, mình sẽ lưu ý. Các lệnh:
+menu-help = Liệt kê các lệnh
+menu-status = Xem mình đang làm gì
+menu-stop = Dừng câu trả lời hiện tại
+menu-new = Bắt đầu cuộc trò chuyện mới
+menu-compact = Rút gọn cuộc trò chuyện thành bản tóm tắt
+menu-usage = Xem số token và chi phí (chủ sở hữu)
+menu-model = Xem mô hình, hoặc đổi mô hình (chủ sở hữu)
+menu-why = Xem các tin nhắn gần đây được xử lý ra sao
+
+turn-stopped = Đã dừng.
+nothing-to-stop = Không có gì để dừng.
+fresh = Đây là cuộc trò chuyện mới. Ghi nhớ và các tệp của mình vẫn được giữ.
+will-compact = Mình sẽ rút gọn cuộc trò chuyện này thành bản tóm tắt trước câu trả lời tiếp theo.
+
+status = Nhóm { $group }, mô hình { $model }.
+status-idle = Mình không có việc gì trong cuộc trò chuyện này.
+status-working = Mình đang soạn câu trả lời, đã được { $seconds } giây.
+status-waiting = Có { $count } tin nhắn đang chờ.
+status-approvals = Có { $count } yêu cầu cần chủ sở hữu đồng ý.
+status-fault = Có lỗi cần khắc phục. Chủ sở hữu có thể xem bằng /status.
+status-cause = Cần khắc phục: { $cause }
+
+usage-group = Nhóm { $group } đã dùng:
+usage-all = Tất cả các nhóm đã dùng:
+usage-today = Hôm nay: { $totals }
+usage-month = Tháng này: { $totals }
+usage-totals = { $requests } yêu cầu, { $input } token vào (và { $cached } trong bộ nhớ đệm), { $output } token ra
+usage-cost = { $totals }, khoảng { $dollars } USD
+
+model = Nhóm này đang dùng { $model }.
+model-choices = Chủ sở hữu có thể đổi bằng `/model TÊN`, hoặc quay về mặc định bằng `/model default`:
+model-switched = Từ câu trả lời tiếp theo, nhóm này sẽ dùng { $model }.
+model-unknown = Không có nhà cung cấp hay mô hình nào tên là { $name }.
+
+why-nothing = Mình chưa có tin nhắn nào từ cuộc trò chuyện này.
+fate-not-allowed = bị bỏ qua: người gửi không được phép nói chuyện với nhóm này
+fate-rate-limited = bị bỏ qua: quá nhiều tin nhắn trong một phút
+fate-command = một lệnh
+fate-no-trigger = không gọi mình, nên mình chỉ nghe
+fate-queued = đang chờ
+fate-running = đang được trả lời
+fate-retrying = bị lỗi, sẽ được thử lại
+fate-parked = được giữ cho đến khi mình trả lời được
+fate-cut-short = bị ngắt giữa chừng
+fate-set-aside = bị gác lại vì lần thử nào cũng lỗi
+fate-stopped = đã dừng theo yêu cầu
+fate-silent = đã đọc, và mình chọn không trả lời
+fate-answered = đã trả lời
+fate-sending = đã trả lời, tin đang được gửi đi
+fate-send-failed = đã trả lời, nhưng tin bị từ chối
+fate-send-unknown = đã trả lời, nhưng tin có thể chưa đến nơi

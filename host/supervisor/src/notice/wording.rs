@@ -1,0 +1,107 @@
+//! Which message of the Fluent files each notice is.
+
+use std::fmt;
+
+use super::{Language, Notice, Refusal, literal, words};
+use crate::media::Problem;
+use crate::store::{Approval, ApprovalState};
+use crate::totp::CodeRefused;
+
+impl Notice<'_> {
+    pub(super) fn in_words(&self, language: Language) -> String {
+        match *self {
+            Self::CutShort => words!(language, "cut-short"),
+            Self::SetAside => words!(language, "set-aside"),
+            Self::Parked => words!(language, "parked"),
+            Self::TooFast => words!(language, "too-fast"),
+            Self::Approval { approval, seconds } => {
+                let id = if approval.needs_code { "answers-with-code" } else { "answers" };
+                words!(
+                    language,
+                    "approval",
+                    group = literal(&approval.group),
+                    tool = literal(&approval.tool),
+                    action = &approval.action,
+                    seconds = seconds,
+                    answers =
+                        words!(language, id, token = &approval.token, grant = grant(language, approval)),
+                )
+            }
+            Self::Answered { approval, always: true } => {
+                words!(language, "approved-always", grant = grant(language, approval))
+            }
+            Self::Answered { approval, .. } if approval.state == ApprovalState::Denied => {
+                words!(language, "denied")
+            }
+            Self::Answered { .. } => words!(language, "approved"),
+            Self::NoAnswer { approval } => words!(language, "no-answer", tool = literal(&approval.tool)),
+            Self::Refused(refusal) => refusal.in_words(language),
+            Self::Stopped => words!(language, "stopped"),
+            Self::Resumed => words!(language, "resumed"),
+            Self::Paired => words!(language, "paired"),
+            Self::Registered { group, name } => {
+                words!(language, "registered", group = literal(group), mention = literal(format!("@{name}")))
+            }
+            Self::AlreadyRegistered { group } => {
+                words!(language, "already-registered", group = literal(group))
+            }
+            Self::NotRegistered => words!(language, "not-registered"),
+            Self::NameNeeded => words!(language, "name-needed"),
+            Self::ConfigUnchanged => words!(language, "config-unchanged"),
+            Self::Attachment { name, ref problem } => {
+                let id = match problem {
+                    Problem::TooBig => "attachment-too-big",
+                    Problem::Unavailable => "attachment-unavailable",
+                    Problem::Unreadable => "attachment-unreadable",
+                    Problem::NoTranscription => "attachment-no-transcription",
+                };
+                words!(language, id, name = literal(name))
+            }
+            Self::MaybeMissed { channel, hours } => {
+                words!(language, "maybe-missed", channel = literal(channel), hours = hours)
+            }
+            Self::Fault { cause } => words!(language, "fault", cause = literal(cause)),
+            Self::SendFailed { chat, id, cause } => {
+                words!(language, "send-failed", chat = literal(chat), id = id, cause = literal(cause))
+            }
+            Self::SendUnknown { chat, id, cause } => {
+                words!(language, "send-unknown", chat = literal(chat), id = id, cause = literal(cause))
+            }
+            Self::Worded(markdown) => markdown.into(),
+        }
+    }
+}
+
+/// What `always` would allow.
+fn grant(language: Language, Approval { tool, scope, group, .. }: &Approval) -> String {
+    let id = if scope.is_empty() { "grant-any" } else { "grant-scoped" };
+    words!(language, id, tool = literal(tool), scope = literal(scope), group = literal(group))
+}
+
+impl Refusal {
+    fn in_words(&self, language: Language) -> String {
+        let id = match self {
+            Self::NoSuchApproval => "no-such-approval",
+            Self::Expired => "expired",
+            Self::AlreadyAnswered => "already-answered",
+            Self::Withdrawn => "withdrawn",
+            Self::CodeEachTime => "code-each-time",
+            Self::CodeNeeded => "code-needed",
+            Self::NotEnrolled => "not-enrolled",
+            Self::Code(CodeRefused::Wrong) => "code-wrong",
+            Self::Code(CodeRefused::Used) => "code-used",
+            Self::Code(CodeRefused::Locked { seconds }) => {
+                return words!(language, "code-locked", seconds = *seconds);
+            }
+            Self::NotStopped => "not-stopped",
+        };
+        words!(language, id)
+    }
+}
+
+/// The command line speaks English.
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.in_words(Language::English))
+    }
+}
