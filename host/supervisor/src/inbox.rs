@@ -40,6 +40,18 @@ impl Inbox {
         Ok(())
     }
 
+    /// Fails a send that the platform took and later gave up on. Returns false if the report may have
+    /// overtaken the answer to that send, and so must be made again.
+    pub fn undelivered(&self, chat: &str, id: &str, cause: &str) -> Result<bool> {
+        let (chat, refusal) = (self.chat(chat), Err(SendError::Refused(cause.into())));
+        let known = self.host.store.write_durably(|tx| match tx.take_sent(&chat, id)? {
+            Some(part) => sender::record(&self.host, tx, &part, &refusal).map(|()| true),
+            None => Ok(tx.left_sending()?.iter().all(|part| part.chat != chat)),
+        })?;
+        self.wake();
+        Ok(known)
+    }
+
     /// Has the supervisor look at the store now, for what another process wrote there.
     pub fn wake(&self) {
         self.host.announce();

@@ -92,7 +92,7 @@ fn can_repeat(host: &Host, part: &Claimed) -> bool {
         || host.channels.get(part.chat.channel()).is_some_and(|channel| channel.drops_repeats())
 }
 
-fn record(host: &Host, tx: &Tx, part: &Claimed, result: &Result<String, SendError>) -> Result<()> {
+pub(crate) fn record(host: &Host, tx: &Tx, part: &Claimed, result: &Result<String, SendError>) -> Result<()> {
     let Claimed { id, chat, outgoing, edits } = part;
     match result {
         Ok(platform_id) => tx.mark_sent(*id, platform_id),

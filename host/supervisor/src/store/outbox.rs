@@ -137,6 +137,15 @@ impl Tx<'_> {
         self.run("UPDATE outbox SET state = ?, error = ? WHERE id = ?", (state, error, id)).map(drop)
     }
 
+    /// Finds a sent part and forgets its id on the platform, so that a resend is no edit.
+    pub(crate) fn take_sent(&self, chat: &ChatId, platform_id: &str) -> Result<Option<Claimed>> {
+        let sql = "UPDATE outbox SET platform_id = NULL WHERE id = (
+                       SELECT id FROM outbox WHERE state = 'sent' AND chat = ? AND platform_id = ?
+                       ORDER BY id DESC LIMIT 1
+                   ) RETURNING *";
+        self.first(sql, (chat, platform_id), claimed)
+    }
+
     /// Returns false if that part is neither `failed` nor `unknown`.
     pub fn resend(&self, id: i64) -> Result<bool> {
         let sql = "UPDATE outbox SET state = 'pending' WHERE id = ? AND state IN ('failed', 'unknown')";
