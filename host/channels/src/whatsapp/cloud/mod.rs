@@ -1,1 +1,127 @@
+//! WhatsApp through Meta's Cloud API: a webhook brings messages in, and the Graph API takes them out.
 
+mod api;
+mod event;
+mod send;
+mod webhook;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use bytes::Bytes;
+use hyper::{Request, Response};
+use rockpool_supervisor::{
+    Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use tokio_util::task::AbortOnDropHandle;
+
+use api::Api;
+
+/// Meta names no unit. UTF-16 is the stricter of the likely two.
+const MAX_LENGTH: usize = 4096;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub phone_number_id: String,
+    pub access_token: SecretString,
+    pub app_secret: SecretString,
+    pub verify_token: SecretString,
+    pub base_url: Option<String>,
+}
+
+pub struct Cloud {
+    config: Config,
+    api: Arc<Api>,
+    inbox: OnceLock<Inbox>,
+    /// Each registered chat's newest message, which a typing indicator must name.
+    newest: Mutex<HashMap<String, String>>,
+    typing: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
+}
+
+impl Cloud {
+    /// Checks the settings, and does no I/O.
+    pub fn new(config: &Config) -> Result<Self> {
+        let mut config = config.clone();
+        for (key, secret) in [
+            ("access_token", &mut config.access_token),
+            ("app_secret", &mut config.app_secret),
+            ("verify_token", &mut config.verify_token),
+        ] {
+            *secret = secret.expose_secret().trim().into();
+            ensure!(
+                !secret.expose_secret().is_empty(),
+                "`{key}` is empty; set it to the value in your Meta app"
+            );
+        }
+        ensure!(
+            is_number(&config.phone_number_id),
+            "`phone_number_id` must be digits; copy the number's id, not the number, from your Meta app"
+        );
+        let api = Arc::new(Api::new(&config)?);
+        Ok(Self { config, api, inbox: OnceLock::new(), newest: Mutex::default(), typing: Mutex::default() })
+    }
+}
+
+#[async_trait]
+impl Channel for Cloud {
+    async fn receive(&self, inbox: Inbox) {
+        let inbox = self.inbox.get_or_init(|| inbox);
+        // There is no connection to watch. This records that we were listening, to measure a long absence by.
+        loop {
+            inbox.health(None);
+            tokio::time::sleep(Duration::from_secs(3600)).await;
+        }
+    }
+
+    async fn webhook(&self, request: Request<Bytes>) -> Option<Response<String>> {
+        Some(webhook::answer(self, &request))
+    }
+
+    fn split(&self, markdown: &str) -> Vec<Part> {
+        super::markup::parts(markdown, MAX_LENGTH)
+    }
+
+    async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
+        send::deliver(&self.api, outgoing).await
+    }
+
+    async fn fetch(&self, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
+        self.api.download(&attachment.handle, max_bytes).await
+    }
+
+    fn keeps_messages(&self) -> Option<Duration> {
+        Some(Duration::from_secs(7 * 24 * 3600))
+    }
+
+    fn show(&self, place: &Place, activity: &Activity) {
+        match activity {
+            Activity::Started => {
+                if let Some(message) = lock(&self.newest).get(&place.chat) {
+                    let task = tokio::spawn(send::keep_typing(self.api.clone(), message.clone()));
+                    lock(&self.typing).insert(place.chat.clone(), AbortOnDropHandle::new(task));
+                }
+            }
+            Activity::Ended => drop(lock(&self.typing).remove(&place.chat)),
+            Activity::Text { .. } | Activity::Tool { .. } => {}
+        }
+    }
+
+    fn private_chat(&self, owner: &str) -> Option<String> {
+        Some(owner.to_owned())
+    }
+}
+
+/// A person's id is one, and a group's is not.
+fn is_number(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

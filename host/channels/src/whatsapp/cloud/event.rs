@@ -1,0 +1,199 @@
+//! A webhook's JSON in our terms. It is read loosely, so that one odd message costs no other.
+
+use jiff::Timestamp;
+use rockpool_supervisor::{Attachment, Incoming, Place, approvals};
+use serde_json::Value;
+
+#[derive(Debug, Default)]
+pub struct Events<'a> {
+    pub messages: Vec<Incoming>,
+    pub failures: Vec<Failure<'a>>,
+    pub errors: Vec<&'a Value>,
+}
+
+/// A message of ours that WhatsApp took and then could not deliver.
+#[derive(Debug)]
+pub struct Failure<'a> {
+    pub chat: &'a str,
+    pub id: &'a str,
+    pub error: &'a Value,
+}
+
+pub fn read<'a>(body: &'a Value, number_id: &str) -> Events<'a> {
+    let mut events = Events::default();
+    let changes = list(&body["entry"]).flat_map(|entry| list(&entry["changes"]));
+    // Other fields carry history, and echoes of what was sent from the phone.
+    for value in changes.filter(|change| change["field"] == "messages").map(|change| &change["value"]) {
+        if value["metadata"]["phone_number_id"] != number_id {
+            tracing::info!("a WhatsApp event is not for this channel's `phone_number_id`, and was left out");
+            continue;
+        }
+        events.messages.extend(list(&value["messages"]).filter_map(|it| incoming(value, it, number_id)));
+        events.errors.extend(list(&value["errors"]));
+        events.failures.extend(list(&value["statuses"]).filter(|it| it["status"] == "failed").map(
+            |status| Failure {
+                chat: text(&status["recipient_id"]),
+                id: text(&status["id"]),
+                error: &status["errors"][0],
+            },
+        ));
+    }
+    events
+}
+
+fn incoming(value: &Value, outer: &Value, number_id: &str) -> Option<Incoming> {
+    let is_edit = outer["type"] == "edit";
+    let (message, id) = match &outer["edit"] {
+        edit if is_edit => (&edit["message"], &edit["original_message_id"]),
+        _ => (outer, &outer["id"]),
+    };
+    let (Some(sender), Some(id)) = (outer["from"].as_str(), id.as_str()) else {
+        tracing::warn!("a WhatsApp message has no id or no sender's number, and was left out");
+        return None;
+    };
+    let (words, attachment) = content(message)?;
+    let contact = list(&value["contacts"]).find(|contact| contact["wa_id"] == sender);
+    let name = contact.and_then(|contact| contact["profile"]["name"].as_str()).unwrap_or(sender);
+    let group = outer["group_id"].as_str();
+    let sent_at = text(&outer["timestamp"]).parse().ok().and_then(|it| Timestamp::from_second(it).ok());
+    let sent_at = sent_at.unwrap_or_else(Timestamp::now);
+    let addressed = value["metadata"]["display_phone_number"].as_str().is_some_and(|us| {
+        let digits = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next() == Some(us);
+        message["context"]["from"] == us || words.split('@').skip(1).any(digits)
+    });
+    Some(Incoming {
+        account: number_id.into(),
+        place: Place { chat: group.unwrap_or(sender).into(), thread: None },
+        chat_title: group.unwrap_or(name).into(),
+        private: group.is_none(),
+        sender: sender.into(),
+        sender_name: name.into(),
+        id: id.into(),
+        revision: if is_edit { sent_at.as_second() } else { 0 },
+        sent_at,
+        text: words,
+        // WhatsApp sends only the quoted message's id.
+        quote: None,
+        addressed,
+        attachments: attachment.into_iter().collect(),
+    })
+}
+
+/// `None` for what should start no turn.
+fn content(message: &Value) -> Option<(String, Option<Attachment>)> {
+    let kind = text(&message["type"]);
+    let body = &message[kind];
+    let words = match kind {
+        "text" => text(&body["body"]).into(),
+        "image" | "video" | "audio" | "document" | "sticker" => {
+            let attachment = Attachment {
+                handle: text(&body["id"]).into(),
+                voice: body["voice"] == true,
+                name: body["filename"].as_str().map(String::from),
+                media_type: body["mime_type"].as_str().map(String::from),
+                size: None,
+            };
+            return Some((text(&body["caption"]).into(), Some(attachment)));
+        }
+        // A press can carry any data, and we offer no buttons but an approval's.
+        "interactive" | "button" => {
+            body["button_reply"]["id"].as_str().filter(|id| approvals::is_answer(id))?.into()
+        }
+        "location" => note("location", ["name", "address", "latitude", "longitude"].map(|key| &body[key])),
+        "contacts" => note(
+            "contacts",
+            list(body).flat_map(|card| {
+                let phones = list(&card["phones"]).map(|it| &it["phone"]);
+                std::iter::once(&card["name"]["formatted_name"]).chain(phones)
+            }),
+        ),
+        "order" => {
+            let items =
+                list(&body["product_items"]).flat_map(|it| [&it["quantity"], &it["product_retailer_id"]]);
+            note("order", items.chain([&body["text"]]))
+        }
+        "reaction" | "revoke" | "system" | "request_welcome" => return None,
+        _ => "[a kind of message that WhatsApp does not pass on]".into(),
+    };
+    Some((words, None))
+}
+
+fn note<'a>(kind: &str, fields: impl IntoIterator<Item = &'a Value>) -> String {
+    let present = fields.into_iter().filter(|field| !field.is_null() && *field != "");
+    let fields: Vec<_> = present.map(|it| it.as_str().map_or_else(|| it.to_string(), String::from)).collect();
+    format!("[{kind}: {}]", fields.join(", "))
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Map;
+
+    use super::*;
+
+    /// The text that a sample should give, and whether it has a file.
+    fn expected(file: &str, name: &str) -> Option<(&'static str, bool)> {
+        Some(match (file, name) {
+            ("message_status" | "deleted_message" | "callback_button" | "callback_selection", _) => {
+                return None;
+            }
+            (_, "reaction" | "unreaction_empty" | "unreaction_no_emoji" | "interactive_message_with_err") => {
+                return None;
+            }
+            ("edited_message", _) => ("Updated image caption", true),
+            (_, "image" | "media_with_url" | "audio" | "voice" | "static_sticker" | "animated_sticker") => {
+                ("", true)
+            }
+            (_, "video" | "document") => ("caption", true),
+            (_, "text") => ("Body Text", false),
+            (_, "reply") => ("replied text", false),
+            (_, "forwarded" | "forwarded_many_times") => ("forwarded", false),
+            (_, "referral") => ("BODY", false),
+            (_, "current_location") => ("[location: 12.25089, 43.90539]", false),
+            (_, "chosen_location") => ("[location: Facebook HQ, 1 Hacker Way", false),
+            (_, "contacts") => ("[contacts: Chandler Bing, +1 555-555-5555, Monica", false),
+            (_, "order") => ("[order: 3, HAMBURGER, 2, FRENCH_FRIES, 2, SODA]", false),
+            (_, "unsupported" | "unsupported_with_type") => ("does not pass on", false),
+            _ => panic!("nothing is expected of {name} in {file}"),
+        })
+    }
+
+    #[test]
+    #[ignore = "needs the wire data in $ROCKPOOL_WIRE"]
+    fn every_sample_webhook_is_handled() {
+        let folder = format!("{}/specs/whatsapp/webhooks", std::env::var("ROCKPOOL_WIRE").unwrap());
+        let mut count = 0;
+        for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let file = path.file_stem().unwrap().to_str().unwrap();
+            let samples: Map<_, _> = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+            for (name, body) in &samples {
+                let value = &body["entry"][0]["changes"][0]["value"];
+                let events = read(body, text(&value["metadata"]["phone_number_id"]));
+                assert_eq!(events.failures.len(), usize::from(name == "failed"), "{name}");
+                assert_eq!(events.errors.len(), usize::from(name.ends_with("_err")), "{name}");
+                assert_eq!(events.messages.len(), expected(file, name).iter().count(), "{name}");
+                for (message, (words, has_file)) in events.messages.iter().zip(expected(file, name)) {
+                    assert!(message.text.contains(words), "{message:?}");
+                    assert_eq!(
+                        message.attachments.iter().any(|it| !it.handle.is_empty()),
+                        has_file,
+                        "{name}"
+                    );
+                    assert_eq!(message.attachments.iter().any(|it| it.voice), name == "voice");
+                    assert_eq!(message.revision != 0, file == "edited_message");
+                    assert_eq!(message.addressed, name == "reply", "{name}");
+                }
+                assert!(read(body, "1").messages.is_empty());
+                count += 1;
+            }
+        }
+        assert!(count >= 37, "only {count} samples");
+    }
+}

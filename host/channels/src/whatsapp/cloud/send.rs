@@ -1,0 +1,112 @@
+//! What we send: text, buttons, files and the typing indicator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::multipart::{Form, Part};
+use rockpool_supervisor::{Choice, Outgoing, OutgoingFile, SendError};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::api::Api;
+use super::is_number;
+
+/// Of a caption, and of the text above buttons.
+const MAX_SHORT_TEXT: usize = 1024;
+const MAX_BUTTONS: usize = 3;
+const MAX_LABEL: usize = 20;
+const MAX_IMAGE_BYTES: u64 = 5_000_000;
+
+pub async fn deliver(api: &Api, outgoing: &Outgoing) -> Result<String, SendError> {
+    let text = &outgoing.part.text;
+    let is_short = text.encode_utf16().count() <= MAX_SHORT_TEXT;
+    // For a preview the address is fetched, which would be a way out of a sandbox with no network.
+    let plain = json!({ "body": text, "preview_url": false });
+    let Some(file) = &outgoing.file else {
+        // Without buttons, the text still says how to answer.
+        let has_buttons = (1..=MAX_BUTTONS).contains(&outgoing.choices.len());
+        return if has_buttons && is_short && is_number(&outgoing.place.chat) {
+            post(api, outgoing, "interactive", buttons(text, &outgoing.choices)).await
+        } else {
+            post(api, outgoing, "text", plain).await
+        };
+    };
+
+    let (kind, mut media) = upload(api, file).await?;
+    if is_short && !text.is_empty() {
+        media["caption"] = json!(text);
+    }
+    let id = post(api, outgoing, kind, media).await?;
+    if !is_short && let Err(error) = post(api, outgoing, "text", plain).await {
+        // Another try would repeat the file.
+        return Err(SendError::Unknown(format!("the file was sent, but perhaps not its caption: {error}")));
+    }
+    Ok(id)
+}
+
+/// The indicator lasts 25 seconds, and also marks the message as read.
+pub async fn keep_typing(api: Arc<Api>, message: String) {
+    let request = json!({
+        "messaging_product": "whatsapp",
+        "status": "read",
+        "message_id": message,
+        "typing_indicator": { "type": "text" },
+    });
+    // A reply that comes sooner costs no extra request.
+    sleep(Duration::from_millis(400)).await;
+    loop {
+        if let Err(error) = api.message(&request).await {
+            return tracing::debug!("not showing typing for the rest of this turn: {error}");
+        }
+        sleep(Duration::from_secs(20)).await;
+    }
+}
+
+async fn post(api: &Api, outgoing: &Outgoing, kind: &str, content: Value) -> Result<String, SendError> {
+    let private = is_number(&outgoing.place.chat);
+    let mut message = json!({
+        "messaging_product": "whatsapp",
+        "recipient_type": if private { "individual" } else { "group" },
+        "to": outgoing.place.chat,
+        "type": kind,
+        kind: content,
+    });
+    // In a private chat it is plain who is being answered.
+    if let Some(id) = outgoing.reply_to.as_ref().filter(|_| !private) {
+        message["context"] = json!({ "message_id": id });
+    }
+    let answer = api.message(&message).await?;
+    let id = answer["messages"][0]["id"].as_str().map(String::from);
+    id.ok_or(SendError::Unknown("WhatsApp's answer names no message; check the channel's `base_url`".into()))
+}
+
+fn buttons(text: &str, choices: &[Choice]) -> Value {
+    let buttons = choices.iter().map(|choice| {
+        let title: String = choice.label.chars().take(MAX_LABEL).collect();
+        json!({ "type": "reply", "reply": { "id": choice.answer, "title": title } })
+    });
+    json!({ "type": "button", "body": { "text": text }, "action": { "buttons": Value::from_iter(buttons) } })
+}
+
+/// Returns the type of message that shows the file, and its content.
+async fn upload(api: &Api, file: &OutgoingFile) -> Result<(&'static str, Value), SendError> {
+    let unreadable =
+        |error: std::io::Error| SendError::Refused(format!("cannot read {:?}: {error}", file.name));
+    let content = tokio::fs::File::open(&file.path).await.map_err(unreadable)?;
+    let size = content.metadata().await.map_err(unreadable)?.len();
+    // WhatsApp takes only one type of text.
+    let media_type = if file.media_type.starts_with("text/") { "text/plain" } else { &file.media_type };
+    let part = Part::stream_with_length(content, size).file_name(file.name.clone()).mime_str(media_type);
+    let part = part.map_err(|_| SendError::Refused(format!("{media_type:?} is not a type of file")))?;
+    let form = Form::new().text("messaging_product", "whatsapp").text("type", media_type.to_owned());
+    let stored = api.upload(form.part("file", part)).await.map_err(|error| match error {
+        // Whatever became of an upload, the chat has seen nothing.
+        SendError::Unknown(cause) => SendError::Later { cause, wait: None },
+        other => other,
+    })?;
+    Ok(if matches!(media_type, "image/jpeg" | "image/png") && size <= MAX_IMAGE_BYTES {
+        ("image", json!({ "id": stored["id"] }))
+    } else {
+        ("document", json!({ "id": stored["id"], "filename": file.name }))
+    })
+}

@@ -1,0 +1,88 @@
+//! Meta's calls to us. It repeats a call for up to a week, until the answer is 200.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use bytes::Bytes;
+use hmac::{Hmac, KeyInit, Mac};
+use hyper::{Method, Request, Response, StatusCode};
+use reqwest::Url;
+use rockpool_supervisor::Inbox;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use sha2::Sha256;
+
+use super::{Cloud, event, lock};
+
+pub fn answer(cloud: &Cloud, request: &Request<Bytes>) -> Response<String> {
+    let (status, body) = match *request.method() {
+        Method::GET => match challenge(&cloud.config.verify_token, request) {
+            Some(challenge) => (StatusCode::OK, challenge),
+            None => (StatusCode::FORBIDDEN, "this is not the channel's `verify_token`\n".into()),
+        },
+        Method::POST => (take(cloud, request), String::new()),
+        _ => (StatusCode::METHOD_NOT_ALLOWED, String::new()),
+    };
+    let response = Response::builder().status(status).header("content-type", "text/plain");
+    response.body(body).unwrap_or_default()
+}
+
+/// What to echo when the webhook is being set up.
+fn challenge(token: &SecretString, request: &Request<Bytes>) -> Option<String> {
+    let url = Url::parse(&format!("query:?{}", request.uri().query()?)).ok()?;
+    let query: HashMap<_, _> = url.query_pairs().collect();
+    // Digests are compared, as that takes constant time.
+    let offered = mac(token, query.get("hub.verify_token")?.as_bytes())?.finalize().into_bytes();
+    mac(token, token.expose_secret().as_bytes())?.verify(&offered).ok()?;
+    query.get("hub.mode").filter(|mode| *mode == "subscribe")?;
+    Some(query.get("hub.challenge")?.to_string())
+}
+
+fn take(cloud: &Cloud, request: &Request<Bytes>) -> StatusCode {
+    let Some(signature) = request.headers().get("x-hub-signature-256") else {
+        return StatusCode::UNAUTHORIZED;
+    };
+    let Some(inbox) = cloud.inbox.get() else { return StatusCode::SERVICE_UNAVAILABLE };
+    let signature = signature.as_bytes().strip_prefix(b"sha256=").and_then(|digits| hex::decode(digits).ok());
+    let signed = signature.zip(mac(&cloud.config.app_secret, request.body()));
+    if signed.is_none_or(|(signature, mac)| mac.verify_slice(&signature).is_err()) {
+        let problem =
+            "a call had a wrong signature; if messages go missing, check the channel's `app_secret`";
+        inbox.warn("webhook", Some(problem.into()));
+        return StatusCode::UNAUTHORIZED;
+    }
+    inbox.warn("webhook", None);
+    let Ok(body) = serde_json::from_slice(request.body()) else { return StatusCode::BAD_REQUEST };
+    match record(cloud, inbox, &body) {
+        Ok(true) => StatusCode::OK,
+        Ok(false) => StatusCode::SERVICE_UNAVAILABLE,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+    }
+}
+
+/// Returns false if the call must be made again.
+fn record(cloud: &Cloud, inbox: &Inbox, body: &Value) -> Result<bool> {
+    let events = event::read(body, &cloud.config.phone_number_id);
+    if !events.messages.is_empty() {
+        inbox.accept(&events.messages)?;
+    }
+    for message in events.messages.into_iter().filter(|it| inbox.is_registered(&it.place.chat)) {
+        lock(&cloud.newest).insert(message.place.chat, message.id);
+    }
+    for error in events.errors {
+        tracing::warn!("WhatsApp reports: {}", cloud.api.explain(error));
+    }
+    let mut done = true;
+    for failed in events.failures {
+        let cause = format!("WhatsApp could not deliver it: {}", cloud.api.explain(failed.error));
+        done &= inbox.undelivered(failed.chat, failed.id, &cause)?;
+    }
+    Ok(done)
+}
+
+fn mac(key: &SecretString, data: &[u8]) -> Option<Hmac<Sha256>> {
+    Some(Hmac::<Sha256>::new_from_slice(key.expose_secret().as_bytes()).ok()?.chain_update(data))
+}
