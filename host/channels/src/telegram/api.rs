@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use reqwest::{Client, Url};
+use bytes::Bytes;
+use reqwest::multipart::Form;
+use reqwest::{Client, RequestBuilder, Response, Url};
 use rockpool_ipc::text::shorten;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -13,6 +15,8 @@ use tokio::sync::OnceCell;
 
 use super::Config;
 
+pub const SHORT_DEADLINE: Duration = Duration::from_secs(10);
+const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(120);
 const MAX_WAIT_SECONDS: u64 = 24 * 60 * 60;
 
 pub struct Api {
@@ -31,6 +35,10 @@ pub enum Failure {
     /// The request may have been acted on.
     #[error("no usable answer from Telegram: {0}")]
     NoAnswer(String),
+    #[error("the group has become the supergroup {0}")]
+    Moved(i64),
+    #[error("cannot upload {0}")]
+    File(String),
 }
 
 impl Api {
@@ -55,39 +63,76 @@ impl Api {
         request: &Value,
         deadline: Duration,
     ) -> Result<T, Failure> {
+        self.result(self.client().await?.post(self.url("", method)).json(request).timeout(deadline)).await
+    }
+
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        form: Form,
+        deadline: Duration,
+    ) -> Result<T, Failure> {
+        self.result(self.client().await?.post(self.url("", method)).multipart(form).timeout(deadline)).await
+    }
+
+    /// `None` as soon as the file has run past `max_bytes`.
+    pub async fn download(&self, path: &str, max_bytes: u64) -> Result<Option<Bytes>, Failure> {
+        let request = self.client().await?.get(self.url("/file", path)).timeout(DOWNLOAD_DEADLINE);
+        let mut response = self.send(request).await?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.transport(error))? {
+            if (bytes.len() + chunk.len()) as u64 > max_bytes {
+                return Ok(None);
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(Some(bytes.into()))
+    }
+
+    async fn result<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
         #[derive(Deserialize)]
         struct Success<T> {
             result: T,
         }
 
-        let client = self.client.get_or_try_init(|| async { self.build_client() }).await;
-        let client = client.map_err(|error| self.transport(error))?;
-        let mut url = self.base.clone();
-        url.set_path(&format!(
-            "{}/bot{}/{method}",
-            self.base.path().trim_end_matches('/'),
-            self.token.expose_secret()
-        ));
-        let response = client.post(url).json(request).timeout(deadline).send().await;
-        let response = response.map_err(|error| self.transport(error))?;
-        let status = response.status();
-        let body = response.bytes().await;
-        if !status.is_success() {
-            let body: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
-            let description = body["description"].as_str().or(status.canonical_reason());
-            let wait = body["parameters"]["retry_after"].as_u64();
-            return Err(Failure::Status {
-                code: status.as_u16(),
-                description: self.redact(description.unwrap_or_default()),
-                wait: wait.map(|seconds| Duration::from_secs(seconds.min(MAX_WAIT_SECONDS))),
-            });
-        }
+        let body = self.send(request).await?.bytes().await;
         match serde_json::from_slice(&body.map_err(|error| self.transport(error))?) {
             Ok(Success { result }) => Ok(result),
             Err(error) => {
                 Err(Failure::NoAnswer(self.redact(&format!("{error}; check the channel's `base_url`"))))
             }
         }
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = request.send().await.map_err(|error| self.transport(error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body: Value = response.json().await.unwrap_or_default();
+        if let Some(to) = body["parameters"]["migrate_to_chat_id"].as_i64() {
+            return Err(Failure::Moved(to));
+        }
+        let description = body["description"].as_str().or(status.canonical_reason());
+        let wait = body["parameters"]["retry_after"].as_u64();
+        Err(Failure::Status {
+            code: status.as_u16(),
+            description: self.redact(description.unwrap_or_default()),
+            wait: wait.map(|seconds| Duration::from_secs(seconds.min(MAX_WAIT_SECONDS))),
+        })
+    }
+
+    fn url(&self, area: &str, rest: &str) -> Url {
+        let mut url = self.base.clone();
+        let base = self.base.path().trim_end_matches('/');
+        url.set_path(&format!("{base}{area}/bot{}/{rest}", self.token.expose_secret()));
+        url
+    }
+
+    async fn client(&self) -> Result<&Client, Failure> {
+        let client = self.client.get_or_try_init(|| async { self.build_client() }).await;
+        client.map_err(|error| self.transport(error))
     }
 
     fn build_client(&self) -> reqwest::Result<Client> {
@@ -120,9 +165,14 @@ impl Api {
 
 impl Failure {
     pub fn is_about_markup(&self) -> bool {
+        self.says(&["entit", "url", "parse"])
+    }
+
+    /// Whether this is a refusal with any of these words. Telegram has no finer codes than 400.
+    pub fn says(&self, words: &[&str]) -> bool {
         let Self::Status { code: 400, description, .. } = self else { return false };
         let description = description.to_lowercase();
-        ["entit", "url", "parse"].iter().any(|word| description.contains(word))
+        words.iter().any(|word| description.contains(word))
     }
 }
 

@@ -1,25 +1,31 @@
 //! Telegram, as a bot that long-polls the Bot API.
 
+mod albums;
 mod api;
+mod files;
 mod markup;
+mod migration;
 mod poll;
+mod send;
 mod typing;
 mod update;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rockpool_supervisor::{Activity, Channel, Inbox, Outgoing, Part, Place, SendError};
+use bytes::Bytes;
+use rockpool_supervisor::{
+    Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
+};
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
 
 use api::{Api, Failure};
-use markup::Markup;
+use migration::Move;
 use typing::Typing;
-
-const SEND_DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,48 +37,47 @@ pub struct Config {
 pub struct Telegram {
     api: Arc<Api>,
     typing: Typing,
+    moves: watch::Sender<Move>,
 }
 
 impl Telegram {
     /// Checks the settings, and does no I/O.
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        Ok(Self { api: Arc::new(Api::new(config)?), typing: Typing::default() })
+        Ok(Self {
+            api: Arc::new(Api::new(config)?),
+            typing: Typing::default(),
+            moves: watch::Sender::default(),
+        })
     }
 
-    async fn send_message(&self, outgoing: &Outgoing, markup: Option<Markup>) -> Result<String, Failure> {
-        #[derive(Deserialize)]
-        struct Sent {
-            message_id: i64,
+    fn send_error(&self, place: &Place, failure: Failure) -> SendError {
+        let cause = failure.to_string();
+        match failure {
+            // A refused token can be mended, and then the reply is still wanted.
+            Failure::Status { code: 401 | 404 | 429 | 503, wait, .. } => {
+                self.typing.hush(&place.chat, wait.unwrap_or_default());
+                SendError::Later { cause, wait }
+            }
+            Failure::Moved(to) => {
+                self.moves.send_replace(Move { from: place.chat.clone(), to: to.to_string() });
+                SendError::Later { cause, wait: None }
+            }
+            Failure::Unreachable(_) => SendError::Later { cause, wait: None },
+            Failure::Status { code: ..500, .. } | Failure::File(_) => SendError::Refused(cause),
+            Failure::Status { .. } | Failure::NoAnswer(_) => SendError::Unknown(cause),
         }
-
-        let mut request = address(&outgoing.place);
-        request["text"] = json!(outgoing.part.text);
-        // For a preview Telegram fetches the address, which would be a way out of a sandbox with no network.
-        request["link_preview_options"] = json!({ "is_disabled": true });
-        if let Some(markup) = markup {
-            request["text"] = json!(markup.text);
-            request["entities"] = json!(markup.entities);
-        }
-        // Groups have negative ids. In a private chat it is plain who is being answered.
-        let reply_to = outgoing.reply_to.as_ref().filter(|_| outgoing.place.chat.starts_with('-'));
-        if let Some(id) = reply_to {
-            request["reply_parameters"] =
-                json!({ "message_id": number(id), "allow_sending_without_reply": true });
-        }
-        if !outgoing.choices.is_empty() {
-            let buttons =
-                outgoing.choices.iter().map(|it| json!({ "text": it.label, "callback_data": it.answer }));
-            request["reply_markup"] = json!({ "inline_keyboard": [Value::from_iter(buttons)] });
-        }
-        let sent: Sent = self.api.call("sendMessage", &request, SEND_DEADLINE).await?;
-        Ok(sent.message_id.to_string())
     }
 }
 
 #[async_trait]
 impl Channel for Telegram {
     async fn receive(&self, inbox: Inbox) {
-        poll::run(&self.api, &inbox).await;
+        let changed = Notify::new();
+        tokio::join!(
+            poll::run(&self.api, &inbox, &changed),
+            upkeep::run(&self.api, &inbox, &changed),
+            migration::follow_refusals(&inbox, self.moves.subscribe()),
+        );
     }
 
     fn split(&self, markdown: &str) -> Vec<Part> {
@@ -80,25 +85,28 @@ impl Channel for Telegram {
     }
 
     async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
-        let markup = outgoing.part.markup.as_deref().and_then(Markup::read);
-        let styled = markup.is_some();
-        let mut result = self.send_message(outgoing, markup).await;
-        if styled && result.as_ref().is_err_and(Failure::is_about_markup) {
-            result = self.send_message(outgoing, None).await;
-        }
-        result.map_err(|failure| {
-            let cause = failure.to_string();
-            match failure {
-                // A refused token can be mended, and then the reply is still wanted.
-                Failure::Status { code: 401 | 404 | 429 | 503, wait, .. } => {
-                    self.typing.hush(&outgoing.place.chat, wait.unwrap_or_default());
-                    SendError::Later { cause, wait }
-                }
-                Failure::Unreachable(_) => SendError::Later { cause, wait: None },
-                Failure::Status { code: ..500, .. } => SendError::Refused(cause),
-                Failure::Status { .. } | Failure::NoAnswer(_) => SendError::Unknown(cause),
-            }
-        })
+        send::send(&self.api, outgoing).await.map_err(|failure| self.send_error(&outgoing.place, failure))
+    }
+
+    /// A private chat takes about a message a second, and a group twenty a minute. This leaves room for replies.
+    fn edit_pace(&self, chat: &str) -> Option<Duration> {
+        Some(Duration::from_millis(if chat.starts_with('-') { 4000 } else { 1200 }))
+    }
+
+    async fn edit(&self, id: &str, outgoing: &Outgoing) -> Result<(), SendError> {
+        send::edit(&self.api, id, outgoing).await.map_err(|failure| self.send_error(&outgoing.place, failure))
+    }
+
+    async fn delete(&self, place: &Place, id: &str) -> Result<(), SendError> {
+        send::delete(&self.api, place, id).await.map_err(|failure| self.send_error(place, failure))
+    }
+
+    async fn fetch(&self, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
+        files::fetch(&self.api, attachment, max_bytes).await
+    }
+
+    fn keeps_messages(&self) -> Option<Duration> {
+        Some(Duration::from_secs(24 * 60 * 60))
     }
 
     fn show(&self, place: &Place, activity: &Activity) {
@@ -112,18 +120,4 @@ impl Channel for Telegram {
     fn private_chat(&self, owner: &str) -> Option<String> {
         Some(owner.to_owned())
     }
-}
-
-/// The start of any request that goes to a chat.
-fn address(place: &Place) -> Value {
-    let mut request = json!({ "chat_id": number(&place.chat) });
-    if let Some(thread) = &place.thread {
-        request["message_thread_id"] = number(thread);
-    }
-    request
-}
-
-/// An id that is no number is passed on as it is, for Telegram to judge.
-fn number(id: &str) -> Value {
-    id.parse::<i64>().map_or_else(|_| id.into(), Value::from)
 }

@@ -4,6 +4,7 @@
 //! week. So an offset is sent once, to confirm the batch just stored, and is never saved or reused.
 //! Without one Telegram repeats whatever is unconfirmed, and the inbox drops what it already has.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +13,12 @@ use rockpool_supervisor::Inbox;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::albums::{self, Albums};
 use super::api::{Api, Failure};
+use super::migration;
 use super::update::{Update, User};
 
 const LONG_POLL: Duration = Duration::from_secs(30);
@@ -24,9 +28,19 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// Keeps a server that answers empty polls at once from making us spin.
 const MIN_EMPTY_POLL: Duration = Duration::from_millis(100);
+/// While an album is left unconfirmed, every poll is answered at once.
+const ALBUM_POLL: Duration = Duration::from_millis(250);
 
-pub async fn run(api: &Arc<Api>, inbox: &Inbox) {
-    let mut poller = Poller { api, inbox, me: None, confirm: None };
+pub async fn run(api: &Arc<Api>, inbox: &Inbox, changed: &Notify) {
+    let mut poller = Poller {
+        api,
+        inbox,
+        changed,
+        me: None,
+        confirm: None,
+        albums: Albums::default(),
+        stored: HashSet::new(),
+    };
     let mut backoff = FIRST_BACKOFF;
     // A poll that does not wait shows at once whether the channel works.
     let mut hold = Duration::ZERO;
@@ -54,8 +68,12 @@ pub async fn run(api: &Arc<Api>, inbox: &Inbox) {
 struct Poller<'a> {
     api: &'a Arc<Api>,
     inbox: &'a Inbox,
+    changed: &'a Notify,
     me: Option<User>,
     confirm: Option<i64>,
+    albums: Albums,
+    /// Updates that are stored, and that Telegram may repeat since an album before them is unconfirmed.
+    stored: HashSet<i64>,
 }
 
 impl Poller<'_> {
@@ -67,16 +85,21 @@ impl Poller<'_> {
 
         let me = match &self.me {
             Some(me) => me,
-            None => self.me.insert(self.api.call("getMe", &json!({}), GRACE).await?),
+            None => {
+                let me = self.api.call("getMe", &json!({}), GRACE).await?;
+                self.changed.notify_one();
+                self.me.insert(me)
+            }
         };
-        let mut request =
-            json!({ "timeout": hold.as_secs(), "allowed_updates": ["message", "callback_query"] });
+        let kinds = ["message", "edited_message", "callback_query", "my_chat_member"];
+        let mut request = json!({ "timeout": hold.as_secs(), "allowed_updates": kinds });
         if let Some(offset) = self.confirm.take() {
             request["offset"] = offset.into();
         }
         let started = Instant::now();
         let updates: Vec<Box<RawValue>> = self.api.call("getUpdates", &request, hold + GRACE).await?;
         let Some(last) = updates.last() else {
+            self.stored.clear();
             sleep_until(started + MIN_EMPTY_POLL.min(hold)).await;
             return Ok(());
         };
@@ -89,16 +112,49 @@ impl Poller<'_> {
                 .inspect_err(|error| tracing::warn!("skipped a Telegram update that cannot be read: {error}"))
                 .ok()
         };
-        let updates: Vec<_> = updates.iter().filter_map(|raw| decode(raw)).collect();
-        let presses: Vec<_> = updates.iter().filter_map(Update::press_id).collect();
-        let messages: Vec<_> = updates.into_iter().filter_map(|update| update.incoming(me)).collect();
-        self.inbox.accept(&messages).context("cannot store messages; Telegram keeps them for a day")?;
-        self.confirm = Some(last.update_id.saturating_add(1));
+        let mut updates: Vec<_> = updates.iter().filter_map(|raw| decode(raw)).collect();
+        self.stored.retain(|id| updates.iter().any(|update| update.update_id == *id));
+        updates.retain(|update| !self.stored.contains(&update.update_id));
+
+        // What follows an album in its chat waits with it, to keep the order. Other chats go on.
+        self.albums.saw(updates.iter().filter_map(Update::album));
+        let mut waiting = HashSet::new();
+        let (held, ready): (Vec<_>, Vec<_>) = updates.into_iter().partition(|update| {
+            if update.album().is_some_and(|album| self.albums.may_grow(album, started)) {
+                waiting.insert(update.chat());
+            }
+            waiting.contains(&update.chat())
+        });
+
+        for run in ready.split_inclusive(|update| update.migration().is_some()) {
+            store(self.inbox, me, run).context("cannot store messages; Telegram keeps them for a day")?;
+            self.stored.extend(run.iter().map(|update| update.update_id));
+        }
+        if ready.iter().any(Update::changes_standing) {
+            self.changed.notify_one();
+        }
+        let presses: Vec<_> = ready.iter().filter_map(Update::press_id).collect();
         if !presses.is_empty() {
             tokio::spawn(acknowledge(Arc::clone(self.api), presses));
         }
+        self.confirm = Some(held.first().map_or(last.update_id.saturating_add(1), |first| first.update_id));
+        if !held.is_empty() {
+            sleep(ALBUM_POLL).await;
+        }
         Ok(())
     }
+}
+
+/// Only the last of the updates may be a notice of migration.
+fn store(inbox: &Inbox, me: &User, updates: &[Update]) -> anyhow::Result<()> {
+    let parts = updates.iter().filter_map(|update| Some((update.album(), update.incoming(me)?)));
+    let mut messages = albums::join(parts.collect());
+    messages.iter_mut().try_for_each(|message| migration::redirect(inbox, message))?;
+    inbox.accept(&messages)?;
+    if let Some(moved) = updates.last().and_then(Update::migration) {
+        migration::follow(inbox, &moved);
+    }
+    Ok(())
 }
 
 /// Stops the buttons' spinners. That is all it does, so it may fail, and must not hold up the next poll.

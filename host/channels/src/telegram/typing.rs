@@ -8,8 +8,8 @@ use rockpool_supervisor::Place;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::address;
 use super::api::Api;
+use super::send::address;
 
 /// A reply that comes sooner costs no extra request.
 const DELAY: Duration = Duration::from_millis(400);

@@ -7,27 +7,57 @@ use rockpool_supervisor::{Incoming, Place, approvals};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-/// Fields that make a message worth keeping without any text. An animation is also a document, and a
-/// venue also a location, so the order matters.
+use super::files::Files;
+use super::migration::Move;
+
+/// Fields that make a message worth keeping without any text or file. A venue is also a location, so the
+/// order matters.
 #[rustfmt::skip]
 const MEDIA: &[&str] = &[
-    "photo", "live_photo", "video", "video_note", "animation", "voice", "audio", "document", "sticker", "story",
-    "paid_media", "venue", "location", "contact", "poll", "checklist", "dice", "game", "rich_message",
+    "live_photo", "story", "paid_media", "venue", "location", "contact", "poll", "checklist", "dice", "game",
+    "rich_message",
 ];
 
 #[derive(Deserialize)]
 pub struct Update {
+    pub update_id: i64,
     message: Option<Message>,
+    edited_message: Option<Message>,
     callback_query: Option<Press>,
+    my_chat_member: Option<IgnoredAny>,
 }
 
 impl Update {
     /// `None` for an update that says nothing, such as someone joining.
-    pub fn incoming(self, me: &User) -> Option<Incoming> {
-        match self.callback_query {
-            Some(press) => press.incoming(me),
-            None => self.message?.incoming(me),
+    pub fn incoming(&self, me: &User) -> Option<Incoming> {
+        match (&self.callback_query, &self.edited_message) {
+            (Some(press), _) => press.incoming(me),
+            // A live location is edited every few seconds, and has no text.
+            (_, Some(edited)) if !edited.content.text.is_empty() => {
+                Some(Incoming { revision: edited.edit_date?, ..edited.incoming(me)? })
+            }
+            _ => self.message.as_ref()?.incoming(me),
         }
+    }
+
+    pub fn chat(&self) -> Option<i64> {
+        self.message.as_ref().or(self.edited_message.as_ref()).map(|message| message.chat.id)
+    }
+
+    pub fn album(&self) -> Option<&str> {
+        self.message.as_ref()?.media_group_id.as_deref()
+    }
+
+    pub fn migration(&self) -> Option<Move> {
+        let Message { chat, migrate_from_chat_id: from, migrate_to_chat_id: to, .. } =
+            self.message.as_ref()?;
+        from.or(*to)?;
+        Some(Move { from: from.unwrap_or(chat.id).to_string(), to: to.unwrap_or(chat.id).to_string() })
+    }
+
+    /// Whether the bot was added, removed, promoted or demoted.
+    pub fn changes_standing(&self) -> bool {
+        self.my_chat_member.is_some()
     }
 
     pub fn press_id(&self) -> Option<String> {
@@ -60,6 +90,10 @@ pub struct User {
 struct Message {
     message_id: i64,
     date: i64,
+    edit_date: Option<i64>,
+    media_group_id: Option<String>,
+    migrate_from_chat_id: Option<i64>,
+    migrate_to_chat_id: Option<i64>,
     chat: User,
     from: Option<User>,
     /// Set for a channel or an anonymous admin, and then `from` is a dummy that all of them share.
@@ -88,6 +122,9 @@ struct Content {
     #[serde(default, alias = "caption_entities")]
     entities: Vec<Entity>,
     #[serde(flatten)]
+    files: Files,
+    /// What no field above has taken.
+    #[serde(flatten)]
     others: HashMap<String, IgnoredAny>,
 }
 
@@ -102,18 +139,18 @@ struct Entity {
 }
 
 impl Press {
-    fn incoming(self, me: &User) -> Option<Incoming> {
+    fn incoming(&self, me: &User) -> Option<Incoming> {
         Some(Incoming {
             id: format!("press-{}", self.id),
             sent_at: Timestamp::now(),
-            text: self.data.filter(|data| approvals::is_answer(data))?,
-            ..self.message?.envelope(&self.from, me)
+            text: self.data.clone().filter(|data| approvals::is_answer(data))?,
+            ..self.message.as_ref()?.envelope(&self.from, me)
         })
     }
 }
 
 impl Message {
-    fn incoming(self, me: &User) -> Option<Incoming> {
+    fn incoming(&self, me: &User) -> Option<Incoming> {
         let mut text = self.content.readable()?;
         // Someone else wrote these words. With the mark they are no command, and the agent can tell.
         if ["forward_origin", "via_bot"].iter().any(|field| self.content.others.contains_key(*field)) {
@@ -122,15 +159,25 @@ impl Message {
         let sender = self.sender_chat.as_ref().or(self.from.as_ref()).unwrap_or(&self.chat);
         let envelope = self.envelope(sender, me);
         // Every message in a forum topic "replies" to the notice that opened the topic.
-        let replied =
-            self.reply_to_message.filter(|to| !to.content.others.contains_key("forum_topic_created"));
-        let replies_to_me =
-            replied.as_ref().and_then(|to| to.from.as_ref()).is_some_and(|from| from.id == me.id);
+        let replied = self
+            .reply_to_message
+            .as_ref()
+            .filter(|to| !to.content.others.contains_key("forum_topic_created"));
+        let replies_to_me = replied.and_then(|to| to.from.as_ref()).is_some_and(|from| from.id == me.id);
+        let replied = replied.map(|to| &to.content);
+        let replied_file = replied.filter(|_| !replies_to_me).and_then(|to| to.files.attachment());
+        let mut quote = self.quote.as_ref().or(replied).and_then(Content::readable);
+        if replied_file.is_some() {
+            // Or else a voice note would pass for the words of whoever replied to it.
+            let quote = quote.get_or_insert_default();
+            quote.insert_str(0, "[the last attachment is from this quoted message] ");
+        }
         Some(Incoming {
             id: self.message_id.to_string(),
             sent_at: Timestamp::from_second(self.date).unwrap_or_else(|_| Timestamp::now()),
             text,
-            quote: self.quote.or(replied.map(|to| to.content)).and_then(|quote| quote.readable()),
+            quote: quote.filter(|quote| !quote.is_empty()),
+            attachments: self.content.files.attachment().into_iter().chain(replied_file).collect(),
             addressed: replies_to_me || self.content.mentions(me),
             ..envelope
         })
@@ -152,15 +199,18 @@ impl Message {
 }
 
 impl Content {
-    /// The text, then the targets of its links, then a placeholder for what is attached.
+    /// The text, then the targets of its links, then a placeholder for anything attached that is no file.
     fn readable(&self) -> Option<String> {
         let links =
             self.entities.iter().filter_map(|entity| entity.url.as_ref()).map(|url| format!("[link: {url}]"));
         let media = MEDIA.iter().find(|kind| self.others.contains_key(**kind));
-        let media = media.map(|kind| format!("[{}, not shown]", kind.replace('_', " ")));
+        let has_file = self.files.attachment().is_some();
+        let media =
+            media.filter(|_| !has_file).map(|kind| format!("[{}, not shown]", kind.replace('_', " ")));
+        let media = self.files.sticker().or(media);
         let text = Some(self.text.clone()).filter(|text| !text.is_empty());
         let lines: Vec<_> = text.into_iter().chain(links).chain(media).collect();
-        (!lines.is_empty()).then(|| lines.join("\n"))
+        (has_file || !lines.is_empty()).then(|| lines.join("\n"))
     }
 
     fn mentions(&self, me: &User) -> bool {
