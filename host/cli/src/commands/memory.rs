@@ -1,1 +1,168 @@
+//! `rockpool memory`
 
+mod dates;
+
+use anyhow::{Context, Result, ensure};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
+use rockpool_supervisor::GroupId;
+use rockpool_tools::memory::{self, Category, Filter, Memory, Searcher};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::preview;
+use crate::args::Format;
+use crate::config;
+use crate::install::Install;
+
+#[derive(Clone, clap::Subcommand)]
+pub enum Command {
+    /// List the newest memories
+    List {
+        #[command(flatten)]
+        choice: Choice,
+        /// How many
+        #[arg(short = 'n', default_value_t = 20)]
+        count: u32,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Search a group's memories as its agent does
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+        #[arg(long, default_value = "main", value_parser = group)]
+        group: GroupId,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Delete a memory and its history
+    Forget {
+        key: String,
+        #[arg(long, default_value = "main", value_parser = group)]
+        group: GroupId,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print memories in full, as JSON
+    Export {
+        #[command(flatten)]
+        choice: Choice,
+        /// Changes nothing: an export is always JSON
+        #[arg(long = "json")]
+        _json: bool,
+    },
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Choice {
+    /// Only this group's
+    #[arg(long, value_parser = group)]
+    group: Option<GroupId>,
+    /// core, daily, conversation or custom
+    #[arg(long)]
+    category: Option<Category>,
+    /// Stored on or after this day, as in 2026-03-05, "5 March 2026" or yesterday
+    #[arg(long, visible_alias = "from")]
+    since: Option<String>,
+    /// Stored on or before this day
+    #[arg(long, visible_alias = "to")]
+    until: Option<String>,
+    /// Superseded memories too
+    #[arg(long)]
+    history: bool,
+}
+
+pub async fn run(install: &Install, command: Command) -> Result<()> {
+    let store = install.store()?;
+    let print = |format: Format, memories: Vec<Memory>| {
+        let zone = zone(install)?;
+        format.print(&memories, |memories| match memories.as_slice() {
+            [] => vec!["No memories.".into()],
+            memories => memories.iter().map(|it| line(it, &zone)).collect(),
+        })
+    };
+    match command {
+        Command::List { choice, count, format } => {
+            let filter = Filter { newest: Some(count), ..choice.filter(install)? };
+            print(format, store.read(|tx| memory::list(tx, &filter))?)
+        }
+        Command::Search { query, group, format } => {
+            check_group(install, &group)?;
+            let searcher = Searcher::new(&config::section(&install.home, "memory")?)?;
+            print(format, searcher.search(&store, &group, &query.join(" ")).await?)
+        }
+        Command::Forget { key, group, format } => {
+            let count = store.write_durably(|tx| memory::forget(tx, &group, &key))?;
+            format.print(&json!({"forgotten": count}), |_| {
+                vec![format!("Forgot {key:?}. Entries deleted: {count}.")]
+            })
+        }
+        Command::Export { choice, .. } => {
+            let filter = choice.filter(install)?;
+            let memories = store.read(|tx| memory::list(tx, &filter))?;
+            // Not through `Format`, which drops characters that could upset a terminal.
+            let mut out = std::io::BufWriter::new(std::io::stdout());
+            serde_json::to_writer_pretty(&mut out, &json!({"version": 1, "memories": memories}))?;
+            std::io::Write::write_all(&mut out, b"\n")?;
+            Ok(std::io::Write::flush(&mut out)?)
+        }
+    }
+}
+
+impl Choice {
+    fn filter(self, install: &Install) -> Result<Filter> {
+        self.group.iter().try_for_each(|group| check_group(install, group))?;
+        let now = Zoned::new(Timestamp::now(), zone(install)?);
+        let span = |text: Option<String>| text.map(|it| dates::span(&it, &now)).transpose();
+        let from = span(self.since).context("--since")?.map(|it| it.start);
+        let before = span(self.until).context("--until")?.map(|it| it.end);
+        ensure!(
+            from.zip(before).is_none_or(|(from, before)| from < before),
+            "--since is after --until; swap them"
+        );
+        Ok(Filter {
+            group: self.group,
+            category: self.category,
+            from,
+            before,
+            superseded: self.history,
+            newest: None,
+        })
+    }
+}
+
+fn group(name: &str) -> Result<GroupId, String> {
+    name.trim().to_lowercase().parse()
+}
+
+/// A misspelt group would look like one with no memories. A removed group's are still reachable.
+fn check_group(install: &Install, group: &GroupId) -> Result<()> {
+    let any = Filter { group: Some(group.clone()), superseded: true, newest: Some(1), ..Filter::default() };
+    ensure!(
+        group.is_main()
+            || !install.store()?.read(|tx| memory::list(tx, &any))?.is_empty()
+            || config::groups(&install.home)?.contains_key(group),
+        "there is no group {group}; `rockpool group list` names them"
+    );
+    Ok(())
+}
+
+/// The owner's time zone.
+fn zone(install: &Install) -> Result<TimeZone> {
+    #[derive(Deserialize)]
+    struct Assistant {
+        timezone: Option<String>,
+    }
+    match config::section::<Assistant>(&install.home, "assistant")?.timezone {
+        Some(name) => TimeZone::get(&name).context("assistant.timezone: write one like \"Europe/Berlin\""),
+        None => Ok(TimeZone::system()),
+    }
+}
+
+fn line(memory: &Memory, zone: &TimeZone) -> String {
+    let Memory { group, key, content, category, stored_at, superseded_by, .. } = memory;
+    let day = stored_at.to_zoned(zone.clone()).date();
+    let state = if superseded_by.is_some() { " (superseded)" } else { "" };
+    format!("{day}  {group}  {category:<12}  {key}{state}: {}", preview(content))
+}

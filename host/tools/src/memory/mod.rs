@@ -1,1 +1,80 @@
+//! What each group remembers, in the host's database.
+//!
+//! `entries` keeps the memories. `search` finds them by their words (`words`, `index`) and, where an endpoint
+//! is configured, by meaning (`embeddings`, `vectors`). `history` searches chats with the same index.
 
+mod consolidate;
+mod embeddings;
+mod entries;
+mod history;
+mod index;
+mod search;
+mod tools;
+mod vectors;
+mod words;
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use rockpool_proxy::Proxy;
+use rockpool_supervisor::{HostTool, Store};
+use serde::Deserialize;
+use tokio::sync::watch;
+
+pub use entries::{Category, Fact, Filter, Memory, forget, list, remember};
+pub use search::Searcher;
+
+pub const SCHEMA: &str = include_str!("schema.sql");
+const MAX_RECALL_BYTES: usize = 16_000;
+
+/// `[memory]`
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemoryConfig {
+    /// How much remembered text may accompany a turn.
+    recall_bytes: usize,
+    embeddings: Option<embeddings::EmbeddingsConfig>,
+    consolidation: Option<consolidate::ConsolidationConfig>,
+}
+
+impl Default for MemoryConfig {
+    fn default() -> Self {
+        Self { recall_bytes: 1200, embeddings: None, consolidation: None }
+    }
+}
+
+pub fn tools(config: &MemoryConfig) -> Result<Vec<Arc<dyn HostTool>>> {
+    let recall_bytes = config.recall_bytes;
+    ensure!(recall_bytes <= MAX_RECALL_BYTES, "memory.recall_bytes: write at most {MAX_RECALL_BYTES}");
+    Ok(vec![
+        Arc::new(tools::MemoryStore),
+        Arc::new(tools::MemorySearch { searcher: Searcher::new(config)?, recall_bytes }),
+        Arc::new(tools::MemoryForget),
+        Arc::new(tools::HistorySearch),
+    ])
+}
+
+/// Embeds and consolidates, if the config asks for either. Never returns.
+pub async fn maintain(store: Store, proxy: Proxy, mut configs: watch::Receiver<MemoryConfig>) {
+    loop {
+        let config = configs.borrow_and_update().clone();
+        let work = async {
+            let embed = async {
+                if let Some(config) = &config.embeddings {
+                    vectors::backfill(&store, config).await;
+                }
+            };
+            let consolidate = async {
+                if let Some(config) = &config.consolidation {
+                    consolidate::on_schedule(&store, &proxy, config).await;
+                }
+            };
+            tokio::join!(embed, consolidate);
+            std::future::pending::<()>().await;
+        };
+        tokio::select! {
+            () = work => {}
+            Ok(()) = configs.changed() => {}
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! An OpenAI-compatible `/embeddings` endpoint.
+
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::Client;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+const MAX_DIMENSIONS: usize = 8192;
+const MAX_ANSWER_BYTES: usize = 4 << 20;
+/// How long searches go without an endpoint that failed.
+const REST: Duration = Duration::from_secs(60);
+
+/// `[memory.embeddings]`
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EmbeddingsConfig {
+    base_url: String,
+    pub model: String,
+    api_key: Option<SecretString>,
+    #[serde(default = "usual_similarity")]
+    pub min_similarity: f64,
+}
+
+fn usual_similarity() -> f64 {
+    0.3
+}
+
+pub(super) struct Embedder {
+    pub config: EmbeddingsConfig,
+    url: Url,
+    client: OnceLock<Client>,
+    /// When a query last failed, and how long it had been given.
+    failed: Mutex<Option<(Instant, Duration)>>,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    data: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl Embedder {
+    pub fn new(config: &EmbeddingsConfig) -> Result<Self> {
+        let url = Url::parse(&format!("{}/embeddings", config.base_url.trim().trim_end_matches('/'))).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.context("memory.embeddings.base_url: write one like \"http://127.0.0.1:11434/v1\"")?;
+        ensure!(
+            !config.model.trim().is_empty(),
+            "memory.embeddings.model: name the endpoint's embedding model"
+        );
+        ensure!(
+            (0.0..=1.0).contains(&config.min_similarity),
+            "memory.embeddings.min_similarity: write a number from 0 to 1"
+        );
+        Ok(Self { config: config.clone(), url, client: OnceLock::new(), failed: Mutex::default() })
+    }
+
+    /// Nothing, if the endpoint fails now or lately did with as much time.
+    pub async fn embed_query(&self, query: &str, patience: Duration) -> Option<Vec<u8>> {
+        if self.failed.lock().ok()?.is_some_and(|(at, given)| at.elapsed() < REST && patience <= given) {
+            return None;
+        }
+        match self.embed(&[query.into()], patience).await {
+            Ok(mut vectors) => vectors.pop(),
+            Err(error) => {
+                tracing::warn!("memory is searched by words alone; check [memory.embeddings]: {error:#}");
+                *self.failed.lock().ok()? = Some((Instant::now(), patience));
+                None
+            }
+        }
+    }
+
+    /// A vector of signed bytes for each text.
+    pub async fn embed(&self, texts: &[String], patience: Duration) -> Result<Vec<Vec<u8>>> {
+        let body = json!({"model": self.config.model, "input": texts});
+        let mut request = self.client()?.post(self.url.clone()).timeout(patience).json(&body);
+        if let Some(key) = &self.config.api_key {
+            request = request.bearer_auth(key.expose_secret().trim());
+        }
+        let response = request.send().await.and_then(reqwest::Response::error_for_status);
+        let (mut response, mut bytes) = (response.map_err(reqwest::Error::without_url)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+            bytes.extend_from_slice(&chunk);
+            ensure!(bytes.len() <= MAX_ANSWER_BYTES, "the answer is over {MAX_ANSWER_BYTES} bytes");
+        }
+        // The parser's message could quote the answer, and the answer could quote the key.
+        let Answer { mut data } =
+            serde_json::from_slice(&bytes).map_err(|_| anyhow!("the answer holds no embeddings"))?;
+        ensure!(
+            data.len() == texts.len()
+                && data.iter().all(|it| (1..=MAX_DIMENSIONS).contains(&it.embedding.len())),
+            "the answer lacks a vector of 1 to {MAX_DIMENSIONS} numbers for each text"
+        );
+        data.sort_by_key(|it| it.index);
+        Ok(data.iter().map(|it| quantize(&it.embedding)).collect())
+    }
+
+    fn client(&self) -> Result<&Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let mut builder = rockpool_proxy::http_client().redirect(reqwest::redirect::Policy::none());
+        if self.url.scheme() == "http" {
+            // No roots to load; and a proxy would see the key.
+            builder = builder.tls_certs_only([]).no_proxy();
+        }
+        let client = builder.build()?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+/// Whether the endpoint refused the texts themselves, so that sending them again is no use.
+pub(super) fn is_refusal(error: &anyhow::Error) -> bool {
+    let status = error.downcast_ref().and_then(reqwest::Error::status);
+    status.is_some_and(|status| matches!(status.as_u16(), 400 | 413 | 422))
+}
+
+fn quantize(vector: &[f32]) -> Vec<u8> {
+    let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, it| largest.max(it.abs()));
+    vector.iter().map(|it| ((it / largest * 127.0).round() as i8).cast_unsigned()).collect()
+}

@@ -1,0 +1,198 @@
+//! Storing, listing and forgetting. Each change touches one key.
+
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use rockpool_supervisor::store::{Tx, now, time};
+use rockpool_supervisor::{GroupId, stored_as_words};
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use super::index::MEMORIES;
+
+const MAX_KEY_BYTES: usize = 120;
+const MAX_CONTENT_BYTES: usize = 2000;
+const MAX_PER_GROUP: i64 = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", try_from = "String")]
+pub enum Category {
+    Core,
+    Daily,
+    Conversation,
+    Custom,
+}
+stored_as_words!(Category { Core = "core", Daily = "daily", Conversation = "conversation", Custom = "custom" });
+
+impl FromStr for Category {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        [Self::Core, Self::Daily, Self::Conversation, Self::Custom]
+            .into_iter()
+            .find(|it| it.to_string().eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| "the category must be core, daily, conversation or custom".into())
+    }
+}
+
+impl TryFrom<String> for Category {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+/// Something to remember. What it leaves unset is taken from the memory that it supersedes.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fact {
+    pub key: String,
+    pub content: String,
+    pub category: Option<Category>,
+    pub importance: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Memory {
+    pub id: i64,
+    pub group: GroupId,
+    pub key: String,
+    pub content: String,
+    pub category: Category,
+    pub importance: f64,
+    pub stored_at: Timestamp,
+    pub superseded_by: Option<i64>,
+}
+
+impl Memory {
+    pub(super) fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            group: row.get("grp")?,
+            key: row.get("key")?,
+            content: row.get("content")?,
+            category: row.get("category")?,
+            importance: row.get("importance")?,
+            stored_at: time(row, "stored_at")?,
+            superseded_by: row.get("superseded_by")?,
+        })
+    }
+
+    /// What is searched, embedded and recalled.
+    pub(super) fn text(&self) -> String {
+        format!("{}: {}", self.key, self.content)
+    }
+}
+
+/// Returns the memory's id, and the memory that it superseded. Repeating a fact changes nothing.
+pub fn remember(tx: &Tx, group: &GroupId, fact: &Fact) -> Result<(i64, Option<Memory>)> {
+    let (key, content) = (clean_key(&fact.key)?, fact.content.trim());
+    ensure!(!content.is_empty(), "the content is empty; to remove a memory, forget its key");
+    ensure!(
+        content.len() <= MAX_CONTENT_BYTES,
+        "the content is over {MAX_CONTENT_BYTES} bytes; store one fact under each key"
+    );
+    let old = current(tx, group, &key)?;
+    let category = fact.category.or(old.as_ref().map(|it| it.category)).unwrap_or(Category::Core);
+    let importance = fact.importance.or(old.as_ref().map(|it| it.importance)).unwrap_or(0.5);
+    ensure!((0.0..=1.0).contains(&importance), "the importance must be from 0 to 1");
+    let is_same =
+        |it: &&Memory| (&*it.content, it.category, it.importance) == (content, category, importance);
+    if let Some(same) = old.as_ref().filter(is_same) {
+        return Ok((same.id, None));
+    }
+    let sql = "INSERT INTO memory_groups (grp, size) VALUES (?, 1)
+               ON CONFLICT DO UPDATE SET size = size + 1 WHERE size < ?";
+    ensure!(
+        tx.run(sql, (group, MAX_PER_GROUP))? == 1,
+        "this group has {MAX_PER_GROUP} memories, counting superseded ones; forget some first"
+    );
+    let sql =
+        "INSERT INTO memories (grp, key, content, category, importance, stored_at) VALUES (?, ?, ?, ?, ?, ?)";
+    tx.run(sql, (group, &key, content, category, importance, now()))?;
+    let id = tx.value("SELECT last_insert_rowid()", ())?;
+    MEMORIES.add(tx, group, id, &format!("{key}: {content}"))?;
+    if let Some(old) = &old {
+        supersede(tx, old.id, id)?;
+    }
+    Ok((id, old))
+}
+
+/// Deletes a key with its history and all that was merged into it. Returns how many entries that was.
+pub fn forget(tx: &Tx, group: &GroupId, key: &str) -> Result<usize> {
+    let key = clean_key(key)?;
+    let sql = "WITH RECURSIVE gone (id) AS (
+                   SELECT id FROM memories WHERE grp = ? AND key = ?
+                   UNION SELECT m.id FROM gone JOIN memories m ON m.superseded_by = gone.id)
+               DELETE FROM memories WHERE id IN gone RETURNING id, superseded_by IS NULL";
+    let gone: Vec<(i64, bool)> = tx.all(sql, (group, &key), |row| row.try_into())?;
+    ensure!(!gone.is_empty(), "{group} has no memory with the key {key:?}; search to find the key");
+    gone.iter().filter(|(_, current)| *current).try_for_each(|(id, _)| unindex(tx, *id))?;
+    tx.run("UPDATE memory_groups SET size = size - ? WHERE grp = ?", (i64::try_from(gone.len())?, group))?;
+    Ok(gone.len())
+}
+
+#[derive(Debug, Default)]
+pub struct Filter {
+    pub group: Option<GroupId>,
+    pub category: Option<Category>,
+    pub from: Option<Timestamp>,
+    pub before: Option<Timestamp>,
+    pub superseded: bool,
+    pub newest: Option<u32>,
+}
+
+/// Oldest first.
+pub fn list(tx: &Tx, filter: &Filter) -> Result<Vec<Memory>> {
+    let sql = "SELECT * FROM memories
+               WHERE grp = coalesce(?, grp) AND category = coalesce(?, category)
+                 AND coalesce(stored_at >= ?, 1) AND coalesce(stored_at < ?, 1) AND (? OR superseded_by IS NULL)
+               ORDER BY id DESC LIMIT coalesce(?, -1)";
+    let Filter { group, category, from, before, superseded, newest } = filter;
+    let [from, before] = [from, before].map(|it| it.map(Timestamp::as_millisecond));
+    let mut memories = tx.all(sql, (group, category, from, before, superseded, newest), Memory::read)?;
+    memories.reverse();
+    Ok(memories)
+}
+
+pub(super) fn has_any(tx: &Tx, group: &GroupId) -> Result<bool> {
+    tx.value("SELECT count(*) FROM memory_groups WHERE grp = ? AND size > 0", [group])
+}
+
+pub(super) fn current(tx: &Tx, group: &GroupId, key: &str) -> Result<Option<Memory>> {
+    let sql = "SELECT * FROM memories WHERE grp = ? AND key = ? AND superseded_by IS NULL";
+    tx.first(sql, (group, clean_key(key)?), Memory::read)
+}
+
+/// Nothing, if it is superseded or another group's.
+pub(super) fn by_id(tx: &Tx, group: &GroupId, id: i64) -> Result<Option<Memory>> {
+    tx.first(
+        "SELECT * FROM memories WHERE id = ? AND grp = ? AND superseded_by IS NULL",
+        (id, group),
+        Memory::read,
+    )
+}
+
+pub(super) fn supersede(tx: &Tx, old: i64, new: i64) -> Result<()> {
+    match tx
+        .run("UPDATE memories SET superseded_by = ? WHERE id = ? AND superseded_by IS NULL", (new, old))?
+    {
+        0 => Ok(()),
+        _ => unindex(tx, old),
+    }
+}
+
+fn unindex(tx: &Tx, id: i64) -> Result<()> {
+    tx.run("DELETE FROM memory_words WHERE rowid = ?", [id])?;
+    tx.run("DELETE FROM memory_vectors WHERE id = ?", [id]).map(drop)
+}
+
+/// Keys that look the same are the same.
+fn clean_key(key: &str) -> Result<String> {
+    let key: String = key.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect();
+    ensure!((1..=MAX_KEY_BYTES).contains(&key.len()), "the key must be 1 to {MAX_KEY_BYTES} bytes long");
+    Ok(key)
+}

@@ -1,0 +1,119 @@
+//! Searching what was said in a group's chats. The index catches up at each search, so storing a message
+//! does no work for it.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rockpool_ipc::text::shorten;
+use rockpool_supervisor::store::{Tx, time};
+use rockpool_supervisor::{ChatId, GroupId, Settings, Store};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::index::Index;
+use super::words::{self, Term};
+
+/// How many rows are indexed before the daemon's other work gets a turn.
+const CHUNK: i64 = 100;
+const EXCERPT_BYTES: usize = 500;
+
+struct Source {
+    index: Index,
+    last_id: &'static str,
+    /// `id`, `grp`, `chat`, `sender`, `text`, `time`, and whether the chat has `seen` it.
+    rows: &'static str,
+}
+
+const SOURCES: [Source; 2] = [
+    Source {
+        index: Index("message_words"),
+        last_id: "SELECT coalesce(max(seq), 0) FROM messages",
+        rows: "SELECT seq AS id, grp, chat, sender_name AS sender, text, sent_at AS time, 1 AS seen
+               FROM messages NOT INDEXED WHERE role IN ('trigger', 'context')",
+    },
+    Source {
+        index: Index("reply_words"),
+        last_id: "SELECT coalesce(max(id), 0) FROM outbox",
+        rows: "SELECT o.id, t.grp, o.chat, NULL AS sender, o.markdown AS text, o.queued_at AS time,
+                      o.state = 'sent' AS seen
+               FROM outbox o CROSS JOIN turns t ON t.id = o.turn
+               WHERE o.kind IN ('reply', 'message') AND o.markdown IS NOT NULL",
+    },
+];
+
+pub(super) struct Said {
+    /// Unset for the assistant.
+    pub sender: Option<String>,
+    pub time: Timestamp,
+    pub text: String,
+    score: f64,
+}
+
+/// Best first.
+pub(super) async fn search(
+    store: &Store,
+    settings: &Settings,
+    group: &GroupId,
+    query: &str,
+) -> Result<Vec<Said>> {
+    let serves = |chat: &ChatId| settings.group_of(chat).is_some_and(|(serving, _)| serving == group);
+    let mut found = Vec::new();
+    for source in &SOURCES {
+        while store.write(|tx| source.index_more(tx))? {
+            tokio::task::yield_now().await;
+        }
+        found.extend(store.read(|tx| source.search(tx, group, query, serves))?);
+    }
+    found.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.time.cmp(&a.time)));
+    Ok(found)
+}
+
+impl Source {
+    /// Returns whether there was anything to do.
+    fn index_more(&self, tx: &Tx) -> Result<bool> {
+        let name = self.index.0;
+        let after: i64 =
+            tx.value("SELECT coalesce(max(value), 0) FROM memory_marks WHERE name = ?", [name])?;
+        let through = tx.value::<i64>(self.last_id, ())?.min(after + CHUNK);
+        if through <= after {
+            return Ok(false);
+        }
+        let sql = format!("SELECT id, grp, text FROM ({}) WHERE id > ? AND id <= ?", self.rows);
+        for (id, group, text) in
+            tx.all(&sql, (after, through), |row| <(i64, GroupId, String)>::try_from(row))?
+        {
+            self.index.add(tx, &group, id, &text)?;
+        }
+        tx.run("REPLACE INTO memory_marks VALUES (?, ?)", (name, through))?;
+        Ok(true)
+    }
+
+    fn search(
+        &self,
+        tx: &Tx,
+        group: &GroupId,
+        query: &str,
+        serves: impl Fn(&ChatId) -> bool,
+    ) -> Result<Vec<Said>> {
+        let found = self.index.candidates(tx, group, query, tx.value(self.last_id, ())?)?;
+        let sql = format!("SELECT * FROM ({}) WHERE id = ? AND grp = ? AND seen", self.rows);
+        let read = |row: &rusqlite::Row| {
+            let text: String = row.get("text")?;
+            let (score, text) = (words::score(&found.terms, &text), excerpt(&found.terms, &text));
+            let said = Said { sender: row.get("sender")?, time: time(row, "time")?, text, score };
+            Ok(serves(&row.get("chat")?).then_some(said))
+        };
+        found
+            .ids
+            .iter()
+            .filter_map(|id| tx.first(&sql, (id, group), read).map(Option::flatten).transpose())
+            .collect()
+    }
+}
+
+/// A long text is shown from its first sentence that has a term.
+fn excerpt(terms: &[(Term, f64)], text: &str) -> String {
+    if text.len() <= EXCERPT_BYTES {
+        return text.into();
+    }
+    let start = text.split_sentence_bound_indices().find(|(_, it)| words::score(terms, it) > 0.0);
+    shorten(start.and_then(|(at, _)| text.get(at..)).unwrap_or(text), EXCERPT_BYTES).into()
+}

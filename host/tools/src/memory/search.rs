@@ -1,0 +1,88 @@
+//! Finding a group's memories: by their words, and by meaning where there is an endpoint for that.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rockpool_supervisor::store::Tx;
+use rockpool_supervisor::{GroupId, Store};
+
+use super::embeddings::Embedder;
+use super::entries::{self, Memory};
+use super::index::MEMORIES;
+use super::{MemoryConfig, vectors, words};
+
+pub(super) const MAX_QUERY_BYTES: usize = 1000;
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How far down each ranking is read.
+const DEPTH: usize = 20;
+
+pub struct Searcher {
+    embedder: Option<Embedder>,
+}
+
+impl Searcher {
+    pub fn new(config: &MemoryConfig) -> Result<Self> {
+        Ok(Self { embedder: config.embeddings.as_ref().map(Embedder::new).transpose()? })
+    }
+
+    /// Best first.
+    pub async fn search(&self, store: &Store, group: &GroupId, query: &str) -> Result<Vec<Memory>> {
+        check_query(query)?;
+        self.search_within(PATIENCE, store, group, query).await
+    }
+
+    /// If the endpoint has not answered after `patience`, words alone decide.
+    pub(super) async fn search_within(
+        &self,
+        patience: Duration,
+        store: &Store,
+        group: &GroupId,
+        query: &str,
+    ) -> Result<Vec<Memory>> {
+        let mut by_meaning = Vec::new();
+        if let Some(embedder) = &self.embedder
+            && store.read(|tx| vectors::exist(tx, group, &embedder.config.model))?
+            && let Some(vector) = embedder.embed_query(query, patience).await
+        {
+            by_meaning =
+                store.read(|tx| vectors::nearest(tx, group, &vector, embedder.config.min_similarity))?;
+        }
+        store.read(|tx| {
+            let merged = merge([by_words(tx, group, query)?, by_meaning]);
+            merged.into_iter().filter_map(|id| entries::by_id(tx, group, id).transpose()).collect()
+        })
+    }
+}
+
+pub(super) fn check_query(query: &str) -> Result<()> {
+    ensure!(!query.trim().is_empty(), "the query is empty; give a few words to look for");
+    ensure!(query.len() <= MAX_QUERY_BYTES, "the query is over {MAX_QUERY_BYTES} bytes; use fewer words");
+    Ok(())
+}
+
+fn by_words(tx: &Tx, group: &GroupId, query: &str) -> Result<Vec<i64>> {
+    let last_id = tx.value("SELECT coalesce(max(id), 0) FROM memories", ())?;
+    let found = MEMORIES.candidates(tx, group, query, last_id)?;
+    let mut scored = Vec::new();
+    for id in found.ids {
+        if let Some(memory) = entries::by_id(tx, group, id)? {
+            scored.push((words::score(&found.terms, &memory.text()) * (1.0 + 0.3 * memory.importance), id));
+        }
+    }
+    Ok(best_first(scored))
+}
+
+/// Reciprocal rank fusion, since the two kinds of score share no scale.
+fn merge(rankings: [Vec<i64>; 2]) -> Vec<i64> {
+    let mut scores = std::collections::BTreeMap::new();
+    for (rank, id) in rankings.into_iter().flat_map(|ids| ids.into_iter().enumerate()) {
+        *scores.entry(id).or_default() += 1.0 / (10 + rank) as f64;
+    }
+    best_first(scores.into_iter().map(|(id, score)| (score, id)).collect())
+}
+
+/// The newer wins a tie.
+pub(super) fn best_first(mut scored: Vec<(f64, i64)>) -> Vec<i64> {
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    scored.into_iter().take(DEPTH).map(|(_, id)| id).collect()
+}

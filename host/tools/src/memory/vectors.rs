@@ -1,0 +1,104 @@
+//! The memories' embeddings: made in the background, compared by a bounded scan.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rockpool_supervisor::store::Tx;
+use rockpool_supervisor::{GroupId, Store};
+
+use super::embeddings::{Embedder, EmbeddingsConfig, is_refusal};
+use super::entries::Memory;
+use super::search::best_first;
+
+/// One query reads this much of a group's newest vectors, and at most `MAX_SCANNED` of them.
+const SCAN_BYTES: usize = 6 << 20;
+const MAX_SCANNED: usize = 8192;
+const BATCH: u32 = 16;
+const POLL: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(900);
+
+pub(super) fn exist(tx: &Tx, group: &GroupId, model: &str) -> Result<bool> {
+    Ok(made_by(tx, model)?
+        && tx.value("SELECT EXISTS (SELECT 1 FROM memory_vectors WHERE grp = ?)", [group])?)
+}
+
+pub(super) fn nearest(tx: &Tx, group: &GroupId, query: &[u8], min_similarity: f64) -> Result<Vec<i64>> {
+    let limit = u32::try_from((SCAN_BYTES / query.len().max(1)).min(MAX_SCANNED))?;
+    let sql = "SELECT id, vector FROM memory_vectors WHERE grp = ? ORDER BY id DESC LIMIT ?";
+    let length = dot(query, query).sqrt();
+    let mut scored = tx.all(sql, (group, limit), |row| {
+        let vector = row.get_ref(1)?.as_blob()?;
+        let cosine = dot(query, vector) / (length * dot(vector, vector).sqrt());
+        Ok((if vector.len() == query.len() { cosine } else { f64::NAN }, row.get(0)?))
+    })?;
+    scored.retain(|(cosine, _)| *cosine >= min_similarity);
+    Ok(best_first(scored))
+}
+
+fn dot(a: &[u8], b: &[u8]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| i32::from(a.cast_signed()) * i32::from(b.cast_signed())).sum::<i32>().into()
+}
+
+/// Embeds every memory that has no vector, now and as they come.
+pub(super) async fn backfill(store: &Store, config: &EmbeddingsConfig) {
+    // `tools` has refused a bad config already.
+    let Ok(embedder) = Embedder::new(config) else { return };
+    let (mut wait, mut count) = (POLL, BATCH);
+    loop {
+        match embed_next(store, &embedder, count).await {
+            Ok(true) => {
+                (wait, count) = (POLL, (count * 2).min(BATCH));
+                tokio::task::yield_now().await;
+            }
+            Ok(false) => tokio::time::sleep(POLL).await,
+            Err(error) => {
+                tracing::warn!("cannot embed memories; check [memory.embeddings]: {error:#}");
+                tokio::time::sleep(wait).await;
+                // One at a time, in case a single text is the cause.
+                (wait, count) = ((wait * 2).min(LONGEST_WAIT), 1);
+            }
+        }
+    }
+}
+
+/// Returns whether there was anything to do.
+async fn embed_next(store: &Store, embedder: &Embedder, count: u32) -> Result<bool> {
+    let model = &embedder.config.model;
+    if !store.read(|tx| made_by(tx, model))? {
+        store.write(|tx| start_over(tx, model))?;
+    }
+    let sql = "SELECT * FROM memories INDEXED BY memories_to_embed
+               WHERE NOT embedded AND superseded_by IS NULL ORDER BY id DESC LIMIT ?";
+    let memories = store.read(|tx| tx.all(sql, [count], Memory::read))?;
+    if memories.is_empty() {
+        return Ok(false);
+    }
+    let texts: Vec<_> = memories.iter().map(Memory::text).collect();
+    let vectors = embedder.embed(&texts, Duration::from_secs(120)).await;
+    if vectors.as_ref().map_or_else(|error| count == 1 && is_refusal(error), |_| true) {
+        store.write(|tx| {
+            for memory in &memories {
+                tx.run("UPDATE memories SET embedded = 1 WHERE id = ?", [memory.id])?;
+            }
+            for (memory, vector) in memories.iter().zip(vectors.iter().flatten()) {
+                // It may have been superseded or forgotten in the meantime.
+                let sql = "REPLACE INTO memory_vectors
+                           SELECT id, grp, ? FROM memories WHERE id = ? AND superseded_by IS NULL";
+                tx.run(sql, (vector, memory.id))?;
+            }
+            Ok(())
+        })?;
+    }
+    vectors.map(|_| true)
+}
+
+fn made_by(tx: &Tx, model: &str) -> Result<bool> {
+    tx.value("SELECT count(*) FROM memory_marks WHERE name = 'model' AND value = ?", [model])
+}
+
+/// One model's vectors mean nothing beside another's.
+fn start_over(tx: &Tx, model: &str) -> Result<()> {
+    tx.run("DELETE FROM memory_vectors", ())?;
+    tx.run("UPDATE memories SET embedded = 0 WHERE embedded", ())?;
+    tx.run("REPLACE INTO memory_marks VALUES ('model', ?)", [model]).map(drop)
+}
