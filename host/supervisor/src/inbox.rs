@@ -10,7 +10,7 @@ use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::{Fate, now};
-use crate::{ChatId, ConfigChange, Incoming, Settings, commands, lock};
+use crate::{ChatId, ConfigChange, Incoming, SendError, Settings, commands, lock, sender};
 
 #[derive(Clone)]
 pub struct Inbox {
