@@ -7,6 +7,9 @@ use serde::Serialize;
 use super::{Tx, json, now, time};
 use crate::{ChatId, Choice, Outgoing, OutgoingFile, OutgoingKind, Part, Place, stored_as_words};
 
+/// In UTF-16 units, on Telegram and WhatsApp alike. A longer caption follows its file as a message.
+const MAX_CAPTION: usize = 1024;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SendState {
@@ -94,13 +97,19 @@ impl Tx<'_> {
 
     /// Marks the chat's next part as `sending`, splitting its message first if that is still whole.
     pub(crate) fn claim(&self, chat: &ChatId, split: impl Fn(&str) -> Vec<Part>) -> Result<Option<Claimed>> {
-        let sql = "SELECT id, iif(text IS NULL, markdown, NULL) FROM outbox
+        let sql = "SELECT id, iif(text IS NULL, markdown, NULL), file IS NOT NULL FROM outbox
                    WHERE state != 'sent' AND state = 'pending' AND chat = ?
                    ORDER BY coalesce(position, id), id LIMIT 1";
-        let next = |row: &rusqlite::Row| Ok((row.get::<_, i64>(0)?, row.get::<_, Option<String>>(1)?));
-        let Some((id, whole)) = self.first(sql, [chat], next)? else { return Ok(None) };
+        let next = |row: &rusqlite::Row| {
+            Ok((row.get::<_, i64>(0)?, row.get::<_, Option<String>>(1)?, row.get::<_, bool>(2)?))
+        };
+        let Some((id, whole, has_file)) = self.first(sql, [chat], next)? else { return Ok(None) };
         if let Some(markdown) = whole {
-            let mut parts = split(&markdown).into_iter();
+            let mut parts = split(&markdown);
+            if has_file && parts.first().is_some_and(|it| it.text.encode_utf16().count() > MAX_CAPTION) {
+                parts.insert(0, Part::default());
+            }
+            let mut parts = parts.into_iter();
             // Markup with no text, such as an empty code block, is sent as it was written.
             let first = parts.next().unwrap_or(Part { text: markdown, markup: None });
             self.run("UPDATE outbox SET text = ?, markup = ? WHERE id = ?", (first.text, first.markup, id))?;
