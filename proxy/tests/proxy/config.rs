@@ -15,6 +15,7 @@ fn a_bad_table_is_refused_with_its_key_named_and_no_secret() {
         ("base_url", json!("example.com")),
         ("base_url", json!(format!("https://me:{KEY}@example.com"))),
         ("context_window", json!(128)),
+        ("price", json!({"input": -1, "output": 1})),
         ("max_tokens", json!(0)),
         ("max_tokens", json!(999_999)),
     ] {

@@ -4,8 +4,10 @@
 
 mod config;
 mod failures;
+mod fitting;
 mod link;
 mod recordings;
 mod translation;
+mod usage;
 mod web;
 mod world;

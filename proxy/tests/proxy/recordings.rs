@@ -32,7 +32,7 @@ async fn replay(folder: &str, kind: &str) {
                 if expected["error"].is_null() {
                     check(&whole, &expected, kind);
                 } else {
-                    assert_eq!(whole.complaint(), expected["error"]["message"]);
+                    assert_eq!(whole.complaint(), complaint(&expected));
                 }
             }
         }
@@ -48,6 +48,13 @@ fn recorded(case: &Path, expected: &Value) -> Reply {
     reply.header("retry-after-ms", "1")
 }
 
+fn complaint(expected: &Value) -> Value {
+    match expected["error"]["message"].as_str() {
+        Some(said) if said.contains("maximum context length") => format!("prompt is too long: {said}").into(),
+        said => said.into(),
+    }
+}
+
 fn check(answer: &Answer, expected: &Value, kind: &str) {
     let list = |key: &str| expected[key].as_array().into_iter().flatten();
     assert_eq!(answer.all("text"), expected["text"]);
@@ -56,7 +63,7 @@ fn check(answer: &Answer, expected: &Value, kind: &str) {
     for signature in list("signatures") {
         assert!(answer.all("signature").contains(signature.as_str().unwrap()));
     }
-    assert_eq!(answer.error["message"], expected["error"]["message"]);
+    assert_eq!(answer.error["message"], complaint(expected));
     if !expected["error"].is_null() {
         assert!(expected["status"] == 200 || expected["status"] == answer.status);
         assert!(kind != "anthropic" || answer.error["type"] == expected["error"]["type"]);
