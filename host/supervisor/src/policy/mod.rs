@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use crate::GroupId;
 
-const INSIDE_TOOLS: [&str; 5] = ["file_edit", "file_list", "file_read", "file_write", "shell"];
+const INSIDE_TOOLS: [&str; 6] = ["archive_search", "file_edit", "file_list", "file_read", "file_write", "shell"];
 
 /// What an action does beyond the sandbox's wall.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,7 +99,11 @@ impl Policy {
 
     /// The shell counts as reading because under `read_only` the mounts leave it nothing else to do.
     pub fn risk_inside(tool: &str) -> Risk {
-        if matches!(tool, "file_read" | "file_list" | "shell") { Risk::Read } else { Risk::Low }
+        if matches!(tool, "archive_search" | "file_read" | "file_list" | "shell") {
+            Risk::Read
+        } else {
+            Risk::Low
+        }
     }
 
     /// Applies the command and path rules to a call of one of the runner's own tools.
