@@ -50,7 +50,7 @@ async fn it_tunnels_reaps_and_leaves_nothing_behind([stdin, stdout, from, to]: [
     let turn = Turn {
         conversation: "c".into(),
         batch: Batch { messages: vec![Message { seq: 1, ..Message::default() }], ..Batch::default() },
-        model: ModelProfile { context_window: 9000, max_tokens: 100, brief: false },
+        model: ModelProfile { context_window: 9000, max_tokens: 100, ..ModelProfile::default() },
         limits: Limits { steps: 1, tool_seconds: 60 },
         ..Turn::default()
     };

@@ -86,6 +86,14 @@ impl Attempt<'_> {
         Ok(batches)
     }
 
+    /// Whether a follow-up is waiting that speaks to the agent.
+    pub fn is_addressed(&self) -> Result<bool> {
+        Ok(self.host.unread()?.iter().any(|item| match &item.body {
+            Input::FollowUp(batch) => item.attempt == self.id && batch.messages.iter().any(|it| it.trigger),
+            _ => false,
+        }))
+    }
+
     /// Returns once the host cancels this attempt.
     pub async fn cancelled(&self) -> Result<()> {
         while !self.host.unread()?.iter().any(|item| item.attempt == self.id && item.body == Input::Cancel) {

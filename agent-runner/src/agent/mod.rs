@@ -1,8 +1,11 @@
 //! The agent. The loop is in `turn.rs`, the prompt in `prompt.rs`, and the tool list in `tools/mod.rs`.
 
+mod attachments;
+mod compact;
 mod host;
 mod model;
 mod prompt;
+mod speech;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -50,8 +53,9 @@ async fn answer(
         Some(transcript) => transcript,
         None => Transcript::load(path, turn.settled)?,
     };
-    let model = Model::new(proxy.clone(), turn.model, &prompt::system(workspace, turn), &tools::specs(turn))?;
-    let reply = turn::run(turn, workspace, host, &model, &mut transcript).await?;
+    let (system, tools) = (prompt::system(workspace, turn), tools::specs(turn, workspace));
+    let mut model = Model::new(proxy.clone(), turn.model, &system, &tools)?;
+    let reply = turn::run(turn, workspace, host, &mut model, &mut transcript).await?;
     // After a failure or a cancellation the next turn loads the file again, which repairs it.
     *warm = Some(transcript);
     Ok(reply)

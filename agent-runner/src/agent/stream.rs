@@ -21,8 +21,18 @@ pub struct ToolCall {
 }
 
 impl Answer {
+    pub fn text(&self) -> String {
+        self.content
+            .iter()
+            .filter(|block| block["type"] == "text")
+            .filter_map(|it| it["text"].as_str())
+            .collect()
+    }
+
+    /// It does nothing and says nothing, and not by choice.
     pub fn is_blank(&self) -> bool {
-        self.calls.is_empty() && !self.content.iter().any(|block| block["type"] == "text")
+        let speech = super::speech::clean(&self.text());
+        self.calls.is_empty() && speech.text.trim().is_empty() && !speech.silent
     }
 }
 

@@ -3,16 +3,19 @@
 use anyhow::Result;
 use rockpool_ipc::{Batch, Output, Turn, text};
 
+use super::attachments::{self, Content};
 use super::host::Attempt;
-use super::model::Model;
-use super::stream::ToolCall;
+use super::model::{Model, Refusal};
+use super::stream::{Answer, ToolCall};
 use super::transcript::Transcript;
-use super::{Workspace, prompt, tools};
+use super::{Workspace, compact, prompt, speech, tools};
 
 /// The newest messages and one step's results are never dropped, so each gets only one share of the window.
 const SHARES: usize = 3;
 /// How many of one step's calls are shown as activity.
 const SHOWN_CALLS: usize = 8;
+/// How often one step halves the history for a provider that finds it too long.
+const MAX_SHRINKS: u32 = 3;
 /// Well within what one mailbox item holds.
 const MAX_REPLY_BYTES: usize = 400_000;
 
@@ -20,7 +23,7 @@ pub async fn run(
     turn: &Turn,
     workspace: &Workspace,
     host: &Attempt<'_>,
-    model: &Model,
+    model: &mut Model,
     transcript: &mut Transcript,
 ) -> Result<Output> {
     if let Some(span) = turn.set_aside {
@@ -29,13 +32,14 @@ pub async fn run(
     if let Some(reply) = transcript.reply_after(turn.settled) {
         return Ok(reply);
     }
-    let context = |calls: &[ToolCall]| {
-        tools::Context::new(turn, workspace, host, model.room / SHARES / calls.len().max(1))
-    };
+    transcript.clear_recalled();
+    let mut run = Run { turn, workspace, host, model, transcript };
     // Made as they were, with no model call, so that an approval given meanwhile still fits.
-    let waiting = transcript.waiting_calls();
-    let mut sent = make_calls(&waiting, &context(&waiting), host, transcript).await?;
-    read(&turn.batch, turn, model, transcript)?;
+    let mut sent = run.make_calls(&run.transcript.waiting_calls()).await?;
+    run.read(&turn.batch).await?;
+    if turn.compact {
+        run.compact(true).await?;
+    }
 
     let mut steps = 0;
     let mut was_blank = false;
@@ -43,10 +47,10 @@ pub async fn run(
         // A follow-up is read only if a step is left to answer it. Otherwise it stays due on the host.
         if steps < turn.limits.steps {
             for batch in host.follow_ups()? {
-                read(&batch, turn, model, transcript)?;
+                run.read(&batch).await?;
             }
         }
-        if transcript.is_answered() {
+        if run.transcript.is_answered() {
             break None;
         }
         if steps == turn.limits.steps {
@@ -54,8 +58,7 @@ pub async fn run(
         }
         steps += 1;
 
-        transcript.fit(model.room, turn.settled)?;
-        let answer = model.ask(transcript.messages(), host).await?;
+        let answer = run.ask().await?;
         if answer.is_blank() {
             if !sent.is_empty() {
                 break None;
@@ -65,48 +68,122 @@ pub async fn run(
             continue;
         }
         was_blank = false;
-        transcript.add_assistant(&answer.content, &answer.calls, turn.settled)?;
+        run.transcript.add_assistant(&answer.content, &answer.calls, turn.settled)?;
         if answer.cut_short && answer.calls.is_empty() {
             break Some(prompt::CUT_SHORT.to_owned());
         }
-        sent.extend(make_calls(&answer.calls, &context(&answer.calls), host, transcript).await?);
+        sent.extend(run.make_calls(&answer.calls).await?);
     };
 
-    let mut parts = transcript.answers_after(turn.settled);
-    parts.retain(|part| !sent.iter().any(|input| said_here(input, part)));
+    let answers = transcript.answers_after(turn.settled);
+    let mut parts: Vec<_> = answers.iter().map(|answer| speech::clean(answer).text).collect();
+    parts.retain(|part| !part.is_empty() && !sent.iter().any(|input| said_here(input, part)));
     parts.extend(notice);
     transcript.add_reply(text::shorten(&parts.join("\n\n"), MAX_REPLY_BYTES).into_owned())
 }
 
-/// Returns the arguments of each `send_message` that succeeded.
-async fn make_calls(
-    calls: &[ToolCall],
-    context: &tools::Context<'_>,
-    host: &Attempt<'_>,
-    transcript: &mut Transcript,
-) -> Result<Vec<serde_json::Value>> {
-    let mut sent = Vec::new();
-    for (index, call) in calls.iter().enumerate() {
-        if index < SHOWN_CALLS {
-            host.post(&tools::activity(call))?;
-        }
-        let result = tools::run(context, call, transcript).await?;
-        if let ("send_message", Ok(input), Ok(_)) = (call.name.as_str(), &call.input, &result) {
-            sent.push(input.clone());
-        }
-        transcript.add_result(&call.id, result)?;
-    }
-    Ok(sent)
+struct Run<'a> {
+    turn: &'a Turn,
+    workspace: &'a Workspace,
+    host: &'a Attempt<'a>,
+    model: &'a mut Model,
+    transcript: &'a mut Transcript,
 }
 
-/// Adds the messages that the transcript doesn't hold yet.
-fn read(batch: &Batch, turn: &Turn, model: &Model, transcript: &mut Transcript) -> Result<()> {
-    let fresh: Vec<_> = batch.messages.iter().filter(|message| message.seq > transcript.through()).collect();
-    let Some(last) = fresh.last() else { return Ok(()) };
-    transcript.add_user(last.seq, &prompt::user(turn, batch, &fresh, model.room / SHARES))
+impl<'a> Run<'a> {
+    /// Adds the messages that the transcript doesn't hold yet.
+    async fn read(&mut self, batch: &Batch) -> Result<()> {
+        let fresh: Vec<_> = batch.messages.iter().filter(|it| it.seq > self.transcript.through()).collect();
+        let room = self.model.room / SHARES;
+        if let Some(last) = fresh.last() {
+            let files = attachments::describe(&self.context(2 * attachments::shares(&fresh)), &fresh).await;
+            let text = prompt::user(
+                self.turn,
+                batch,
+                &fresh,
+                &files,
+                if files.is_empty() { room } else { room / 2 },
+            );
+            let media = files.into_iter().filter_map(|file| match file.content {
+                Content::Shown(media) => Some(media),
+                _ => None,
+            });
+            self.transcript.add_user(last.seq, &text, media.collect())?;
+        }
+        if batch.recalled.is_empty() {
+            return Ok(());
+        }
+        self.transcript.recall(&prompt::recalled(&batch.recalled, room / 2))
+    }
+
+    /// One step's model call. A refused request is made again with less history, or without its images and PDFs.
+    async fn ask(&mut self) -> Result<Answer> {
+        if self.transcript.is_over(self.model.room) {
+            self.compact(false).await?;
+        }
+        let (mut bare, mut shrinks) = (false, 0);
+        loop {
+            let messages = self.transcript.messages(self.workspace, self.turn.model, bare)?;
+            let error = match self.model.ask(messages, self.host).await {
+                Ok(answer) if bare => return self.transcript.refuse_media().map(|()| answer),
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            let Some(refusal) = error.downcast_ref::<Refusal>() else { return Err(error) };
+            let suspect = !bare && self.transcript.shows_media() && refusal.may_be_media();
+            if suspect && (shrinks > 0 || !refusal.is_overflow()) {
+                bare = true;
+            } else if !refusal.is_overflow() {
+                return Err(error);
+            } else if shrinks == MAX_SHRINKS {
+                return Err(
+                    error.context("even a short history is too long; check the model's context_window")
+                );
+            } else {
+                shrinks += 1;
+                self.model.room = self.model.room.min(self.transcript.size()) / 2;
+                self.compact(false).await?;
+                self.transcript.clip(self.model.room)?;
+                self.model.offer(&tools::specs(self.turn, self.workspace))?;
+            }
+        }
+    }
+
+    async fn compact(&mut self, all: bool) -> Result<()> {
+        compact::run(self.turn, self.model, self.transcript, all).await?;
+        // There may be an archive to search now.
+        self.model.offer(&tools::specs(self.turn, self.workspace))
+    }
+
+    /// Returns the arguments of each `send_message` that succeeded.
+    async fn make_calls(&mut self, calls: &[ToolCall]) -> Result<Vec<serde_json::Value>> {
+        let context = self.context(calls.len());
+        let mut sent = Vec::new();
+        for (index, call) in calls.iter().enumerate() {
+            // A new message may be a correction. The first call runs anyway, or a busy chat would stall all work.
+            let overtaken = index > 0 && self.host.is_addressed()?;
+            if index < SHOWN_CALLS && !overtaken {
+                self.host.post(&tools::activity(call))?;
+            }
+            let result = tools::run(&context, call, self.transcript, overtaken).await?;
+            if let ("send_message", Ok(input), Ok(_)) = (call.name.as_str(), &call.input, &result) {
+                sent.push(input.clone());
+            }
+            let shown = result.as_ref().ok().and_then(|_| tools::shown(&context, call));
+            self.transcript.add_result(&call.id, result, shown)?;
+        }
+        Ok(sent)
+    }
+
+    /// For work whose `results` split one share of the window.
+    fn context(&self, results: usize) -> tools::Context<'a> {
+        tools::Context::new(self.turn, self.workspace, self.host, self.model.room / SHARES / results.max(1))
+    }
 }
 
 /// Whether a `send_message` call has put `text` in this turn's own chat.
 fn said_here(input: &serde_json::Value, text: &str) -> bool {
-    input["group"].is_null() && input["chat"].is_null() && input["text"].as_str().map(str::trim) == Some(text)
+    input["group"].is_null()
+        && input["chat"].is_null()
+        && input["text"].as_str().is_some_and(|said| speech::clean(said).text.trim() == text)
 }

@@ -40,6 +40,7 @@ impl Workspace {
             (root.join("group"), Access::Write),
             (root.join("global"), Access::Read),
             (root.join("groups"), Access::Read),
+            (root.join("media"), Access::Read),
             // Its mounts decide.
             (root.join("extra"), Access::Write),
             (scratch, Access::Write),

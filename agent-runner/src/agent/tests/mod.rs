@@ -1,6 +1,8 @@
 //! The agent against a scripted model on an in-memory link, with real mailboxes, files and processes.
 
 mod calls;
+mod compaction;
+mod files;
 mod recovery;
 mod tools;
 mod turns;
@@ -30,6 +32,7 @@ type Chunks = mpsc::UnboundedSender<Bytes>;
 /// A model call that waits for the test to answer it.
 struct Asked {
     body: Value,
+    cheap: bool,
     respond: oneshot::Sender<(u16, mpsc::UnboundedReceiver<Bytes>)>,
 }
 
@@ -38,6 +41,12 @@ impl Asked {
         let (chunks, body) = mpsc::unbounded_channel();
         self.respond.send((status, body)).unwrap();
         chunks
+    }
+
+    fn refuse(self, status: u16, message: &str) -> Value {
+        let body = self.body.clone();
+        self.begin(status).send(json!({"error": {"message": message}}).to_string().into()).unwrap();
+        body
     }
 
     /// Streams `events`, and returns the request.
@@ -72,7 +81,9 @@ struct Rig {
 impl Rig {
     async fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
-        for folder in "group global state tmp ipc/input ipc/messages ipc/requests ipc/responses".split(' ') {
+        for folder in
+            "group global media state tmp ipc/input ipc/messages ipc/requests ipc/responses".split(' ')
+        {
             fs::create_dir_all(dir.path().join(folder)).unwrap();
         }
         let (near, far) = tokio::io::duplex(1 << 16);
@@ -87,7 +98,7 @@ impl Rig {
             conversation: "c1".into(),
             assistant: "Rocky".into(),
             group: "family".into(),
-            model: ModelProfile { context_window: 200_000, max_tokens: 1000, brief: false },
+            model: ModelProfile { context_window: 200_000, max_tokens: 1000, ..ModelProfile::default() },
             host_tools: vec![send_message],
             limits: Limits { steps: 50, tool_seconds: 60 },
             ..Turn::default()
@@ -192,9 +203,10 @@ async fn respond(
 ) -> anyhow::Result<hyper::Response<impl hyper::body::Body<Data = Bytes, Error = Infallible>>> {
     assert_eq!(request.uri(), "http://127.0.0.1:3001/v1/messages");
     assert_eq!(request.headers()["x-api-key"], "placeholder");
+    let cheap = request.headers().get("x-rockpool-hint").is_some_and(|hint| hint == "cheap");
     let body = serde_json::from_slice(&request.collect().await?.to_bytes())?;
     let (respond, response) = oneshot::channel();
-    ask.send(Asked { body, respond }).ok();
+    ask.send(Asked { body, cheap, respond }).ok();
     let (status, mut chunks) = response.await?;
     let frames = stream::poll_fn(move |cx| chunks.poll_recv(cx).map(|chunk| Some(Ok(Frame::data(chunk?)))));
     Ok(hyper::Response::builder().status(status).body(StreamBody::new(frames))?)

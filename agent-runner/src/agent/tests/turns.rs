@@ -159,7 +159,12 @@ async fn history_stays_within_the_window_and_keeps_the_newest_message() {
         rig.start(&[(seq, &format!("ask-{seq} {}", "好".repeat(seq.pow(4) as usize)))]);
         for step in (0..=seq % 5).rev() {
             let read = ("file_read", json!({"path": "big"}));
-            let request = rig.model(&if step == 0 { says("ok") } else { calls(&[read.clone(), read]) }).await;
+            let mut asked = rig.asked().await;
+            if asked.cheap {
+                assert!(asked.answer(&says("gist")).to_string().len() < 4000 * 3);
+                asked = rig.asked().await;
+            }
+            let request = asked.answer(&if step == 0 { says("ok") } else { calls(&[read.clone(), read]) });
             assert!(request.to_string().len() < 4000 * 3 + 100, "{}", request.to_string().len());
             assert_eq!(count(&request, &format!("ask-{seq} ")), 1);
         }
@@ -189,4 +194,47 @@ async fn recorded_answers_give_their_text_and_calls() {
         checked += 1;
     }
     assert!(checked > 5);
+}
+
+#[tokio::test]
+async fn thinking_and_the_marker_for_silence_reach_no_draft_and_no_reply() {
+    let mut rig = Rig::new().await;
+    rig.start(&[(1, "hi")]);
+    let chunks = rig.asked().await.begin(200);
+    send(&chunks, &says("Hi.\n<thi")[..2]);
+    assert_eq!(rig.take::<Output>("ipc/messages").await, Output::Draft { text: "Hi.\n".into(), first: true });
+    send(&chunks, &[more(0, "text", "nk>secret"), stop()]);
+    assert_eq!(rig.reply().await, ("Hi.".into(), 1));
+    rig.start(&[(2, "thanks")]);
+    rig.model(&says("[SILENT]")).await;
+    assert_eq!(rig.reply().await, (String::new(), 2));
+    assert!(rig.progress.is_empty());
+    assert!(rig.tool("send_message", json!({"text": "[SILENT]"})).await.unwrap_err().contains("not sent"));
+}
+
+#[tokio::test]
+async fn memories_are_shown_for_one_turn_and_a_late_edit_says_so() {
+    let mut rig = Rig::new().await;
+    let mut late = Batch { recalled: vec!["Mai <3 tea".into()], ..batch(&[(1, "hi")]) };
+    (late.messages[0].age, late.messages[0].edited) = (Some("3 hours".into()), true);
+    rig.start_with(late);
+    let first = rig.model(&calls(&[("file_list", json!({}))])).await;
+    assert_eq!(count(&first, "Mai &lt;3 tea"), 1);
+    assert!(last_blocks(&first)[1]["text"].as_str().unwrap().contains(r#"sent="3 hours ago" edited="true""#));
+    assert_eq!(rig.model(&says("ok")).await["messages"][0], first["messages"][0]);
+    rig.reply().await;
+    rig.start(&[(2, "again")]);
+    assert_eq!(count(&rig.model(&says("ok")).await, "Mai"), 0);
+}
+
+#[tokio::test]
+async fn a_correction_stops_the_later_calls_of_a_step() {
+    let mut rig = Rig::new().await;
+    rig.start(&[(1, "go")]);
+    let asked = rig.asked().await;
+    rig.post(&Input::FollowUp(batch(&[(2, "no, wait")])));
+    asked.answer(&calls(&[("file_list", json!({})), ("shell", json!({"command": "touch a"}))]));
+    let request = rig.model(&says("ok")).await;
+    assert_eq!((count(&request, "not run: a new message"), count(&request, "no, wait")), (1, 1));
+    assert!(!rig.path("group/a").exists());
 }

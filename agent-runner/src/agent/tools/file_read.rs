@@ -1,14 +1,17 @@
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 
 use anyhow::{Context as _, Result, ensure};
 use rockpool_ipc::text;
 use serde_json::Value;
 
 use super::{Context, Tool, string};
+use crate::agent::attachments::media::{self, Media};
+use crate::agent::attachments::office;
 
 pub const TOOL: Tool = Tool {
     name: "file_read",
-    description: "Read a text file. A long one comes in parts: offset is the number of lines to skip.",
+    description: "Read a text or office file, or look at an image. Long text comes in parts: offset is the \
+                  number of lines to skip.",
     brief: "Read a file",
     required: &[("path", "string")],
     optional: &[("offset", "integer")],
@@ -18,12 +21,31 @@ pub const TOOL: Tool = Tool {
 /// Skipping lines blocks the runner, so it has to end.
 const MAX_SKIPPED_BYTES: u64 = 64 << 20;
 
+pub fn media(context: &Context<'_>, path: &str) -> Option<Media> {
+    let mut start = Vec::new();
+    context.workspace.open(path.as_ref()).ok()?.take(64).read_to_end(&mut start).ok()?;
+    media::kind(&start).map(|_| Media::new(&context.workspace.group.join(path).to_string_lossy()))
+}
+
 async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
     let path = string(input, "path")?;
     let offset: Option<usize> = serde_json::from_value(input["offset"].clone()).context("bad offset")?;
     let offset = offset.unwrap_or(0);
     let file = context.workspace.open(path.as_ref()).with_context(|| format!("cannot read {path}"))?;
-    let mut file = BufReader::new(file).take(MAX_SKIPPED_BYTES);
+    let mut file = BufReader::new(file);
+    let start = file.fill_buf()?;
+    if media::kind(start).is_some() {
+        let loaded = media::load(context.workspace, context.turn.model, path.as_ref());
+        return loaded
+            .map(|_| "It is shown below.".to_owned())
+            .with_context(|| format!("cannot show {path}"));
+    }
+    let file: Box<dyn BufRead> = if start.starts_with(office::ZIP) {
+        Box::new(Cursor::new(office::text(file).with_context(|| format!("cannot read {path}"))?))
+    } else {
+        Box::new(file)
+    };
+    let mut file = file.take(MAX_SKIPPED_BYTES);
     for line in 0..offset {
         let skipped = file.skip_until(b'\n')?;
         ensure!(file.limit() > 0, "that offset is over {MAX_SKIPPED_BYTES} bytes in; use the shell");

@@ -1,11 +1,12 @@
 //! The tools. To add one, copy `file_write.rs`, declare the module and list it in [`TOOLS`].
 
+mod archive_search;
 mod confine;
 mod file_edit;
 mod file_list;
 mod file_read;
 mod file_write;
-mod process;
+pub mod process;
 mod shell;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -13,12 +14,14 @@ use futures_util::future::BoxFuture;
 use rockpool_ipc::{Call, Output, Response, ToolSpec, Turn, text};
 use serde_json::{Map, Value, json};
 
-use super::Workspace;
+use super::attachments::media::Media;
 use super::host::Attempt;
 use super::stream::ToolCall;
-use super::transcript::Transcript;
+use super::transcript::{Transcript, archive};
+use super::{Workspace, speech};
 
-const TOOLS: &[Tool] = &[shell::TOOL, file_read::TOOL, file_write::TOOL, file_edit::TOOL, file_list::TOOL];
+const TOOLS: &[Tool] =
+    &[shell::TOOL, file_read::TOOL, file_write::TOOL, file_edit::TOOL, file_list::TOOL, archive_search::TOOL];
 
 const MAX_RESULT_BYTES: usize = 30_000;
 const MIN_RESULT_BYTES: usize = 200;
@@ -41,11 +44,11 @@ struct Tool {
 }
 
 pub struct Context<'a> {
-    turn: &'a Turn,
-    workspace: &'a Workspace,
+    pub turn: &'a Turn,
+    pub workspace: &'a Workspace,
     host: &'a Attempt<'a>,
     /// The most bytes that a result should have.
-    cap: usize,
+    pub cap: usize,
 }
 
 impl<'a> Context<'a> {
@@ -78,8 +81,11 @@ impl<'a> Context<'a> {
 }
 
 /// What the model is offered: our tools, then the host's.
-pub fn specs(turn: &Turn) -> Vec<ToolSpec> {
-    offered(turn).map(|tool| tool.spec(turn.model.brief)).chain(turn.host_tools.iter().cloned()).collect()
+pub fn specs(turn: &Turn, workspace: &Workspace) -> Vec<ToolSpec> {
+    offered(turn, workspace)
+        .map(|tool| tool.spec(turn.model.brief))
+        .chain(turn.host_tools.iter().cloned())
+        .collect()
 }
 
 /// The result or the error, as the model will see it. The outer error is a broken mailbox or transcript.
@@ -87,12 +93,19 @@ pub async fn run(
     context: &Context<'_>,
     call: &ToolCall,
     transcript: &Transcript,
+    overtaken: bool,
 ) -> Result<Result<String, String>> {
-    let Response { ok, mut content, receipt, .. } = dispatch(context, call, transcript).await?;
+    let Response { ok, mut content, receipt, .. } = dispatch(context, call, transcript, overtaken).await?;
     if let Some(receipt) = receipt.filter(|_| !context.turn.model.brief) {
         content += &format!("\n[receipt: {receipt}]");
     }
     Ok(if ok { Ok(content) } else { Err(content) })
+}
+
+/// The image or PDF that a successful call asked to see.
+pub fn shown(context: &Context<'_>, call: &ToolCall) -> Option<Media> {
+    let input = call.input.as_ref().ok().filter(|_| call.name == file_read::TOOL.name)?;
+    file_read::media(context, input["path"].as_str()?)
 }
 
 pub fn activity(call: &ToolCall) -> Output {
@@ -102,13 +115,21 @@ pub fn activity(call: &ToolCall) -> Output {
     Output::Activity { tool: line(&call.name), detail: line(detail) }
 }
 
-async fn dispatch(context: &Context<'_>, call: &ToolCall, transcript: &Transcript) -> Result<Response> {
+async fn dispatch(
+    context: &Context<'_>,
+    call: &ToolCall,
+    transcript: &Transcript,
+    overtaken: bool,
+) -> Result<Response> {
     let name = &call.name;
     let input = match arguments(call) {
         Ok(input) => input,
         Err(error) => return context.report(name, &Value::Null, Err(error)).await,
     };
-    if let Some(tool) = offered(context.turn).find(|tool| tool.name == name) {
+    if overtaken {
+        let why = anyhow!("not run: a new message came; read it, then call again if this is still wanted");
+        context.report(name, input, Err(why)).await
+    } else if let Some(tool) = offered(context.turn, context.workspace).find(|tool| tool.name == name) {
         let verdict = context.request(Call::Check { name: name.clone(), input: input.clone() }).await?;
         if !verdict.ok {
             return Ok(verdict);
@@ -116,10 +137,27 @@ async fn dispatch(context: &Context<'_>, call: &ToolCall, transcript: &Transcrip
         transcript.mark_started(&call.id)?;
         context.report(name, input, (tool.run)(context, input).await).await
     } else if context.turn.host_tools.iter().any(|tool| tool.name == *name) {
-        context.request(Call::Tool { name: name.clone(), input: input.clone() }).await
+        match spoken(name, input.clone()) {
+            Ok(input) => context.request(Call::Tool { name: name.clone(), input }).await,
+            Err(error) => context.report(name, input, Err(error)).await,
+        }
     } else {
         context.report(name, input, Err(anyhow!("no tool {name:?} is on offer"))).await
     }
+}
+
+/// A host tool's arguments, with any words for a chat cleaned as a reply is.
+fn spoken(tool: &str, mut input: Value) -> Result<Value> {
+    let field = match tool {
+        "send_message" => "text",
+        "send_file" => "caption",
+        _ => return Ok(input),
+    };
+    if let Some(Value::String(text)) = input.get_mut(field).filter(|text| **text != "") {
+        *text = speech::clean(text).text;
+        ensure!(field == "caption" || !text.is_empty(), "not sent: the text holds nothing for a chat");
+    }
+    Ok(input)
 }
 
 /// The call's arguments, if a mailbox item can carry them.
@@ -136,8 +174,10 @@ fn arguments(call: &ToolCall) -> Result<&Value> {
     Ok(input)
 }
 
-fn offered(turn: &Turn) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(|tool| !turn.withheld_tools.iter().any(|name| name == tool.name))
+fn offered(turn: &Turn, workspace: &Workspace) -> impl Iterator<Item = &'static Tool> {
+    let archived = !turn.model.brief && archive::path(&workspace.state, &turn.conversation).exists();
+    let useful = TOOLS.iter().filter(move |tool| archived || tool.name != archive_search::TOOL.name);
+    useful.filter(|tool| !turn.withheld_tools.iter().any(|name| name == tool.name))
 }
 
 fn string<'a>(input: &'a Value, name: &str) -> Result<&'a str> {

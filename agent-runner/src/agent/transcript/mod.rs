@@ -2,6 +2,9 @@
 //!
 //! Nothing is synced. The host holds the messages, and loading repairs whatever a crash leaves.
 
+pub mod archive;
+mod replay;
+
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
@@ -13,6 +16,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+pub use self::replay::Message;
+use super::attachments::media::{self, Media};
 use super::stream::ToolCall;
 
 const VERSION: u64 = 1;
@@ -32,6 +37,11 @@ struct Entry {
     content: Vec<Box<RawValue>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     step: Option<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    media: Vec<Media>,
+    /// A block of memories, shown for one turn and never saved.
+    #[serde(skip)]
+    recalled: Option<Box<RawValue>>,
 }
 
 /// What it takes to make an assistant entry's calls in a later attempt.
@@ -47,6 +57,8 @@ struct Step {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
+    /// Stands for all that is in the archive. It comes first.
+    Summary,
     User,
     Assistant,
     /// One of our own tools is about to run. Only loading reads this, so it is not kept in memory.
@@ -55,12 +67,6 @@ enum Kind {
     Result,
     /// What was handed to the host for the chat. The model never sees it.
     Reply,
-}
-
-#[derive(Serialize)]
-pub struct Message<'a> {
-    role: &'static str,
-    content: Vec<&'a RawValue>,
 }
 
 impl Transcript {
@@ -116,21 +122,8 @@ impl Transcript {
         calls.collect()
     }
 
-    pub fn messages(&self) -> Vec<Message<'_>> {
-        let mut messages: Vec<Message> = Vec::new();
-        for entry in self.entries.iter().filter(|entry| entry.kind != Kind::Reply) {
-            let role = if entry.kind == Kind::Assistant { "assistant" } else { "user" };
-            let content = entry.content.iter().map(AsRef::as_ref);
-            match messages.last_mut() {
-                Some(last) if last.role == role => last.content.extend(content),
-                _ => messages.push(Message { role, content: content.collect() }),
-            }
-        }
-        messages
-    }
-
-    pub fn add_user(&mut self, seq: Seq, text: &str) -> Result<()> {
-        self.append(Entry::new(seq, Kind::User, &[json!({"type": "text", "text": text})])?)
+    pub fn add_user(&mut self, seq: Seq, text: &str, media: Vec<Media>) -> Result<()> {
+        self.append(Entry { media, ..Entry::of_text(seq, Kind::User, text)? })
     }
 
     pub fn add_assistant(&mut self, content: &[Value], calls: &[ToolCall], settled: Seq) -> Result<()> {
@@ -144,14 +137,19 @@ impl Transcript {
         self.save(&Entry::new(self.through(), Kind::Started, &[json!({"type": "started", "id": id})])?)
     }
 
-    pub fn add_result(&mut self, id: &str, result: Result<String, String>) -> Result<()> {
-        self.append(Entry::result(self.through(), id, result)?)
+    pub fn add_result(
+        &mut self,
+        id: &str,
+        result: Result<String, String>,
+        media: Option<Media>,
+    ) -> Result<()> {
+        self.append(Entry { media: Vec::from_iter(media), ..Entry::result(self.through(), id, result)? })
     }
 
     /// Saves the reply, and returns it for posting.
     pub fn add_reply(&mut self, text: String) -> Result<Output> {
         let through = self.through();
-        self.append(Entry::new(through, Kind::Reply, &[json!({"type": "text", "text": text})])?)?;
+        self.append(Entry::of_text(through, Kind::Reply, &text)?)?;
         Ok(Output::Reply { text, through })
     }
 
@@ -160,29 +158,6 @@ impl Transcript {
         let before = self.entries.len();
         self.entries.retain(|entry| entry.seq <= span.after || entry.seq > span.through);
         if self.entries.len() == before { Ok(()) } else { self.rewrite() }
-    }
-
-    /// Once the history outgrows `room` bytes, cuts it to half of that, so that its start seldom changes.
-    pub fn fit(&mut self, room: usize, settled: Seq) -> Result<()> {
-        let mut size: usize = self.entries.iter().map(Entry::size).sum();
-        if size <= room {
-            return Ok(());
-        }
-        // Whole exchanges go first. Then the open turn loses its older tool calls, each with its results.
-        let newest_step = self.entries.iter().rposition(|entry| entry.kind == Kind::Assistant);
-        let (mut index, mut dropping) = (0, false);
-        self.entries.retain(|entry| {
-            let (over, open) = (size > room / 2, entry.seq > settled);
-            dropping = match entry.kind {
-                Kind::User => over && !open,
-                Kind::Assistant if open => over && Some(index) != newest_step && !entry.calls().is_empty(),
-                _ => dropping,
-            };
-            index += 1;
-            size -= if dropping { entry.size() } else { 0 };
-            !dropping
-        });
-        self.rewrite()
     }
 
     /// Makes the history start with a user and pairs each call with one result, except for the last step's
@@ -198,6 +173,7 @@ impl Transcript {
                     continue;
                 }
                 Kind::User => true,
+                Kind::Summary => self.entries.is_empty(),
                 Kind::Result => {
                     entry.fields("tool_result", "tool_use_id").iter().all(|id| unanswered.contains(id))
                 }
@@ -295,8 +271,14 @@ impl Entry {
             seq,
             kind,
             step: None,
+            media: Vec::new(),
+            recalled: None,
             content: content.iter().map(to_raw_value).collect::<Result<_, _>>()?,
         })
+    }
+
+    fn of_text(seq: Seq, kind: Kind, text: &str) -> Result<Self> {
+        Self::new(seq, kind, &[json!({"type": "text", "text": text})])
     }
 
     fn result(seq: Seq, id: &str, result: Result<String, String>) -> Result<Self> {
@@ -310,8 +292,9 @@ impl Entry {
     fn size(&self) -> usize {
         /// What a message's braces and role take.
         const FRAME: usize = 32;
-        let blocks = self.content.iter().map(|block| block.get().len());
-        if self.kind == Kind::Reply { 0 } else { FRAME + blocks.sum::<usize>() }
+        let blocks = self.content.iter().chain(&self.recalled).map(|block| block.get().len());
+        let media = self.media.len().min(media::MAX_SHOWN) * media::WEIGHT;
+        if self.kind == Kind::Reply { 0 } else { FRAME + media + blocks.sum::<usize>() }
     }
 
     fn is_well_formed(&self) -> bool {
@@ -319,7 +302,7 @@ impl Entry {
         match self.kind {
             Kind::Result => results == 1 && self.content.len() == 1,
             Kind::Assistant => results == 0 && !(self.text().is_empty() && self.calls().is_empty()),
-            Kind::User => results == 0 && self.calls().is_empty() && !self.text().is_empty(),
+            Kind::User | Kind::Summary => results == 0 && self.calls().is_empty() && !self.text().is_empty(),
             Kind::Reply | Kind::Started => results == 0 && self.calls().is_empty(),
         }
     }

@@ -1,0 +1,138 @@
+//! Moving entries out of the transcript, into a file beside it that only grows.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rockpool_ipc::{Seq, text};
+use serde_json::json;
+
+use super::{Entry, Kind, Transcript, VERSION};
+
+/// A search blocks the runner, so it has to end.
+const MAX_SEARCHED_BYTES: u64 = 32 << 20;
+const MIN_CLIPPED_BYTES: usize = 400;
+
+pub fn path(state: &Path, conversation: &str) -> PathBuf {
+    state.join(format!("{conversation}.archive.jsonl"))
+}
+
+/// The newest part of an archive as text, oldest first.
+pub fn read(path: &Path) -> Result<impl Iterator<Item = String>> {
+    let mut file = File::open(path).context("cannot open the archive")?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_SEARCHED_BYTES)))?;
+    let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    Ok(lines.filter_map(|line| serde_json::from_slice::<Entry>(&line).ok()?.line()))
+}
+
+impl Transcript {
+    pub fn size(&self) -> usize {
+        self.entries.iter().map(Entry::size).sum()
+    }
+
+    pub fn is_over(&self, room: usize) -> bool {
+        self.size() > room
+    }
+
+    /// Marks the entries that must go for `keep` bytes to remain. Whole exchanges go first, or `all` of them.
+    /// Then the open turn loses its older tool calls, each with its results.
+    pub fn older(&self, keep: usize, settled: Seq, all: bool) -> Vec<bool> {
+        let newest_step = self.entries.iter().rposition(|entry| entry.kind == Kind::Assistant);
+        let (mut size, mut going) = (self.size(), false);
+        let marks = self.entries.iter().enumerate().map(|(index, entry)| {
+            let (over, open) = (size > keep, entry.seq > settled);
+            going = match entry.kind {
+                Kind::User => (over || all) && !open,
+                Kind::Assistant if open => over && Some(index) != newest_step && !entry.calls().is_empty(),
+                _ => going,
+            };
+            size -= if going { entry.size() } else { 0 };
+            going
+        });
+        marks.collect()
+    }
+
+    /// The marked entries as text.
+    pub fn lines(&self, marks: &[bool]) -> Vec<String> {
+        self.entries.iter().zip(marks).filter(|(_, marked)| **marked).filter_map(|it| it.0.line()).collect()
+    }
+
+    /// Empty if there is none.
+    pub fn summary(&self) -> String {
+        self.entries.first().filter(|entry| entry.kind == Kind::Summary).map(Entry::text).unwrap_or_default()
+    }
+
+    /// Replaces the marked entries and the last summary with `summary`.
+    pub fn archive(&mut self, marks: &[bool], summary: Option<&str>) -> Result<()> {
+        let entries = std::mem::take(&mut self.entries).into_iter().zip(marks);
+        let (old, kept): (Vec<_>, Vec<_>) =
+            entries.partition(|(it, marked)| **marked || it.kind == Kind::Summary);
+        self.keep_in_archive(old.iter().map(|it| &it.0))?;
+        // No span of messages includes this `seq`, so a summary is never set aside.
+        self.entries.extend(summary.map(|text| Entry::of_text(Seq::MIN, Kind::Summary, text)).transpose()?);
+        self.entries.extend(kept.into_iter().map(|it| it.0));
+        self.rewrite()
+    }
+
+    /// The last resort: cuts the longest messages and results, archiving them whole.
+    pub fn clip(&mut self, room: usize) -> Result<()> {
+        let cap = crate::agent::prompt::fair_cap(self.entries.iter().map(Entry::size), room);
+        let cap = cap.max(MIN_CLIPPED_BYTES);
+        let long =
+            |entry: &Entry| matches!(entry.kind, Kind::User | Kind::Result) && entry.body().len() > cap;
+        self.keep_in_archive(self.entries.iter().filter(|entry| long(entry)))?;
+        for entry in self.entries.iter_mut().filter(|entry| long(entry)) {
+            let Some(mut block) = entry.blocks("text").chain(entry.blocks("tool_result")).next() else {
+                continue;
+            };
+            let cut =
+                format!("{}\n[cut short; the whole is in the archive]", text::prefix(&entry.body(), cap));
+            block[if entry.kind == Kind::User { "text" } else { "content" }] = cut.into();
+            entry.content = vec![serde_json::value::to_raw_value(&block)?];
+        }
+        self.rewrite()
+    }
+
+    /// Synced, because the transcript is about to lose them.
+    fn keep_in_archive<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
+        let mut entries = entries.peekable();
+        if entries.peek().is_none() {
+            return Ok(());
+        }
+        let path = self.path.with_extension("archive.jsonl");
+        let append = || {
+            let file = File::options().append(true).create(true).open(&path)?;
+            let mut writer = BufWriter::new(&file);
+            // The line break ends whatever a crash left half written.
+            writeln!(writer, "\n{}", json!({"v": VERSION}))?;
+            for entry in entries {
+                serde_json::to_writer(&mut writer, entry)?;
+                writeln!(writer)?;
+            }
+            writer.flush()?;
+            file.sync_data()
+        };
+        append().with_context(|| format!("cannot add to {}; check the disk's free space", path.display()))
+    }
+}
+
+impl Entry {
+    fn body(&self) -> String {
+        self.text() + &self.fields("tool_result", "content").concat()
+    }
+
+    /// For a summarizer or a search. Thinking is left out.
+    fn line(&self) -> Option<String> {
+        let who = match self.kind {
+            Kind::User => "chat",
+            Kind::Assistant => "assistant",
+            Kind::Result => "tool result",
+            Kind::Summary => "summary",
+            Kind::Started | Kind::Reply => return None,
+        };
+        let calls =
+            self.blocks("tool_use").map(|call| format!(" (calls {} with {})", call["name"], call["input"]));
+        Some(format!("[{who}] {}{}", self.body(), calls.collect::<String>()))
+    }
+}
