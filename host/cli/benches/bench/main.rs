@@ -5,6 +5,7 @@
 
 mod cold;
 mod footprint;
+mod memory;
 mod receipts;
 mod relay;
 mod report;
@@ -22,6 +23,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("start", start::run),
     ("footprint", footprint::run),
     ("receipts", receipts::run),
+    ("memory", memory::run),
 ];
 
 fn main() -> ExitCode {

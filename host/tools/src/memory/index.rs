@@ -44,7 +44,7 @@ impl Index {
     pub fn candidates(&self, tx: &Tx, group: &GroupId, query: &str, last_id: i64) -> Result<Candidates> {
         let mut probes = Vec::new();
         for term in words::terms(query) {
-            let phrase = format!("\"{}\"", tokens(group, &term));
+            let phrase = phrase(group, &term);
             let newest = self.newest(tx, &phrase)?;
             if !newest.is_empty() {
                 probes.push(Probe { term, phrase, rarity: rarity(&newest, last_id), newest });
@@ -56,7 +56,8 @@ impl Index {
 
         let phrases: Vec<_> = rarest.iter().map(|it| it.phrase.as_str()).collect();
         let mut ids = Vec::new();
-        for lookup in lookups(&phrases) {
+        let word_for_word = words::gist(query).map(|gist| phrase(group, &gist));
+        for lookup in word_for_word.into_iter().chain(lookups(&phrases)) {
             if ids.len() < MAX_CANDIDATES {
                 add_new(&mut ids, self.newest(tx, &lookup)?);
             }
@@ -106,6 +107,10 @@ fn add_new(ids: &mut Vec<i64>, more: impl IntoIterator<Item = i64>) {
             ids.push(id);
         }
     }
+}
+
+fn phrase(group: &GroupId, words: &[words::Word]) -> String {
+    format!("\"{}\"", tokens(group, words))
 }
 
 fn tokens(group: &GroupId, words: &[words::Word]) -> String {

@@ -23,6 +23,10 @@ pub(super) struct Word {
 }
 
 impl Word {
+    fn is_filler(&self) -> bool {
+        FILLER.split(' ').any(|it| it == self.written)
+    }
+
     /// Chinese and Japanese have no spaces, so each character comes as a word of its own.
     fn is_character(&self) -> bool {
         self.written.chars().count() == 1 && self.written.chars().all(|c| c >= '\u{2e80}')
@@ -49,14 +53,22 @@ pub(super) type Term = Vec<Word>;
 pub(super) fn terms(query: &str) -> Vec<Term> {
     let words = words(query);
     let runs = words.chunk_by(|a, b| a.is_character() && b.is_character());
-    let is_filler = |term: &[Word]| term.iter().all(|word| FILLER.split(' ').any(|it| it == word.written));
     let mut terms: Vec<Term> = Vec::new();
-    for term in runs.flat_map(|run| run.windows(run.len().min(2))).filter(|term| !is_filler(term)) {
+    for term in
+        runs.flat_map(|run| run.windows(run.len().min(2))).filter(|term| !term.iter().all(Word::is_filler))
+    {
         if terms.len() < MAX_TERMS && !terms.iter().any(|it| it == term) {
             terms.push(term.to_vec());
         }
     }
     terms
+}
+
+/// A short query without the filler at its ends: "Mai like to drink" of "what does Mai like to drink?".
+pub(super) fn gist(query: &str) -> Option<Vec<Word>> {
+    let mut words: Vec<_> = words(query).into_iter().skip_while(Word::is_filler).collect();
+    words.truncate(words.iter().rposition(|it| !it.is_filler())? + 1);
+    (2..=8).contains(&words.len()).then_some(words)
 }
 
 /// The weights of the terms that `text` has. A term counts for more when it is written just as asked, or
