@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rockpool_proxy::Proxy;
 use rockpool_supervisor::store::{Tx, now};
 use rockpool_supervisor::{GroupId, Store, estop};
@@ -82,7 +82,6 @@ async fn consolidate(store: &Store, proxy: &Proxy, group: &GroupId) -> Result<()
     let array = answer.find('[').zip(answer.rfind(']')).and_then(|(start, end)| answer.get(start..=end));
     let merges: Option<Vec<Merge>> = array.and_then(|it| serde_json::from_str(it).ok());
     let merges = merges.context("the model's answer was not the list asked for")?;
-    ensure!(merges.len() <= notes.len(), "the model made more notes than it was given");
     store.write(|tx| {
         if !estop::is_stopped(tx)? {
             merges.into_iter().try_for_each(|merge| apply(tx, group, &notes, merge))?;
