@@ -22,6 +22,7 @@ mod install;
 mod model;
 mod server;
 mod telegram;
+pub mod whatsapp_cloud;
 mod world;
 
 use std::time::{Duration, Instant};

@@ -2,6 +2,8 @@
 //!
 //! The text reads well with every span ignored, so it is also the fallback when markup is refused.
 
+#[cfg(test)]
+mod platform_tests;
 mod render;
 mod split;
 #[cfg(test)]

@@ -2,6 +2,13 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::*;
 
+#[rustfmt::skip]
+pub const PIECES: &[&str] = &[
+    " ", " ", "\n", "\n\n", "\r\n", "    ", "*", "**", "_", "__", "~", "~~", "`", "\n```\n", "\n```rust\n",
+    "\n# ", "\n> ", "\n- ", "\n  - ", "\n1. ", "\n---\n", "|", "\n\n|a|b|\n|-|-|\n", "[", "]", "](", ")", "![",
+    "](http://x.io)", "\n\n[r]: ", "<b>", "<", ">", "&", "&amp;", "\\", "😀", "👨‍👩‍👧", "e\u{301}", "你好",
+];
+
 fn styles(styled: &Styled) -> Vec<(&str, Style)> {
     styled
         .spans
@@ -89,12 +96,6 @@ fn deep_nesting_does_not_multiply_the_output() {
 
 #[test]
 fn random_markdown_keeps_its_words_and_splits_within_the_limit() {
-    #[rustfmt::skip]
-    const PIECES: &[&str] = &[
-        " ", " ", "\n", "\n\n", "\r\n", "    ", "*", "**", "_", "__", "~", "~~", "`", "\n```\n", "\n```rust\n",
-        "\n# ", "\n> ", "\n- ", "\n  - ", "\n1. ", "\n---\n", "|", "\n\n|a|b|\n|-|-|\n", "[", "]", "](", ")", "![",
-        "](http://x.io)", "\n\n[r]: ", "<b>", "<", ">", "&", "&amp;", "\\", "😀", "👨‍👩‍👧", "e\u{301}", "你好",
-    ];
     let visible = |text: &str| text.chars().filter(|c| !c.is_whitespace()).collect::<String>();
     for seed in 0..3000 {
         let mut random = fastrand::Rng::with_seed(seed);
