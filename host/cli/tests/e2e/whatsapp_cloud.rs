@@ -228,7 +228,7 @@ fn a_slow_turn_shows_typing() {
 fn a_photo_is_fetched_only_from_whatsapp_and_within_the_cap() {
     let (mut cloud, elsewhere) = (Cloud::start(), Graph::start());
     let files = [
-        (cloud.graph.hold(PIXEL, &elsewhere), "not one of WhatsApp"),
+        (cloud.graph.hold(PIXEL, &elsewhere), "download"),
         (cloud.graph.hold(&vec![0; 2 << 20], &cloud.graph), "too big"),
         (cloud.graph.hold(PIXEL, &cloud.graph), "iVBORw0KGgo"),
     ];
@@ -237,8 +237,9 @@ fn a_photo_is_fetched_only_from_whatsapp_and_within_the_cap() {
         cloud.settle();
         let request = cloud.model().requests().pop().unwrap();
         assert!(request.prompt().contains("look here"));
-        assert!(request.body.to_string().contains(expected), "{expected}: {}", request.prompt());
+        assert!(format!("{:?}", request.turns.last()).contains(expected), "{expected}: {}", request.prompt());
     }
+    cloud.world.wait_for_log("not one of WhatsApp");
     assert_eq!(elsewhere.downloads(), 0);
 }
 

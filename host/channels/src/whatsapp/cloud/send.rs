@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::api::Api;
 use super::is_number;
 
-/// Of a caption, and of the text above buttons.
+/// Of the text above buttons.
 const MAX_SHORT_TEXT: usize = 1024;
 const MAX_BUTTONS: usize = 3;
 const MAX_LABEL: usize = 20;
@@ -33,15 +33,10 @@ pub async fn deliver(api: &Api, outgoing: &Outgoing) -> Result<String, SendError
     };
 
     let (kind, mut media) = upload(api, file).await?;
-    if is_short && !text.is_empty() {
+    if !text.is_empty() {
         media["caption"] = json!(text);
     }
-    let id = post(api, outgoing, kind, media).await?;
-    if !is_short && let Err(error) = post(api, outgoing, "text", plain).await {
-        // Another try would repeat the file.
-        return Err(SendError::Unknown(format!("the file was sent, but perhaps not its caption: {error}")));
-    }
-    Ok(id)
+    post(api, outgoing, kind, media).await
 }
 
 /// The indicator lasts 25 seconds, and also marks the message as read.
