@@ -1,8 +1,11 @@
 use std::time::Duration;
 
-use rockpool_testkit::{BOT_ID, BOT_TOKEN, FAMILY, Fault, GUEST, Gate, OWNER, Reply, Sent, World, says};
+use rockpool_testkit::{
+    BOT_ID, BOT_TOKEN, FAMILY, Fault, GUEST, Gate, OWNER, PIXEL, Reply, Sent, World, says,
+};
 use serde_json::{Value, json};
 
+use crate::telegram_groups::{images, send_file};
 use crate::{running, stopped};
 
 /// What the owner's chat receives when the model says `markdown`.
@@ -63,7 +66,7 @@ fn odd_updates_hold_nothing_up_and_a_bare_photo_is_kept() {
     world.telegram.post(says(OWNER, "").on_a_photo());
     world.start();
 
-    assert!(world.model.wait_for_request(1).prompt().contains("[photo, not shown]"));
+    assert!(images(&world.model.wait_for_request(1)) == 1);
     world.wait_for_log("skipped a Telegram update");
     world.telegram.wait_until_confirmed();
 }
@@ -321,9 +324,32 @@ fn published_updates_are_answered_and_every_request_fits_the_specification() {
     assert!(has_type(&api, "CallbackQuery", &press["callback_query"]), "{press}");
     world.telegram.wait_for_call("answerCallbackQuery", 1);
 
+    world.settle();
+    world.write("groups/family/a.png", PIXEL);
+    world.write("groups/family/a.txt", "a");
+    world.model.will([send_file("a.png", "**a**"), send_file("a.txt", ""), Reply::text("Sent.")]);
+    world.telegram.post(says(FAMILY, "@rocky_bot files").on_a_photo().in_topic(55));
+    world.settle();
+
+    world.configure("channels.telegram", "live_replies = true");
+    world.configure("autonomy", "always_ask = []");
+    world.telegram.set_privacy_mode(true);
+    world.restart();
+    let gate = Gate::default();
+    world.model.will([Reply::shell("true"), Reply::text("**Done**").held(&gate)]);
+    world.telegram.fail("editMessageText", [Fault::Status(400, "Bad Request: message can't be edited")]);
+    world.telegram.post(says(OWNER, "slowly"));
+    world.telegram.wait_for_text(OWNER, "…");
+    gate.open();
+    for method in
+        "sendPhoto sendDocument getFile editMessageText deleteMessage getChatMember setMyCommands".split(' ')
+    {
+        world.telegram.wait_for_call(method, 1);
+    }
+
     let entity_types = api["types"]["MessageEntity"]["fields"][0]["description"].as_str().unwrap();
     assert_eq!(sent.styles.iter().filter(|(kind, _)| entity_types.contains(&format!("{kind:?}"))).count(), 7);
-    for call in world.telegram.all_calls() {
+    for call in world.telegram.all_calls().iter().filter(|call| call.method != "download") {
         assert!(has_fields(&api, &api["methods"][&call.method], &call.body), "{call:?}");
     }
 }
