@@ -141,7 +141,7 @@ fn a_rate_limited_edit_is_made_after_the_wait() {
 #[test]
 fn silence_removes_the_draft() {
     let world = live();
-    drafting(&world, Reply::text("")).open();
+    drafting(&world, Reply::text("[SILENT]")).open();
     ends_with(&world, &[], 1);
 }
 
