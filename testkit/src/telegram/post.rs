@@ -114,7 +114,11 @@ pub(super) fn edited(message: &Value, text: &str) -> Value {
 }
 
 pub(super) fn bot_message(sent: &Sent, bot: &Value) -> Value {
-    json!({ "message_id": sent.id, "date": 1_800_000_000, "chat": chat_object(sent.chat), "from": bot, "text": sent.text })
+    let mut message = json!({ "message_id": sent.id, "date": 1_800_000_000, "chat": chat_object(sent.chat), "from": bot, "text": sent.text });
+    if let Some(topic) = sent.body.get("message_thread_id") {
+        (message["is_topic_message"], message["message_thread_id"]) = (true.into(), topic.clone());
+    }
+    message
 }
 
 fn chat_object(id: i64) -> Value {

@@ -61,6 +61,7 @@ fn a_reply_to_the_bot_is_answered_as_a_reply_and_brings_the_quote() {
 #[test]
 fn odd_updates_hold_nothing_up_and_a_bare_photo_is_kept() {
     let mut world = stopped();
+    world.configure("providers.main", "images = true");
     world.telegram.deliver(json!({ "hologram": { "id": 1 } }));
     world.telegram.deliver(json!({ "message": { "message_id": "seven" } }));
     world.telegram.post(says(OWNER, "").on_a_photo());

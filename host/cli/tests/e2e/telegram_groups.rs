@@ -33,8 +33,7 @@ fn everything_that_a_turn_sends_goes_to_its_topic() {
     world.telegram.post(says(FAMILY, "@Rocky go").in_topic(55));
     assert_eq!(world.telegram.wait_for_call("sendChatAction", 1).body["message_thread_id"], 55);
     gate.open();
-    world.telegram.wait_for_prompt(FAMILY, 1);
-    world.telegram.post(says(FAMILY, &format!("/approve {}", world.wait_for_approval())).in_topic(55));
+    world.telegram.press(&world.telegram.wait_for_prompt(FAMILY, 1), "Approve", OWNER);
     world.telegram.wait_for_text(FAMILY, "Done.");
 
     let sent = world.telegram.sent(FAMILY);
@@ -96,9 +95,10 @@ fn a_refused_send_moves_the_group_with_its_reply_and_its_late_messages() {
 #[test]
 fn an_album_that_spans_polls_and_a_crash_reaches_one_turn() {
     let mut world = stopped();
+    world.configure("providers.main", "images = true");
     world.telegram.post(in_album("a", "@Rocky which is best?"));
     world.telegram.post(in_album("a", ""));
-    world.telegram.fail("getUpdates", [Fault::None, Fault::Hang, Fault::None, Fault::Hang]);
+    world.telegram.fail("getUpdates", [Fault::None, Fault::Hang, Fault::None, Fault::RetryAfter(3)]);
     world.start();
     world.telegram.wait_for_call("getUpdates", 2);
     world.kill();
@@ -147,7 +147,7 @@ fn a_file_that_is_too_big_is_refused_whatever_it_claims_and_its_text_is_kept() {
 
 #[test]
 fn a_reply_brings_the_file_that_it_replies_to_and_a_moving_sticker_its_still() {
-    let world = running();
+    let world = running_with("providers.main", "images = true");
     let photo = world.telegram.post(says(FAMILY, "").on_a_photo().from(GUEST, "Gus"));
     ask(&world, FAMILY, "@Rocky hi");
     world.telegram.post(says(FAMILY, "@Rocky what is it?").with("reply_to_message", photo.clone()));
