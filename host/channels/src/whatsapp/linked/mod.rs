@@ -1,1 +1,195 @@
+//! WhatsApp as a linked device. `client` alone drives the library's connection; the rest only reads and writes its types.
 
+mod client;
+mod connection;
+mod content;
+mod ids;
+mod incoming;
+mod login;
+mod media;
+mod outgoing;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use bytes::Bytes;
+use rockpool_supervisor::{
+    Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
+};
+use serde::Deserialize;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
+use whatsapp_rust::download::{DownloadParams, MediaType};
+use whatsapp_rust::prelude::{Event, Jid, wa};
+
+pub use client::{Prompt, link, unlink};
+pub use ids::phone_number;
+pub use login::Login;
+/// The types in [`Device`].
+pub use whatsapp_rust as library;
+
+/// WhatsApp takes far more, but folds a long message behind "Read more".
+const PART_LIMIT: usize = 4000;
+const FETCH_DEADLINE: Duration = Duration::from_secs(120);
+
+/// `[channels.whatsapp]`
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub number: Number,
+}
+
+/// Whose account is linked. The default is the one that says less.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Number {
+    #[default]
+    Owner,
+    Assistant,
+}
+
+/// All that is asked of the library's client. WhatsApp has no offline server, so tests stand in here.
+#[async_trait]
+pub trait Device: Send + Sync {
+    /// Stays connected until it is dropped or WhatsApp turns it away for good.
+    /// Messages are acknowledged only once [`Session::store`] has taken them.
+    async fn run(
+        &self,
+        folder: &Path,
+        session: Arc<Session>,
+        events: UnboundedSender<Arc<Event>>,
+    ) -> Result<()>;
+    fn account(&self) -> Option<Account>;
+    /// The phone number behind a LID, if WhatsApp has ever told it.
+    async fn phone_of(&self, lid: &Jid) -> Result<Option<String>>;
+    async fn group_title(&self, group: &Jid) -> Result<String>;
+    /// Writes the message out. The server's answer comes as an event.
+    async fn send(&self, to: Jid, id: &str, message: wa::Message) -> Result<(), SendError>;
+    async fn typing(&self, to: &Jid, on: bool) -> Result<()>;
+    async fn appear_offline(&self) -> Result<()>;
+    /// Returns the file's URL, and what decrypts it.
+    async fn upload(&self, data: Vec<u8>, kind: MediaType) -> Result<(String, DownloadParams), SendError>;
+    async fn download(&self, file: &DownloadParams, max_bytes: u64) -> Result<Bytes, FetchError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Account {
+    pub phone: String,
+    pub lid: Option<String>,
+}
+
+pub struct Linked {
+    number: Number,
+    folder: PathBuf,
+    device: Arc<dyn Device>,
+    online: watch::Sender<bool>,
+    session: OnceLock<Arc<Session>>,
+}
+
+/// The channel, once it has an inbox.
+pub struct Session {
+    inbox: Inbox,
+    number: Number,
+    device: Arc<dyn Device>,
+    online: watch::Sender<bool>,
+    seen: Mutex<incoming::Seen>,
+    sending: outgoing::Sending,
+}
+
+impl Linked {
+    pub fn new(config: &Config, login_folder: PathBuf) -> Result<Self> {
+        Ok(Self::on(Arc::new(client::Library::default()), config, login_folder))
+    }
+
+    pub fn on(device: Arc<dyn Device>, config: &Config, folder: PathBuf) -> Self {
+        let online = watch::Sender::new(false);
+        Self { number: config.number, folder, device, online, session: OnceLock::new() }
+    }
+
+    async fn until_online(&self) {
+        // The sender is ours, so this can't fail.
+        let _ = self.online.subscribe().wait_for(|online| *online).await;
+    }
+}
+
+impl Session {
+    /// Whether a person uses this account too. An owner's number counts whatever the config says.
+    fn is_shared(&self) -> bool {
+        let settings = self.inbox.settings();
+        let owners = settings.channels.get(self.inbox.channel()).into_iter().flat_map(|it| &it.owners);
+        let phone = self.device.account().map(|it| it.phone);
+        self.number == Number::Owner || owners.filter_map(|it| phone_number(it)).any(|it| Some(it) == phone)
+    }
+}
+
+#[async_trait]
+impl Channel for Linked {
+    async fn receive(&self, inbox: Inbox) {
+        let session = self.session.get_or_init(|| {
+            Arc::new(Session {
+                inbox,
+                number: self.number,
+                device: self.device.clone(),
+                online: self.online.clone(),
+                seen: Mutex::default(),
+                sending: outgoing::Sending::default(),
+            })
+        });
+        session.serve(&self.folder).await;
+    }
+
+    fn split(&self, markdown: &str) -> Vec<Part> {
+        super::markup::parts(markdown, PART_LIMIT)
+    }
+
+    async fn ready(&self, _chat: &str) {
+        self.until_online().await;
+    }
+
+    async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
+        self.session.get().ok_or_else(offline)?.send(outgoing).await
+    }
+
+    /// A message is known by its id, which we derive from the key. WhatsApp's own retries rely on the same.
+    fn drops_repeats(&self) -> bool {
+        true
+    }
+
+    async fn fetch(&self, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
+        let file = media::parse(&attachment.handle)?;
+        if file.file_length > max_bytes {
+            return Err(FetchError::TooBig);
+        }
+        let download = async {
+            self.until_online().await;
+            self.device.download(&file, max_bytes).await
+        };
+        let late = |_| FetchError::Failed("WhatsApp did not hand it over in time".into());
+        tokio::time::timeout(FETCH_DEADLINE, download).await.map_err(late)?
+    }
+
+    fn keeps_messages(&self) -> Option<Duration> {
+        Some(Duration::from_secs(30 * 24 * 3600))
+    }
+
+    fn show(&self, place: &Place, activity: &Activity) {
+        if let Some(session) = self.session.get() {
+            session.show(&place.chat, activity);
+        }
+    }
+
+    fn private_chat(&self, owner: &str) -> Option<String> {
+        phone_number(owner).filter(|chat| self.session.get().is_some_and(|it| it.inbox.is_registered(chat)))
+    }
+}
+
+fn offline() -> SendError {
+    SendError::Later { cause: "WhatsApp is not connected".into(), wait: None }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

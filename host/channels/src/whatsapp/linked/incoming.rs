@@ -1,0 +1,219 @@
+//! From the library's messages to the supervisor's: who wrote, where, and whether to us.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use rockpool_ipc::text::shorten;
+use rockpool_supervisor::{ChatId, Incoming, Place};
+use whatsapp_rust::prelude::{InboundMessage, Jid, Server, wa};
+
+use super::content::{Content, content, quote, unwrapped};
+use super::{Account, Session, ids, lock};
+
+/// Messages wait for this, once for each group.
+const TITLE_DEADLINE: Duration = Duration::from_secs(3);
+const QUOTABLE: usize = 200;
+const MOST_MENTIONS: usize = 64;
+
+/// What is pleasant to know, and no loss at a restart.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub titles: HashMap<String, String>,
+    /// Of those who wrote in a registered chat.
+    names: HashMap<String, String>,
+    pub recent: VecDeque<Quotable>,
+}
+
+pub(super) struct Quotable {
+    pub chat: String,
+    pub id: String,
+    pub sender: Jid,
+    pub text: String,
+}
+
+impl Session {
+    /// Stores a batch durably. After an error none of it may be acknowledged.
+    pub async fn store(&self, batch: &[InboundMessage]) -> Result<()> {
+        let me = self.device.account().context("the login has no account")?;
+        let mut messages = Vec::new();
+        for inbound in batch {
+            messages.extend(self.translate(&me, inbound).await?);
+        }
+        if messages.is_empty() { Ok(()) } else { self.inbox.accept(&messages) }
+    }
+
+    async fn translate(&self, me: &Account, inbound: &InboundMessage) -> Result<Option<Incoming>> {
+        let (info, source, shared) = (&inbound.info, &inbound.info.source, self.is_shared());
+        let sent_ms = info.timestamp.timestamp_millis();
+        let message = unwrapped(&inbound.message);
+        let edit = message.protocol_message.as_option().and_then(|it| {
+            let revision = it.timestamp_ms.unwrap_or(sent_ms).max(1);
+            Some((it.key.as_option()?.id.as_ref()?, revision, it.edited_message.as_option()?))
+        });
+        let (id, revision, message) = edit.unwrap_or((&info.id, 0, message));
+        if source.is_from_me && (!shared || ids::is_ours(id)) {
+            return Ok(None);
+        }
+        let Some(Content { text, attachment, context }) = content(message) else { return Ok(None) };
+        let sender = self.person(me, &source.sender, source.sender_alt.as_ref()).await?;
+        let (Some(sender), Some(chat)) = (sender, self.chat(me, inbound).await?) else { return Ok(None) };
+
+        let group = source.chat.server == Server::Group;
+        let name = if info.push_name.is_empty() { readable(&sender) } else { info.push_name.clone() };
+        let mut incoming = Incoming {
+            account: me.phone.clone(),
+            place: Place { chat: chat.clone(), thread: None },
+            chat_title: match (group, source.is_from_me) {
+                (true, _) => self.title(&source.chat).await,
+                (false, true) => self.name_of(&chat),
+                (false, false) => name.clone(),
+            },
+            // The owner's chat with a friend is a room that we are a guest in: we speak when called.
+            private: !group && (!shared || chat == me.phone),
+            sender: self.as_configured(&chat, &sender),
+            sender_name: name.clone(),
+            id: id.clone(),
+            revision,
+            sent_at: Timestamp::from_millisecond(sent_ms).unwrap_or_else(|_| Timestamp::now()),
+            text,
+            attachments: attachment.into_iter().collect(),
+            ..Incoming::default()
+        };
+        if !self.inbox.is_registered(&chat) {
+            return Ok(Some(incoming));
+        }
+        if sender.ends_with("@lid") && !lock(&self.seen).names.contains_key(&sender) {
+            tracing::info!(
+                "WhatsApp has not told {sender}'s number, so no number in config.toml matches them"
+            );
+        }
+        lock(&self.seen).names.insert(sender, name);
+        if let Some(context) = context {
+            self.read_context(me, context, &mut incoming).await?;
+        }
+        if revision == 0 {
+            self.note_timer(&chat, info.ephemeral_expiration.or(context.and_then(|it| it.expiration)))?;
+        }
+        if group {
+            let text = shorten(&incoming.text, 300).to_string();
+            let recent = &mut lock(&self.seen).recent;
+            recent.push_front(Quotable { chat, id: id.clone(), sender: source.sender.to_non_ad(), text });
+            recent.truncate(QUOTABLE);
+        }
+        Ok(Some(incoming))
+    }
+
+    async fn chat(&self, me: &Account, inbound: &InboundMessage) -> Result<Option<String>> {
+        let (info, source) = (&inbound.info, &inbound.info.source);
+        if source.chat.server == Server::Group {
+            return Ok(Some(source.chat.to_string()));
+        }
+        // What the owner sent to a friend must never pass for a note to self, whatever its envelope lacks.
+        let wrapper =
+            inbound.message.device_sent_message.as_option().and_then(|it| it.destination_jid.as_ref());
+        let destination = info.device_sent_meta.as_ref().map(|it| &it.destination_jid).or(wrapper);
+        let jid = match destination.filter(|it| source.is_from_me && !it.is_empty()).map(|it| it.parse()) {
+            Some(Ok(jid)) => jid,
+            Some(Err(_)) => return Ok(None),
+            None => source.chat.clone(),
+        };
+        let alias = match source.is_from_me {
+            true => source.recipient_alt.as_ref().or(info.peer_recipient_pn.as_ref()),
+            false => source.sender_alt.as_ref(),
+        };
+        let Some(chat) = self.person(me, &jid, alias).await? else { return Ok(None) };
+        // It may have been registered while only its LID was known.
+        let lid = [Some(&jid), alias].into_iter().flatten().find(|it| it.server.is_lid_family());
+        if let Some(old) = lid.map(|it| format!("{}@lid", it.user))
+            && old != chat
+            && self.inbox.is_registered(&old)
+        {
+            self.inbox.move_chat(&old, &chat)?;
+        }
+        Ok(Some(chat))
+    }
+
+    /// One id for all of a person's addresses and devices. `None` for statuses, lists, channels and bots.
+    async fn person(&self, me: &Account, jid: &Jid, alias: Option<&Jid>) -> Result<Option<String>> {
+        let user = jid.user_base();
+        Ok(if jid.server.is_pn_family() {
+            Some(user.into())
+        } else if !jid.server.is_lid_family() {
+            None
+        } else if me.lid.as_deref() == Some(user) {
+            Some(me.phone.clone())
+        } else if let Some(phone) = alias.filter(|it| it.server.is_pn_family()) {
+            Some(phone.user_base().into())
+        } else {
+            Some(self.device.phone_of(&Jid::lid(user)).await?.unwrap_or_else(|| format!("{user}@lid")))
+        })
+    }
+
+    /// The supervisor compares ids letter for letter, so a listed number goes by its spelling in config.toml.
+    fn as_configured(&self, chat: &str, sender: &str) -> String {
+        let (settings, channel) = (self.inbox.settings(), self.inbox.channel());
+        let owners = settings.channels.get(channel).into_iter().flat_map(|it| &it.owners);
+        let group = settings.group_of(&ChatId::new(channel, chat));
+        let allowed = group.into_iter().flat_map(|(_, it)| it.allowed_senders.iter().flatten());
+        let prefix = format!("{channel}:");
+        let mut listed = owners.chain(allowed).map(|it| it.trim().trim_start_matches(&prefix));
+        listed.find(|it| ids::phone_number(it).as_deref() == Some(sender)).unwrap_or(sender).into()
+    }
+
+    /// Reads the quote and the mentions. On a shared number, those of the account mean the owner.
+    async fn read_context(&self, me: &Account, context: &wa::ContextInfo, into: &mut Incoming) -> Result<()> {
+        let (shared, assistant) = (self.is_shared(), self.inbox.settings().name.clone());
+        into.quote = quote(context);
+        if let Some(author) = context.participant.as_ref().and_then(|it| it.parse::<Jid>().ok()) {
+            let by_account = self.person(me, &author, None).await?.as_ref() == Some(&me.phone);
+            into.addressed =
+                by_account && context.stanza_id.as_ref().is_some_and(|id| !shared || ids::is_ours(id));
+        }
+        let mut names = HashMap::new();
+        for jid in context.mentioned_jid.iter().take(MOST_MENTIONS).filter_map(|it| it.parse::<Jid>().ok()) {
+            let Some(person) = self.person(me, &jid, None).await? else { continue };
+            let name = if person == me.phone && !shared {
+                into.addressed = true;
+                assistant.clone()
+            } else {
+                // A namesake of the assistant must not read as a call to it.
+                let unlike = |name: &String| !name.to_lowercase().contains(&assistant.to_lowercase());
+                Some(self.name_of(&person)).filter(unlike).unwrap_or_else(|| readable(&person))
+            };
+            names.insert(jid.user_base().to_owned(), name);
+        }
+        into.text = with_names(&into.text, &names);
+        Ok(())
+    }
+
+    fn name_of(&self, person: &str) -> String {
+        lock(&self.seen).names.get(person).cloned().unwrap_or_else(|| readable(person))
+    }
+
+    async fn title(&self, group: &Jid) -> String {
+        let chat = group.to_string();
+        if let Some(title) = lock(&self.seen).titles.get(&chat) {
+            return title.clone();
+        }
+        let asked = tokio::time::timeout(TITLE_DEADLINE, self.device.group_title(group)).await;
+        let title = asked.ok().and_then(Result::ok).unwrap_or_default();
+        lock(&self.seen).titles.insert(chat, title.clone());
+        title
+    }
+}
+
+fn readable(person: &str) -> String {
+    if person.ends_with("@lid") { "someone".into() } else { format!("+{person}") }
+}
+
+/// A mention is written as `@` and an id's digits.
+fn with_names(text: &str, names: &HashMap<String, String>) -> String {
+    let pieces = text.split('@').enumerate().map(|(index, piece)| {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
+        let name = piece.strip_suffix(rest).and_then(|digits| names.get(digits)).filter(|_| index > 0);
+        name.map_or_else(|| piece.into(), |name| format!("{name}{rest}"))
+    });
+    pieces.collect::<Vec<_>>().join("@")
+}

@@ -1,0 +1,202 @@
+//! All that a chat can see of us: messages and "typing". Both pass [`Session::recipient`].
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use rockpool_supervisor::{Activity, Outgoing, OutgoingFile, SendError};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use whatsapp_rust::download::MediaType;
+use whatsapp_rust::prelude::{Jid, MessageField, wa};
+use whatsapp_rust::types::events::ServerAck;
+
+use super::{Session, ids, lock, offline};
+
+const SEND_DEADLINE: Duration = Duration::from_secs(45);
+const UPLOAD_DEADLINE: Duration = Duration::from_secs(600);
+/// A reply that comes sooner shows no "typing".
+const TYPING_DELAY: Duration = Duration::from_millis(400);
+const TYPING_REPEAT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Sending {
+    /// By message id. The server's answer is an error code, or none.
+    unanswered: Mutex<HashMap<String, oneshot::Sender<Option<String>>>>,
+    /// By chat. Dropping one ends its "typing".
+    typing: Mutex<HashMap<String, oneshot::Sender<()>>>,
+}
+
+impl Sending {
+    pub fn answered(&self, ack: &ServerAck) {
+        if ack.class.as_deref().is_none_or(|class| class == "message")
+            && let Some(waiting) = lock(&self.unanswered).remove(&ack.id)
+        {
+            let _ = waiting.send(ack.error.clone());
+        }
+    }
+}
+
+impl Session {
+    /// The last line of defence: on the owner's number, any other chat is one of their contacts.
+    fn recipient(&self, chat: &str) -> Result<Jid, SendError> {
+        if !self.inbox.is_registered(chat) {
+            return Err(SendError::Refused(
+                "that chat is not registered, so nothing is written to it".into(),
+            ));
+        }
+        ids::address(chat).ok_or_else(|| SendError::Refused("that is no WhatsApp number or group".into()))
+    }
+
+    pub(super) async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
+        let chat = &outgoing.place.chat;
+        self.recipient(chat)?;
+        let mut online = self.online.subscribe();
+        if !*online.borrow() {
+            return Err(offline());
+        }
+        let (id, message) = (ids::message_id(&outgoing.key), self.compose(outgoing).await?);
+        // Again, as an upload takes long enough for a chat to be removed.
+        let to = self.recipient(chat)?;
+        let (waiting, answer) = oneshot::channel();
+        lock(&self.sending.unanswered).insert(id.clone(), waiting);
+        let unconfirmed = || SendError::Unknown("WhatsApp did not confirm it".into());
+        let confirmed = async {
+            self.device.send(to, &id, message).await?;
+            answer.await.map_err(|_| unconfirmed())?.map_or(Ok(()), |code| Err(rejection(&code)))
+        };
+        let result = tokio::select! {
+            biased;
+            result = timeout(SEND_DEADLINE, confirmed) => result.unwrap_or_else(|_| Err(unconfirmed())),
+            _ = online.wait_for(|online| !online) => Err(unconfirmed()),
+        };
+        lock(&self.sending.unanswered).remove(&id);
+        result.map(|()| id)
+    }
+
+    async fn compose(&self, outgoing: &Outgoing) -> Result<wa::Message, SendError> {
+        let mut text = outgoing.part.text.clone();
+        if self.is_shared() {
+            // On a line of its own, since lists, quotes and code must begin theirs.
+            text = format!("*{}:*\n{text}", self.inbox.settings().name).trim_end().into();
+        }
+        let context_info = self.context(outgoing).map(MessageField::some).unwrap_or_default();
+        let mut message = wa::Message::default();
+        match &outgoing.file {
+            Some(file) => {
+                return self.with_file(file, Some(text).filter(|it| !it.is_empty()), context_info).await;
+            }
+            None if context_info.as_option().is_none() => message.conversation = Some(text),
+            None => {
+                let extended =
+                    wa::message::ExtendedTextMessage { text: Some(text), context_info, ..Default::default() };
+                message.extended_text_message = MessageField::some(extended);
+            }
+        }
+        Ok(message)
+    }
+
+    /// Quotes what is answered, and disappears as the chat's other messages do.
+    fn context(&self, outgoing: &Outgoing) -> Option<wa::ContextInfo> {
+        let chat = &outgoing.place.chat;
+        let mut context = wa::ContextInfo { expiration: self.timer(chat), ..Default::default() };
+        let seen = lock(&self.seen);
+        let answered =
+            seen.recent.iter().find(|it| it.chat == *chat && Some(&it.id) == outgoing.reply_to.as_ref());
+        if let Some(answered) = answered.filter(|it| !it.text.is_empty()) {
+            context.stanza_id = Some(answered.id.clone());
+            context.participant = Some(answered.sender.to_string());
+            let quoted = wa::Message { conversation: Some(answered.text.clone()), ..Default::default() };
+            context.quoted_message = MessageField::some(quoted);
+        }
+        (context.expiration.is_some() || context.stanza_id.is_some()).then_some(context)
+    }
+
+    /// After how many seconds the chat's last message disappears.
+    fn timer(&self, chat: &str) -> Option<u32> {
+        self.inbox.kept(&format!("timer {chat}")).ok()??.parse().ok().filter(|seconds| *seconds > 0)
+    }
+
+    pub(super) fn note_timer(&self, chat: &str, seconds: Option<u32>) -> Result<()> {
+        let seconds = seconds.unwrap_or_default();
+        if self.timer(chat).unwrap_or_default() == seconds {
+            return Ok(());
+        }
+        self.inbox.keep(&format!("timer {chat}"), &seconds.to_string())
+    }
+
+    /// All but a photo goes as a document, which can hold any format and always a caption.
+    async fn with_file(
+        &self,
+        file: &OutgoingFile,
+        caption: Option<String>,
+        context_info: MessageField<wa::ContextInfo>,
+    ) -> Result<wa::Message, SendError> {
+        let unreadable = |error| SendError::Refused(format!("cannot read {}: {error}", file.name));
+        let data = tokio::fs::read(&file.path).await.map_err(unreadable)?;
+        let photo = matches!(file.media_type.as_str(), "image/jpeg" | "image/png");
+        let upload = self.device.upload(data, if photo { MediaType::Image } else { MediaType::Document });
+        let late = |_| SendError::Refused("the upload took too long".into());
+        let (url, stored) = timeout(UPLOAD_DEADLINE, upload).await.map_err(late)??;
+        // The two messages have these fields in common, but no type.
+        macro_rules! media {
+            ($kind:ident { $($more:tt)* }) => {
+                MessageField::some(wa::message::$kind {
+                    url: Some(url),
+                    direct_path: Some(stored.direct_path),
+                    media_key: stored.media_key,
+                    file_sha256: Some(stored.file_sha256),
+                    file_enc_sha256: stored.file_enc_sha256,
+                    file_length: Some(stored.file_length),
+                    media_key_timestamp: Some(jiff::Timestamp::now().as_second()),
+                    mimetype: Some(file.media_type.clone()),
+                    caption,
+                    context_info,
+                    $($more)*
+                    ..Default::default()
+                })
+            };
+        }
+        Ok(if photo {
+            wa::Message { image_message: media!(ImageMessage {}), ..Default::default() }
+        } else {
+            let document_message = media!(DocumentMessage { file_name: Some(file.name.clone()) });
+            wa::Message { document_message, ..Default::default() }
+        })
+    }
+
+    /// Nothing on a shared number, where it would show the owner as typing.
+    pub(super) fn show(&self, chat: &str, activity: &Activity) {
+        match activity {
+            Activity::Started if !self.is_shared() => {
+                let Ok(to) = self.recipient(chat) else { return };
+                let (device, (stop, mut stopped)) = (self.device.clone(), oneshot::channel());
+                lock(&self.sending.typing).insert(chat.into(), stop);
+                tokio::spawn(async move {
+                    let mut pause = TYPING_DELAY;
+                    while timeout(pause, &mut stopped).await.is_err()
+                        && device.typing(&to, true).await.is_ok()
+                    {
+                        pause = TYPING_REPEAT;
+                    }
+                    if pause == TYPING_REPEAT {
+                        let _ = device.typing(&to, false).await;
+                    }
+                });
+            }
+            Activity::Ended => drop(lock(&self.sending.typing).remove(chat)),
+            _ => {}
+        }
+    }
+}
+
+/// The server's codes are like HTTP's.
+pub(super) fn rejection(code: &str) -> SendError {
+    let cause = format!("WhatsApp answered with error {code}");
+    if code == "429" || code.starts_with('5') {
+        SendError::Later { cause, wait: None }
+    } else {
+        SendError::Refused(cause)
+    }
+}
