@@ -20,6 +20,8 @@ const GRACE: Duration = Duration::from_secs(30);
 const HOUR: Duration = Duration::from_secs(3600);
 /// The library announces the device as online just after it reports a new profile name.
 const AFTER_ANNOUNCEMENT: Duration = Duration::from_secs(2);
+/// Passing trouble has a line of its own in `status`, or it would mute the alert for a lost login.
+const CONNECTION: &str = "connection";
 const NOT_LINKED: &str = "WhatsApp is not linked; run `rockpool whatsapp link`";
 
 /// Why no reconnecting will help.
@@ -83,11 +85,11 @@ impl Session {
             match self.connect(folder).await {
                 Ok(end) => {
                     spent = login;
-                    self.inbox.health(Some(end.cause().into()));
+                    self.inbox.warn(CONNECTION, None);
                     log(self.inbox.alert(end.cause()));
                 }
                 Err(error) => {
-                    self.inbox.health(Some(format!("{error:#}")));
+                    self.inbox.warn(CONNECTION, Some(format!("{error:#}")));
                     sleep(RETRY).await;
                 }
             }
@@ -160,7 +162,10 @@ impl Session {
     /// Reports on the connection, and returns when to do so next.
     async fn check(&self) -> Instant {
         let online = *self.online.borrow();
-        self.inbox.health((!online).then(|| "cannot reach WhatsApp; still trying".into()));
+        self.inbox.warn(CONNECTION, (!online).then(|| "cannot reach WhatsApp; still trying".into()));
+        if online {
+            self.inbox.health(None);
+        }
         // While a linked device is online, the phone stays silent about new messages.
         if online && self.is_shared() {
             log(self.device.appear_offline().await);

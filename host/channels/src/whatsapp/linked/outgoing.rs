@@ -141,7 +141,7 @@ impl Session {
         let (url, stored) = timeout(UPLOAD_DEADLINE, upload).await.map_err(late)??;
         // The two messages have these fields in common, but no type.
         macro_rules! media {
-            ($kind:ident { $($more:tt)* }) => {
+            ($kind:ident { $($field:ident: $value:expr)? }) => {
                 MessageField::some(wa::message::$kind {
                     url: Some(url),
                     direct_path: Some(stored.direct_path),
@@ -153,7 +153,7 @@ impl Session {
                     mimetype: Some(file.media_type.clone()),
                     caption,
                     context_info,
-                    $($more)*
+                    $($field: $value,)?
                     ..Default::default()
                 })
             };
