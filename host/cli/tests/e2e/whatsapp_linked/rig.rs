@@ -84,8 +84,9 @@ impl Rig {
         let (home, settings) = (Home::open(self.world.home()).unwrap(), self.settings.clone());
         home.global().unwrap();
         let url = self.world.model.url(Dialect::Anthropic);
-        let provider =
-            format!("kind = 'anthropic'\nmodel = 'scripted'\napi_key = '{API_KEY}'\nbase_url = '{url}'");
+        let provider = format!(
+            "kind = 'anthropic'\nmodel = 'scripted'\nimages = true\napi_key = '{API_KEY}'\nbase_url = '{url}'"
+        );
         let provider = rockpool_proxy::provider("main", &toml::from_str(&provider).unwrap()).unwrap();
         let routing = Routing {
             providers: BTreeMap::from([("main".into(), provider)]),
