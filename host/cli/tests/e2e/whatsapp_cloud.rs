@@ -230,7 +230,7 @@ fn a_photo_is_fetched_only_from_whatsapp_and_within_the_cap() {
     let files = [
         (cloud.graph.hold(PIXEL, &elsewhere), "download"),
         (cloud.graph.hold(&vec![0; 2 << 20], &cloud.graph), "too big"),
-        (cloud.graph.hold(PIXEL, &cloud.graph), "iVBORw0KGgo"),
+        (cloud.graph.hold(PIXEL, &cloud.graph), "-photo.png"),
     ];
     for (id, expected) in files {
         cloud.post("image", json!({ "id": id, "mime_type": "image/png", "caption": "look here" }));
