@@ -22,6 +22,7 @@ mod install;
 mod model;
 mod server;
 mod telegram;
+mod transcriber;
 pub mod whatsapp_cloud;
 mod world;
 
@@ -31,6 +32,7 @@ pub use install::{Install, Output};
 pub use model::{API_KEY, Block, Dialect, Gate, Model, Reply, Request, Turn};
 pub use server::Server;
 pub use telegram::{BOT_ID, BOT_NAME, BOT_TOKEN, Call, Fault, PIXEL, Post, Sent, Telegram, Upload, says};
+pub use transcriber::{Heard, Transcriber};
 pub use world::{FAMILY, GUEST, OWNER, Settings, World};
 
 /// Long enough for a busy machine and a cold container. Only a failing test waits this long.
