@@ -56,11 +56,11 @@ impl Endpoint {
             {
                 Some(413) => (Problem::TooBig, "it is too long to transcribe"),
                 Some(400 | 415 | 422) => (Problem::Unreadable, "the transcriber could not read it"),
-                _ => (Problem::Unavailable, "the transcriber failed"),
+                _ => (Problem::NoTranscription, "the transcriber failed"),
             }
         })?;
         match text.trim() {
-            "" => Err((Problem::Unreadable, "no speech was heard in it")),
+            "" => Err((Problem::NoTranscription, "no speech was heard in it")),
             text => Ok(shorten(text, MAX_TRANSCRIPT_BYTES).into()),
         }
     }
