@@ -61,6 +61,18 @@ code-wrong = That code is wrong. If it keeps happening, check the clocks of the 
 code-used = That code was used already. Wait for the next one.
 code-locked = Too many wrong codes. Try again in { $seconds } s.
 
+## Receipts
+
+receipts = Receipts:
+receipt = { $tool } { $outcome }: { $id }
+receipt-reported = { $tool } { $outcome }, as the sandbox reports: { $id }
+receipts-more = and { $count } more
+receipt-forged = (no such receipt was issued)
+outcome-ok = ok
+outcome-failed = failed
+outcome-refused = refused
+outcome-unknown = unknown
+
 ## Owners' commands
 
 stopped = Everything is stopped. New messages are kept until an owner sends /resume.

@@ -58,6 +58,18 @@ code-wrong = Mã không đúng. Nếu vẫn bị như vậy, hãy kiểm tra đ�
 code-used = Mã đó đã được dùng rồi. Hãy đợi mã tiếp theo.
 code-locked = Nhập sai mã quá nhiều lần. Hãy thử lại sau { $seconds } giây.
 
+## Receipts
+
+receipts = Biên nhận:
+receipt = { $tool } { $outcome }: { $id }
+receipt-reported = { $tool } { $outcome }, theo báo cáo của hộp cát: { $id }
+receipts-more = và { $count } biên nhận khác
+receipt-forged = (biên nhận này chưa từng được cấp)
+outcome-ok = thành công
+outcome-failed = thất bại
+outcome-refused = bị từ chối
+outcome-unknown = không rõ kết quả
+
 ## Owners' commands
 
 stopped = Mọi thứ đã dừng. Tin nhắn mới được giữ lại cho đến khi chủ sở hữu gửi /resume.

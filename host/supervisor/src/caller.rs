@@ -95,7 +95,8 @@ impl Caller {
         self.host.commit(|tx| {
             ensure!(tx.messages_of(turn.id)? < MAX_MESSAGES, "one turn may send {MAX_MESSAGES} messages");
             ensure!(tx.mark_visible(turn)?, "the turn is over");
-            let markdown = &crate::receipts::mark_forged(tx, &turn.group, markdown)?;
+            let language = self.settings().language_in(chat);
+            let markdown = &crate::receipts::mark_forged(tx, &turn.group, language, markdown)?;
             let thread = turn.thread.as_deref().filter(|_| *chat == turn.chat);
             self.host.enqueue(
                 tx,

@@ -46,7 +46,7 @@ pub use ids::{ChatId, GroupId};
 pub use inbox::Inbox;
 pub use leak::LeakCheck;
 pub use media::{MediaConfig, SendFile};
-pub use notice::Language;
+pub use notice::{Language, Refusal};
 pub use send_message::SendMessage;
 pub use settings::{ChannelSettings, ConfigChange, GroupConfig, LimitsConfig, Settings, Trigger};
 pub use store::Store;

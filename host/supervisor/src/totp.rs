@@ -17,13 +17,10 @@ pub struct Totp {
     id: String,
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Debug, PartialEq)]
 pub enum CodeRefused {
-    #[error("That code is wrong. If it keeps happening, check the clocks of the phone and the host.")]
     Wrong,
-    #[error("That code was used already. Wait for the next one.")]
     Used,
-    #[error("Too many wrong codes. Try again in {seconds} s.")]
     Locked { seconds: i64 },
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
+use rockpool_supervisor::Refusal;
 use rockpool_supervisor::Totp;
 
 use crate::install::Install;
@@ -89,5 +90,5 @@ fn ask_enrolled_app(install: &Install, seeds: &Seeds, code: Option<&str>) -> Res
 fn spend(install: &Install, seed: &str, code: &str) -> Result<()> {
     let totp = Totp::new(seed)?;
     let spent = install.store()?.write_durably(|tx| totp.spend(tx, code, Timestamp::now()))?;
-    spent.map_err(|refused| anyhow!(refused))
+    spent.map_err(|refused| anyhow!(Refusal::Code(refused)))
 }

@@ -1,6 +1,6 @@
 //! Asking an owner, and what an answer allows.
 
-mod terminal;
+pub mod terminal;
 
 use rockpool_testkit::{FAMILY, Fault, GUEST, OWNER, Reply, Sent, World, eventually, says};
 use serde_json::{Value, json};

@@ -148,12 +148,13 @@ impl Attempt {
             failure::clear_faults(tx)?;
             commands::compacted(tx, turn, self.input.compact)?;
             let (host, settings) = (&self.caller.host, self.caller.host.settings());
-            let mut text = receipts::mark_forged(tx, &turn.group, &text)?.into_owned();
+            let language = settings.language_in(&turn.chat);
+            let mut text = receipts::mark_forged(tx, &turn.group, language, &text)?.into_owned();
             if text.is_empty() || tx.has_said(turn.id, &turn.chat, &settings.leaks.redact(&text))? {
                 return Ok(());
             }
             if self.caller.policy().shows_receipts() {
-                text += &receipts::footer(tx, turn.id)?;
+                text += &receipts::footer(tx, turn.id, language)?;
             }
             let asked = tx.last_trigger((&turn.group, &turn.chat), through)?;
             let reply = Queued::new(OutgoingKind::Reply, (&turn.chat, turn.thread.as_deref()), &text);

@@ -90,11 +90,12 @@ impl<'a> Progress<'a> {
         }
         self.changed = false;
         let turn = &self.caller.turn;
+        let language = self.caller.settings().language_in(&turn.chat);
         let text = shorten(self.text.trim(), MAX_DRAFT_BYTES);
         let markdown =
             self.tool.as_ref().map_or_else(|| format!("{text} …"), |tool| format!("{text}\n\n`{tool}` …"));
-        self.caller
-            .host
-            .commit(|tx| tx.write_draft(turn, &receipts::mark_forged(tx, &turn.group, markdown.trim())?))
+        self.caller.host.commit(|tx| {
+            tx.write_draft(turn, &receipts::mark_forged(tx, &turn.group, language, markdown.trim())?)
+        })
     }
 }

@@ -70,7 +70,7 @@ pub(crate) enum Notice<'a> {
 }
 
 /// Why an owner's answer or command did nothing.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Refusal {
     NoSuchApproval,
     Expired,

@@ -105,3 +105,5 @@ impl fmt::Display for Refusal {
         f.write_str(&self.in_words(Language::English))
     }
 }
+
+impl std::error::Error for Refusal {}

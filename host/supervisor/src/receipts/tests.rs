@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::*;
+use crate::Language;
 
 struct Rig {
     _folder: tempfile::TempDir,
@@ -170,14 +171,16 @@ fn only_ids_issued_to_the_group_pass_unmarked() {
     let rig = Rig::new(0);
     let id = rig.sign("a`\n- b", &json!({})).unwrap();
     let mark = |group: &str, text: &str| {
-        rig.store.read(|tx| Ok(mark_forged(tx, &group.parse().unwrap(), text)?.into_owned())).unwrap()
+        rig.store
+            .read(|tx| Ok(mark_forged(tx, &group.parse().unwrap(), Language::English, text)?.into_owned()))
+            .unwrap()
     };
     let honest = format!("İ `{id}`, {}, rcpt-to", id.to_uppercase());
     assert_eq!(mark("main", &honest), honest);
     assert_eq!(mark("family", &id), format!("{id} (no such receipt was issued)"));
     assert_eq!(mark("main", &format!("İ rcpt-12345é {id}0.")).matches("no such receipt").count(), 2);
 
-    let footer = |turn| rig.store.read(|tx| footer(tx, turn)).unwrap();
+    let footer = |turn| rig.store.read(|tx| footer(tx, turn, Language::English)).unwrap();
     assert_eq!(footer(1), format!("\n\nReceipts:\n- `a??-?b` ok, as the sandbox reports: {id}"));
     assert_eq!(footer(2), "");
 }

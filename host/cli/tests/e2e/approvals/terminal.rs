@@ -9,11 +9,11 @@ use rockpool_testkit::{Reply, World, eventually};
 use super::{COMMAND, asking, list, runs};
 
 /// Ends with the test, whatever becomes of that.
-struct Chat(Child);
+pub struct Chat(Child);
 
 impl Chat {
     /// `script` gives it a real terminal.
-    fn on_a_terminal(world: &World) -> Self {
+    pub fn on_a_terminal(world: &World) -> Self {
         let chat = world.command(&[]);
         let mut script = Command::new("script");
         script.envs(chat.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("TERM", "xterm");
@@ -25,7 +25,7 @@ impl Chat {
         Self(script.stdin(Stdio::piped()).stdout(file(world, "screen")).spawn().unwrap())
     }
 
-    fn types(&mut self, line: &str) {
+    pub fn types(&mut self, line: &str) {
         writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 }
@@ -41,7 +41,7 @@ fn file(world: &World, name: &str) -> File {
 }
 
 #[track_caller]
-fn shows(world: &World, text: &str, times: usize) {
+pub fn shows(world: &World, text: &str, times: usize) {
     eventually(&format!("{text:?} on the screen"), || {
         world.read("screen").unwrap().matches(text).count() >= times
     });
