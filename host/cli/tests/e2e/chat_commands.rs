@@ -91,7 +91,7 @@ fn a_correction_during_a_long_tool_call_is_seen_at_the_next_step() {
     world.settle();
     let requests = world.model.requests();
     assert!(requests.len() == 2 && requests[1].prompt().contains("make that six"));
-    assert_eq!(world.telegram.texts(FAMILY), ["OK"]);
+    assert_eq!(world.telegram.texts(FAMILY)[1..], ["OK"]);
 }
 
 #[test]

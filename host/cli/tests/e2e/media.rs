@@ -272,16 +272,6 @@ fn nothing_foreign_forbidden_secret_or_oversized_is_sent() {
 }
 
 #[test]
-fn a_terminal_is_told_where_the_file_is() {
-    let world = running();
-    world.write("groups/family/a.txt", "eggs");
-    world.model.will([Reply::tool("send_file", json!({"path": "a.txt"}))]);
-    let output = world.succeeds(&["chat", "--group", "family", "-m", "send it"]);
-    let path = output.lines().next().unwrap().trim_matches('`');
-    assert_eq!(fs::read_to_string(path).unwrap(), "eggs");
-}
-
-#[test]
 fn old_files_go_but_not_one_that_is_unsent_or_behind_a_link() {
     let mut world = running_with("media", "keep_days = 7\nkeep_mb = 1");
     world.write("groups/family/a.txt", "eggs");

@@ -59,10 +59,7 @@ impl HostTool for SendFile {
             keep_copy(&home, &group, &settings, &within, &content)
         });
         let file = file.await.with_context(|| format!("cannot send {path:?}"))?;
-        let mut caption = caption.unwrap_or_default();
-        if caller.settings().is_console(caller.chat()) {
-            caption = format!("{caption}\n\n`{}`", file.path.display());
-        }
+        let caption = caption.unwrap_or_default();
         caller
             .say(caller.chat(), caption.trim(), Some(&file))
             .inspect_err(|_| drop(std::fs::remove_file(&file.path)))?;
