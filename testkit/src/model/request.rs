@@ -200,7 +200,9 @@ fn read_block(block: &Value) -> Result<Block, String> {
             require(block["is_error"] != true || !text.is_empty(), "an error result cannot be empty")?;
             Block::Result { id: string(block, "tool_use_id")?, text }
         }
-        "image" | "image_url" | "document" | "thinking" | "redacted_thinking" => Block::Other(block.clone()),
+        "image" | "image_url" | "document" | "file" | "thinking" | "redacted_thinking" => {
+            Block::Other(block.clone())
+        }
         other => return Err(format!("unknown block type {other}")),
     })
 }

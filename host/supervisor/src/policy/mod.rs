@@ -21,7 +21,8 @@ use serde_json::Value;
 
 use crate::GroupId;
 
-const INSIDE_TOOLS: [&str; 6] = ["archive_search", "file_edit", "file_list", "file_read", "file_write", "shell"];
+const INSIDE_TOOLS: [&str; 6] =
+    ["archive_search", "file_edit", "file_list", "file_read", "file_write", "shell"];
 
 /// What an action does beyond the sandbox's wall.
 #[derive(Clone, Copy, Debug, PartialEq)]
