@@ -15,7 +15,8 @@ use crate::policy::{Policy, Risk, Verdict};
 use crate::receipts::{Entry, Executor, Outcome};
 use crate::store::{Queued, Turn};
 use crate::{
-    Activity, ChatId, ConfigChange, GroupId, Home, OutgoingKind, Place, Settings, Store, approvals, lock,
+    Activity, ChatId, ConfigChange, GroupId, Home, OutgoingFile, OutgoingKind, Place, Settings, Store,
+    approvals, lock,
 };
 
 /// The longest text that an agent can send to a chat at once.
@@ -30,7 +31,7 @@ const MAX_UNREPORTED: usize = 8;
 pub struct Caller {
     pub(crate) host: Arc<Host>,
     pub(crate) turn: Turn,
-    berth: Arc<Berth>,
+    pub(crate) berth: Arc<Berth>,
     /// Held while an owner is asked, so that a turn shows one prompt at a time.
     /// It remembers each outcome about the network, as one command may connect many times.
     asking: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,
@@ -54,6 +55,10 @@ impl Caller {
 
     pub fn group(&self) -> &GroupId {
         &self.turn.group
+    }
+
+    pub fn chat(&self) -> &ChatId {
+        &self.turn.chat
     }
 
     pub fn home(&self) -> &Home {
@@ -83,23 +88,29 @@ impl Caller {
         Ok(())
     }
 
-    pub(crate) fn say(&self, chat: &ChatId, markdown: &str) -> Result<()> {
+    pub(crate) fn say(&self, chat: &ChatId, markdown: &str, file: Option<&OutgoingFile>) -> Result<()> {
         let turn = &self.turn;
-        ensure!(!markdown.is_empty(), "the text is empty");
+        ensure!(!markdown.is_empty() || file.is_some(), "the text is empty");
         ensure!(markdown.len() <= MAX_TEXT_BYTES, "the text is over {MAX_TEXT_BYTES} bytes; send less");
         self.host.commit(|tx| {
             ensure!(tx.messages_of(turn.id)? < MAX_MESSAGES, "one turn may send {MAX_MESSAGES} messages");
             ensure!(tx.mark_visible(turn)?, "the turn is over");
-            let markdown = &crate::receipts::mark_forged(tx, &turn.group, markdown)?;
+            let language = self.settings().language_in(chat);
+            let markdown = &crate::receipts::mark_forged(tx, &turn.group, language, markdown)?;
             let thread = turn.thread.as_deref().filter(|_| *chat == turn.chat);
             self.host.enqueue(
                 tx,
                 &Queued {
                     turn: Some(turn.id),
+                    file,
                     ..Queued::new(OutgoingKind::Message, (chat, thread), markdown)
                 },
             )
         })
+    }
+
+    pub(crate) fn is_asking(&self) -> bool {
+        self.asking.try_lock().is_err()
     }
 
     pub(crate) fn show(&self, activity: &Activity) {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rockpool_ipc::Seq;
 use tokio::sync::watch;
 
 use crate::admit::admit;
+use crate::failure::{self, Failure};
 use crate::host::Host;
-use crate::store::{Fate, TurnState, Tx};
-use crate::{ChatId, Incoming, lock};
+use crate::notice::{self, Notice};
+use crate::store::{Fate, now};
+use crate::{ChatId, ConfigChange, Incoming, SendError, Settings, commands, lock, sender};
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -24,10 +25,31 @@ impl Inbox {
 
     /// Stores messages durably, dropping repeats. After an error nothing was stored, so nothing may be acknowledged.
     pub fn accept(&self, messages: &[Incoming]) -> Result<()> {
-        let admit = |tx: &Tx, it: &Incoming| admit(&self.host, tx, &self.chat(&it.place.chat), it);
-        self.host.store.write_durably(|tx| messages.iter().try_for_each(|message| admit(tx, message)))?;
+        let mut stopped = Vec::new();
+        self.host.store.write_durably(|tx| {
+            for message in messages {
+                let chat = self.chat(&message.place.chat);
+                if admit(&self.host, tx, &chat, message)? {
+                    stopped.push(chat);
+                }
+            }
+            Ok(())
+        })?;
+        stopped.iter().for_each(|chat| self.cancel(chat));
         self.wake();
         Ok(())
+    }
+
+    /// Fails a send that the platform took and later gave up on. Returns false if the report may have
+    /// overtaken the answer to that send, and so must be made again.
+    pub fn undelivered(&self, chat: &str, id: &str, cause: &str) -> Result<bool> {
+        let (chat, refusal) = (self.chat(chat), Err(SendError::Refused(cause.into())));
+        let known = self.host.store.write_durably(|tx| match tx.take_sent(&chat, id)? {
+            Some(part) => sender::record(&self.host, tx, &part, &refusal).map(|()| true),
+            None => Ok(tx.left_sending()?.iter().all(|part| part.chat != chat)),
+        })?;
+        self.wake();
+        Ok(known)
     }
 
     /// Has the supervisor look at the store now, for what another process wrote there.
@@ -37,7 +59,92 @@ impl Inbox {
 
     /// Says whether receiving works. Changes are logged, and `status` shows a problem while it lasts.
     pub fn health(&self, problem: Option<String>) {
+        if problem.is_none()
+            && let Err(error) = self.note_contact()
+        {
+            tracing::error!("{error:#}");
+        }
         self.host.health(&format!("channel {}", self.channel), problem);
+    }
+
+    /// Tells the owner if we were away for longer than the platform keeps messages.
+    fn note_contact(&self) -> Result<()> {
+        const NOTED_EVERY_MS: i64 = 600_000;
+        let keeps = self.host.channels.get(&self.channel).and_then(|channel| channel.keeps_messages());
+        let Some(keeps) = keeps else { return Ok(()) };
+        let key = format!("contact {}", self.channel);
+        let away = self.host.store.read(|tx| tx.meta::<i64>(&key))?.map(|last| now() - last);
+        if away.is_some_and(|away| away.abs() < NOTED_EVERY_MS) {
+            return Ok(());
+        }
+        self.host.commit(|tx| {
+            if let Some(away) = away.filter(|away| i128::from(*away) > keeps.as_millis().cast_signed()) {
+                let notice = Notice::MaybeMissed { channel: &self.channel, hours: away / 3_600_000 };
+                tracing::warn!("{} was out of reach for long enough to have dropped messages", self.channel);
+                notice::to_owner(&self.host, tx, &notice)?;
+            }
+            tx.set_meta(&key, now())
+        })
+    }
+
+    /// Moves a chat's registration and all its records to the platform's new id for it. Safe to repeat,
+    /// which also finishes a move that a crash cut short.
+    pub fn move_chat(&self, from: &str, to: &str) -> Result<()> {
+        let (from, to) = (self.chat(from), self.chat(to));
+        if self.host.settings().group_of(&from).is_some() {
+            self.host.change_config(&ConfigChange::MoveChat { from: from.clone(), to: to.clone() })?;
+        }
+        self.host.commit(|tx| {
+            // A turn under way starts again in the new chat, from its transcript.
+            for turn in tx.open_turns()?.iter().filter(|turn| turn.chat == from) {
+                failure::record(&self.host, tx, turn, &Failure::Interrupted)?;
+            }
+            tx.move_chat(&from, &to)
+        })?;
+        self.cancel(&from);
+        // The cursors are scanned again for new settings.
+        self.host.settings.send_modify(|_| ());
+        Ok(())
+    }
+
+    /// A value that this channel stored with [`Self::keep`].
+    pub fn kept(&self, key: &str) -> Result<Option<String>> {
+        self.host.store.read(|tx| tx.meta(&format!("channel {} {key}", self.channel)))
+    }
+
+    pub fn keep(&self, key: &str, value: &str) -> Result<()> {
+        self.host.store.write(|tx| tx.set_meta(&format!("channel {} {key}", self.channel), value))
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.host.settings()
+    }
+
+    /// This channel's name in the config, which begins its chats' ids.
+    pub fn channel(&self) -> &str {
+        &self.channel
+    }
+
+    /// Shows something in `status` that keeps part of the channel from working, until it is called with `None`.
+    pub fn warn(&self, about: &str, problem: Option<String>) {
+        self.host.health(&format!("channel {} {about}", self.channel), problem);
+    }
+
+    /// For a fault that only the owner can mend, such as a lost login. They are told once, on another channel if there is one.
+    pub fn alert(&self, cause: &str) -> Result<()> {
+        let source = format!("channel {}", self.channel);
+        self.host.commit(|tx| {
+            if tx.raise_fault(&source, cause)? {
+                tracing::error!("{source}: {cause}");
+                if let Some(chat) =
+                    notice::owner_chats(&self.host).into_iter().find(|chat| chat.channel() != self.channel)
+                {
+                    notice::say(&self.host, tx, (&chat, None), &Notice::Fault { cause })?;
+                }
+            }
+            Ok(())
+        })
     }
 
     pub fn is_registered(&self, chat: &str) -> bool {
@@ -66,21 +173,14 @@ impl Inbox {
     pub fn stop(&self, chat: &str) -> Result<bool> {
         let (settings, chat) = (self.host.settings(), self.chat(chat));
         let Some((group, _)) = settings.group_of(&chat) else { return Ok(false) };
-        let stopped = self.host.commit(|tx| {
-            let cursor = tx.cursor(group, &chat)?.unwrap_or_default();
-            let last = tx.last_trigger((group, &chat), Seq::MAX)?.map_or(0, |(seq, _)| seq).max(cursor);
-            let turn = match tx.open_turns()?.into_iter().find(|turn| turn.chat == chat) {
-                Some(turn) => turn,
-                None if last > cursor => tx.open_turn((group, &chat), None, cursor, last)?,
-                None => return Ok(false),
-            };
-            tx.cancel_approvals(Some(&chat))?;
-            tx.close_turn(&turn, TurnState::Stopped, last, None)
-        })?;
-        if let Some(attempt) = lock(&self.host.running).get(&chat) {
+        self.host.commit(|tx| commands::stop(tx, group, &chat)).inspect(|_| self.cancel(&chat))
+    }
+
+    /// Ends the attempt at a turn whose closing is committed.
+    fn cancel(&self, chat: &ChatId) {
+        if let Some(attempt) = lock(&self.host.running).get(chat) {
             attempt.cancel();
         }
-        Ok(stopped)
     }
 
     fn chat(&self, id: &str) -> ChatId {
