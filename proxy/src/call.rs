@@ -1,66 +1,137 @@
-//! The one way to a model, for sandboxes and the host alike: route, fit, meter, ask.
+//! The one way to a model, for sandboxes and the host alike: route, fit, budget, meter, ask.
 
 use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::budget::{Payer, Spend, TurnSpend};
 use crate::meter::Meter;
+use crate::provider::estimate_tokens;
+use crate::routing::Named;
+use crate::session::lock;
 use crate::usage::Account;
-use crate::{Events, Provider, ProviderError, Proxy, Request, encode, fit, retry};
+use crate::{Events, Hint, Provider, ProviderError, Proxy, Request, Usage, Warning, encode, fit, retry, salvage};
+
+/// Who is asking, and for what kind of model.
+pub(crate) struct Call<'a> {
+    pub group: &'a str,
+    pub turn: TurnSpend,
+    pub choice: Option<String>,
+    pub hint: Option<Hint>,
+}
 
 impl Proxy {
-    /// Asks the provider that the config gives `group`, with no tools, and charges that group.
+    /// Asks the cheap model, or else the one that the config gives `group`, with no tools, and charges that group.
     pub async fn complete(&self, group: &str, system: &str, prompt: &str) -> Result<String, ProviderError> {
         let mut body = json!({"messages": [{"role": "user", "content": prompt}]});
         if !system.is_empty() {
             body["system"] = system.into();
         }
         let choice = self.routing().groups.get(group).cloned();
-        let events = self.start(group, choice.as_deref(), &mut Request { body, betas: None }).await?;
+        let call = Call { group, turn: TurnSpend::default(), choice, hint: Some(Hint::Cheap) };
+        let events = self.start(&call, Request { body, betas: None }).await?;
         let (mut events, mut text) = (encode::encode(events), String::new());
         while let Some(event) = events.try_next().await? {
             text += event["delta"]["text"].as_str().unwrap_or_default();
             if event["delta"]["stop_reason"] == "max_tokens" {
                 // Reading on lets the meter see the end.
                 events.count().await;
-                return Err(ProviderError::new(
-                    502,
-                    "the answer was cut short; raise the provider's max_tokens",
-                ));
+                return Err(ProviderError::new(502, "the answer was cut short; raise the provider's max_tokens"));
             }
         }
         Ok(text)
     }
 
-    pub(crate) async fn start(
-        &self,
-        group: &str,
-        choice: Option<&str>,
-        request: &mut Request,
-    ) -> Result<Events, ProviderError> {
-        let (name, provider) = self.route(choice)?;
-        fit::attachments(&mut request.body, provider.profile());
-        let day = self.routing().timezone.to_datetime(Timestamp::now()).date();
-        let account = Account { day, group: group.into(), provider: name, model: provider.model().into() };
-        let mut meter = Meter::new(self.ledger.clone(), account, provider.price(), request);
-        match ask(&*provider, request).await {
-            Ok(events) => Ok(events.inspect_ok(move |event| meter.see(event)).boxed()),
+    /// Goes down the chain until a provider begins to answer. From then on there is no going back, as the
+    /// sandbox has seen text; a failure rests the provider, so that the sandbox's next try goes to another.
+    pub(crate) async fn start(&self, call: &Call<'_>, mut request: Request) -> Result<Events, ProviderError> {
+        let mut chain = self.chain(call, &request)?.into_iter().peekable();
+        let mut worst: Option<ProviderError> = None;
+        while let Some((name, provider)) = chain.next() {
+            let last = chain.peek().is_none();
+            // Each provider gets the request fitted to itself.
+            let own = if last { std::mem::take(&mut request) } else { request.clone() };
+            let error = match self.start_at(call, (name.clone(), provider), own, last).await {
+                Ok(events) => return Ok(events),
+                Err(error) if error.is_the_requests() => return Err(error),
+                Err(error) => error,
+            };
+            if !error.is_about_budget() {
+                lock(&self.resting).failed(&name, &error);
+            }
+            if !last {
+                tracing::warn!("provider {name} failed, so the next is tried: {:?}", error.message);
+                // The fallback would hide this for good.
+                if let Some(fault) = &error.fault {
+                    self.purse.warn(Warning::FellBack { provider: name, cause: fault.detail.clone(), day: self.today() });
+                }
+            }
+            // A fault parks the turn, which is right only if waiting helps with none of them.
+            worst = worst.filter(|worst| worst.fault.is_none() || error.fault.is_some()).or(Some(error));
+        }
+        Err(worst.unwrap_or_else(ProviderError::cut_off))
+    }
+
+    fn chain(&self, call: &Call, request: &Request) -> Result<Vec<Named>, ProviderError> {
+        let routing = self.routing();
+        let chosen = routing.chosen(call.choice.as_deref())?;
+        let blind = !chosen.1.profile().images && routing.hints.contains_key(&Hint::Vision);
+        let thinks = request.body["thinking"]["type"].as_str().is_some_and(|it| it != "disabled");
+        let hint = (blind && has_image(&request.body["messages"])).then_some(Hint::Vision);
+        let mut chain = routing.chain(chosen, call.hint.or(hint).or(thinks.then_some(Hint::Reasoning)));
+        let resting = lock(&self.resting);
+        chain.sort_by_key(|(name, _)| resting.contains(name));
+        Ok(chain)
+    }
+
+    async fn start_at(&self, call: &Call<'_>, (name, provider): Named, mut request: Request, last: bool) -> Result<Events, ProviderError> {
+        let (profile, price, day) = (provider.profile(), provider.price(), self.today());
+        fit::attachments(&mut request.body, profile);
+        let input = Usage { input_tokens: estimate_tokens(&request.body), ..Usage::default() };
+        let most = Usage { output_tokens: request.body["max_tokens"].as_u64().unwrap_or(profile.max_tokens.into()), ..input };
+        let limits = self.routing().budgets.limits(call.group);
+        let payer = Payer { group: call.group.into(), turn: call.turn.clone(), day, limits };
+        let hold = self.purse.admit(&self.ledger, payer, Spend::of(input, price), Spend::of(most, price)).await?;
+
+        let account = Account { day, group: call.group.into(), provider: name.clone(), model: provider.model().into() };
+        let mut meter = Meter::new(self.ledger.clone(), hold, account, price, input.input_tokens);
+        let events = match ask(&*provider, &mut request, last).await {
+            Ok(events) => events,
             Err(error) => {
                 meter.refused();
-                Err(error)
+                return Err(error);
             }
-        }
+        };
+        let resting = self.resting.clone();
+        let events = events.inspect(move |event| match event {
+            Ok(event) => {
+                if meter.see(event) {
+                    lock(&resting).worked(&name);
+                }
+            }
+            Err(error) if error.is_the_requests() => {}
+            Err(error) => lock(&resting).failed(&name, error),
+        });
+        Ok(salvage::apply(events.boxed(), &request))
+    }
+
+    fn today(&self) -> jiff::civil::Date {
+        self.routing().timezone.to_datetime(Timestamp::now()).date()
     }
 }
 
 /// A block that the provider refuses stays in the transcript, and would fail every later request.
-async fn ask(provider: &dyn Provider, request: &mut Request) -> Result<Events, ProviderError> {
+async fn ask(provider: &dyn Provider, request: &mut Request, last: bool) -> Result<Events, ProviderError> {
     loop {
-        match retry::start(provider, request).await {
+        match retry::start(provider, request, last).await {
             Err(error) if fit::remove_refused(&mut request.body, &error) => {
                 tracing::info!(?error.message, "asking the provider again without the blocks that it refused");
             }
             started => return started,
         }
     }
+}
+
+fn has_image(content: &serde_json::Value) -> bool {
+    content.as_array().is_some_and(|items| items.iter().any(|it| it["type"] == "image" || has_image(&it["content"])))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::civil::Date;
 use serde_json::{Value, json};
 
 /// How Anthropic starts the error that tells a client to shorten its conversation.
@@ -48,6 +49,27 @@ pub enum FaultKind {
     Key,
     Quota,
     Config,
+    /// A daily or monthly one.
+    Budget,
+    /// Waiting would not help.
+    TurnBudget,
+}
+
+/// Something for the owner to know, though no request has failed for it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Warning {
+    Budget { limit: String, percent: u32, since: Date },
+    FellBack { provider: String, cause: String, day: Date },
+}
+
+impl Warning {
+    /// The same for as long as a repeat would be no news.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Budget { limit, since, .. } => format!("{limit} {since}"),
+            Self::FellBack { provider, day, .. } => format!("{provider} {day}"),
+        }
+    }
 }
 
 impl ProviderError {
@@ -72,6 +94,15 @@ impl ProviderError {
 
     pub(crate) fn is_overflow(&self) -> bool {
         self.message.starts_with(OVERFLOW)
+    }
+
+    /// Whether the request itself is at fault, so that another provider would do no better.
+    pub(crate) fn is_the_requests(&self) -> bool {
+        self.fault.is_none() && matches!(self.status, 400 | 413 | 422)
+    }
+
+    pub(crate) fn is_about_budget(&self) -> bool {
+        self.fault.as_ref().is_some_and(|fault| matches!(fault.kind, FaultKind::Budget | FaultKind::TurnBudget))
     }
 
     pub(crate) fn cut_off() -> Self {

@@ -1,13 +1,14 @@
 //! The host end of each sandbox's link. The sandbox speaks Anthropic Messages with a placeholder
 //! key; the proxy picks the model, adds the real key and speaks the provider's dialect.
 //!
-//! A request goes `link` → `routes` → `call` → `retry` → a [`Provider`] (`dialect`, over
-//! `upstream`), and its [`Event`]s come back through `meter`, `encode` and `reply`. All other
+//! A request goes `link` → `routes` → `call` (`routing`, `budget`) → `retry` → a [`Provider`] (`dialect`, over
+//! `upstream`), and its [`Event`]s come back through `meter`, `salvage`, `encode` and `reply`. All other
 //! traffic goes through `web`.
 
 #![forbid(unsafe_code)]
 
 mod body;
+mod budget;
 mod call;
 mod config;
 mod dialect;
@@ -21,17 +22,21 @@ mod provider;
 mod reply;
 mod retry;
 mod routes;
+mod routing;
+mod salvage;
 mod session;
 mod upstream;
 pub mod usage;
 mod web;
 
 pub use config::{ConfigError, KINDS, ProviderConfig, provider};
-pub use error::{Fault, FaultKind, ProviderError};
+pub use error::{Fault, FaultKind, ProviderError, Warning};
 pub use link::LinkError;
 pub use price::Price;
 pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
-pub use session::{Proxy, Routing, Session};
+pub use routing::{Hint, Routing};
+pub use session::{Proxy, Session};
+pub use budget::{BudgetConfig, Budgets};
 pub use upstream::{http_client, install_tls};
 pub use usage::USAGE_SCHEMA;
 pub use web::{

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::provider::{BYTES_PER_TOKEN, estimate_tokens};
+use crate::budget::{Hold, Spend};
+use crate::provider::BYTES_PER_TOKEN;
 use crate::usage::{Account, Charge, Ledger};
-use crate::{Event, Price, Request, Usage};
+use crate::{Event, Price, Usage};
 
 pub(crate) struct Meter {
-    ledger: Arc<Ledger>,
+ledger: Arc<Ledger>,
+hold: Hold,
     account: Account,
     price: Option<Price>,
     reported: Usage,
@@ -19,9 +21,8 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn new(ledger: Arc<Ledger>, account: Account, price: Option<Price>, request: &Request) -> Self {
-        let (reported, estimated_input) = (Usage::default(), estimate_tokens(&request.body));
-        Self { ledger, account, price, reported, estimated_input, output_bytes: 0, finished: false }
+    pub fn new(ledger: Arc<Ledger>, hold: Hold, account: Account, price: Option<Price>, estimated_input: u64) -> Self {
+Self { ledger, hold, account, price, reported: Usage::default(), estimated_input, output_bytes: 0, finished: false }
     }
 
     /// The provider turned the request away, which costs nothing.
@@ -29,7 +30,8 @@ impl Meter {
         self.estimated_input = 0;
     }
 
-    pub fn see(&mut self, event: &Event) {
+    /// Returns whether the answer is complete.
+pub fn see(&mut self, event: &Event) -> bool {
         match event {
             Event::Text(text) | Event::Thinking(text) => self.output_bytes += text.len(),
             Event::ToolCall { name, arguments, .. } => self.output_bytes += name.len() + arguments.len(),
@@ -37,7 +39,8 @@ impl Meter {
             Event::Usage(usage) => self.reported = *usage,
             Event::Stop(_) => self.finished = true,
             Event::Native(event) => self.see_native(event),
-        }
+}
+self.finished
     }
 
     fn see_native(&mut self, event: &Value) {
@@ -72,7 +75,8 @@ impl Drop for Meter {
     fn drop(&mut self) {
         let entry =
             Entry { ledger: self.ledger.clone(), account: self.account.clone(), charge: self.charge() };
-        // Yielding lets the link send the answer's end first. The write stays on this thread: from
+        self.hold.settle(Spend::of(entry.charge.usage, self.price));
+// Yielding lets the link send the answer's end first. The write stays on this thread: from
         // another, it would hold the database just when the reply is to be stored.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {

@@ -8,12 +8,14 @@ use tokio::time::{sleep, timeout};
 use crate::reply::PING_EVERY;
 use crate::{Events, Provider, ProviderError, Request};
 
-const MAX_RETRIES: u32 = 3;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const MAX_TOTAL_WAIT: Duration = Duration::from_secs(90);
 
-pub(crate) async fn start(provider: &dyn Provider, request: &Request) -> Result<Events, ProviderError> {
-    let (mut retries, mut patience) = (0, MAX_TOTAL_WAIT);
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+// How many retries, and how much waiting in all.
+const LAST_RESORT: (u32, Duration) = (3, Duration::from_secs(90));
+const WITH_FALLBACK: (u32, Duration) = (1, Duration::from_secs(1));
+
+pub(crate) async fn start(provider: &dyn Provider, request: &Request, last: bool) -> Result<Events, ProviderError> {
+let (mut retries, (max_retries, mut patience)) = (0, if last { LAST_RESORT } else { WITH_FALLBACK });
     loop {
         let error = match attempt(provider, request).await {
             Ok(events) => return Ok(events),
@@ -21,7 +23,7 @@ pub(crate) async fn start(provider: &dyn Provider, request: &Request) -> Result<
         };
         let backoff = (FIRST_WAIT * (1 << retries)).mul_f64(1.0 - fastrand::f64() / 4.0);
         let wait = error.retry_after.unwrap_or(backoff);
-        if !error.retryable || retries == MAX_RETRIES || wait > patience {
+        if !error.retryable || retries == max_retries || wait > patience {
             return Err(error);
         }
         tracing::info!(error.status, ?error.message, ?wait, "asking the provider again after a wait");

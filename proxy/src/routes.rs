@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::reply::{self, Response};
-use crate::{ProviderError, Request, Session, body, encode, fit, web};
+use crate::{Hint, ProviderError, Request, Session, body, encode, fit, web};
 
 const MAX_MODEL_REQUESTS: usize = 8;
 /// With the link's tunnels, still fewer than its streams.
@@ -64,8 +64,12 @@ impl Routes {
     async fn messages(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {
         let ended = self.session.turn().ok_or_else(no_turn)?.ended.clone();
         let slot = self.requests.clone().try_acquire_owned().map_err(|_| too_many())?;
-        let (mut request, _memory) = self.read(request).await?;
-        let started = self.session.start(&mut request).await;
+        let hint = request.headers().get("x-rockpool-hint").and_then(|it| Hint::named(it.to_str().ok()?));
+        let (request, _memory) = self.read(request).await?;
+        // For clients that can set nothing but the model's name.
+        let hint = hint.or_else(|| Hint::named(request.body["model"].as_str()?));
+        let streamed = request.body["stream"] == true;
+        let started = self.session.start(request, hint).await;
         self.session.record(started.as_ref().err());
 
         let session = self.session.clone();
@@ -76,7 +80,7 @@ impl Routes {
             }
         });
         let events = encode::encode(events.boxed());
-        if request.body["stream"] == true { Ok(reply::streamed(events)) } else { reply::whole(events).await }
+        if streamed { Ok(reply::streamed(events)) } else { reply::whole(events).await }
     }
 
     async fn count_tokens(&self, request: hyper::Request<Incoming>) -> Result<Response, ProviderError> {

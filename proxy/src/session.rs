@@ -1,47 +1,47 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
-use std::collections::BTreeMap;
+
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use jiff::tz::TimeZone;
+
 use rockpool_ipc::ModelProfile;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::{Purse, TurnSpend};
+use crate::call::Call;
+use crate::routing::Resting;
 use crate::usage::Ledger;
 use crate::web::Turn;
 use crate::{
-    Credentials, Events, Fault, Gate, LinkError, Provider, ProviderError, Request, WebError, WebRules, link,
+    Credentials, Events, Fault, Gate, Hint, LinkError, Routing, Warning, Provider, ProviderError, Request, WebError, WebRules, link,
 };
-
-pub struct Routing {
-    pub providers: BTreeMap<String, Arc<dyn Provider>>,
-    /// One of `providers`.
-    pub default: String,
-    /// The groups that the config gives another provider, for the host's own calls.
-    pub groups: BTreeMap<String, String>,
-    /// Where a day of usage starts and ends.
-    pub timezone: TimeZone,
-    pub credentials: Credentials,
-}
 
 #[derive(Clone)]
 pub struct Proxy {
     routing: Arc<Mutex<Routing>>,
     pub(crate) ledger: Arc<Ledger>,
+pub(crate) purse: Arc<Purse>,
+pub(crate) resting: Arc<Mutex<Resting>>,
 }
 
 impl Proxy {
     /// `database` must hold [`crate::USAGE_SCHEMA`] by the first request, when it is opened.
     pub fn new(routing: Routing, database: PathBuf) -> Self {
-        Self { routing: Arc::new(Mutex::new(routing)), ledger: Arc::new(Ledger::new(database)) }
+        Self { routing: Arc::new(Mutex::new(routing)), ledger: Arc::new(Ledger::new(database)), purse: Arc::default(), resting: Arc::default() }
     }
 
     /// Takes effect from the next request, in every session.
     pub fn configure(&self, routing: Routing) {
         *lock(&self.routing) = routing;
-    }
+*lock(&self.resting) = Resting::default();
+}
+
+/// What has come up for the owner since the last call.
+pub fn take_warnings(&self) -> Vec<Warning> {
+self.purse.take_warnings()
+}
 
     pub fn session(&self, group: &str) -> Session {
         Session { proxy: self.clone(), group: group.into(), state: Arc::default() }
@@ -54,13 +54,6 @@ impl Proxy {
         let mut models: Vec<_> = named.collect();
         models.sort_by_key(|(name, _)| *name != routing.default);
         models
-    }
-
-    pub(crate) fn route(&self, choice: Option<&str>) -> Result<(String, Arc<dyn Provider>), ProviderError> {
-        let routing = self.routing();
-        let mut names = choice.into_iter().chain([routing.default.as_str()]);
-        let found = names.find_map(|name| Some((name.to_owned(), routing.providers.get(name)?.clone())));
-        found.ok_or_else(|| ProviderError::new(500, "there is no default provider; set assistant.provider"))
     }
 
     pub(crate) fn routing(&self) -> MutexGuard<'_, Routing> {
@@ -81,6 +74,7 @@ struct State {
     turn: Option<Arc<Turn>>,
     fault: Option<Fault>,
     choice: Option<String>,
+spent: TurnSpend,
 }
 
 impl Session {
@@ -98,7 +92,9 @@ impl Session {
     }
 
     pub fn profile(&self) -> ModelProfile {
-        self.provider().map(|provider| provider.profile()).unwrap_or_default()
+        let own = self.provider().map(|provider| provider.profile()).unwrap_or_default();
+let vision = self.proxy.routing().hinted(Hint::Vision);
+ModelProfile { images: own.images || vision.is_some_and(|(_, it)| it.profile().images), ..own }
     }
 
     /// Opens the model routes and the web, and clears the fault.
@@ -106,6 +102,7 @@ impl Session {
         self.end_turn();
         let mut state = lock(&self.state);
         state.fault = None;
+state.spent = TurnSpend::default();
         state.turn = Some(Arc::new(Turn { ended: CancellationToken::new(), gate, rules }));
     }
 
@@ -124,12 +121,15 @@ impl Session {
 
     pub(crate) fn provider(&self) -> Result<Arc<dyn Provider>, ProviderError> {
         let choice = lock(&self.state).choice.clone();
-        Ok(self.proxy.route(choice.as_deref())?.1)
+        Ok(self.proxy.routing().chosen(choice.as_deref())?.1)
     }
 
-    pub(crate) async fn start(&self, request: &mut Request) -> Result<Events, ProviderError> {
-        let choice = lock(&self.state).choice.clone();
-        self.proxy.start(&self.group, choice.as_deref(), request).await
+    pub(crate) async fn start(&self, request: Request, hint: Option<Hint>) -> Result<Events, ProviderError> {
+        let call = {
+            let state = lock(&self.state);
+            Call { group: &self.group, turn: state.spent.clone(), choice: state.choice.clone(), hint }
+        };
+        self.proxy.start(&call, request).await
     }
 
     pub(crate) fn credentials(&self) -> Credentials {

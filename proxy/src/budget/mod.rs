@@ -1,0 +1,173 @@
+//! Budgets, checked before each request.
+//!
+//! A request is let through if its input fits every limit, so a limit is overrun by one answer at most.
+//! While it runs, the most that it could cost is held back. A request that fits only if those in flight
+//! turn out cheaper than that waits to see.
+
+mod config;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+pub use config::{BudgetConfig, Budgets};
+use config::{Limit, Period};
+use jiff::civil::Date;
+use tokio::sync::Notify;
+
+use crate::session::lock;
+use crate::usage::Ledger;
+use crate::{FaultKind, Price, ProviderError, Usage, Warning};
+
+const WARN_AT: f64 = 0.8;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spend {
+    pub usd: f64,
+    pub tokens: f64,
+    /// The tokens of models with no known price.
+    pub unpriced: f64,
+}
+
+impl Spend {
+    pub fn of(usage: Usage, price: Option<Price>) -> Self {
+        let counts = [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens];
+        let tokens = counts.iter().map(|count| *count as f64).sum();
+        Self { usd: price.map_or(0.0, |price| price.of(usage)), tokens, unpriced: price.map_or(tokens, |_| 0.0) }
+    }
+
+    fn add(&mut self, other: Self) {
+        *self = Self { usd: self.usd + other.usd, tokens: self.tokens + other.tokens, unpriced: self.unpriced + other.unpriced };
+    }
+}
+
+/// What one turn has spent. Its identity tells the turn's own requests from others'.
+pub(crate) type TurnSpend = Arc<Mutex<Spend>>;
+
+/// Who pays for a request, and under which limits.
+pub(crate) struct Payer {
+    pub group: String,
+    pub turn: TurnSpend,
+    pub day: Date,
+    pub limits: Vec<Limit>,
+}
+
+#[derive(Default)]
+pub(crate) struct Purse {
+    books: Mutex<Books>,
+    settled: Notify,
+}
+
+#[derive(Default)]
+struct Books {
+    /// The day that `spent` was read from the ledger for.
+    day: Option<Date>,
+    /// By group: today, and this month.
+    spent: HashMap<String, [Spend; 2]>,
+    held: Vec<(Arc<Payer>, Spend)>,
+    warned: HashSet<String>,
+    warnings: Vec<Warning>,
+}
+
+/// A request's place in the budget, until it is settled.
+pub(crate) struct Hold {
+    purse: Arc<Purse>,
+    payer: Arc<Payer>,
+}
+
+impl Purse {
+    pub async fn admit(self: &Arc<Self>, ledger: &Ledger, payer: Payer, input: Spend, most: Spend) -> Result<Hold, ProviderError> {
+        let payer = Arc::new(payer);
+        loop {
+            let settled = self.settled.notified();
+            {
+                let mut books = lock(&self.books);
+                books.open(ledger, payer.day)?;
+                if books.has_room(&payer, input)? {
+                    books.held.push((payer.clone(), most));
+                    return Ok(Hold { purse: self.clone(), payer });
+                }
+            }
+            settled.await;
+        }
+    }
+
+    pub fn warn(&self, warning: Warning) {
+        lock(&self.books).warn(warning);
+    }
+
+    pub fn take_warnings(&self) -> Vec<Warning> {
+        std::mem::take(&mut lock(&self.books).warnings)
+    }
+}
+
+impl Hold {
+    pub fn settle(&self, spend: Spend) {
+        let (mut books, payer) = (lock(&self.purse.books), &self.payer);
+        books.held.retain(|(holder, _)| !Arc::ptr_eq(holder, payer));
+        books.spent.entry(payer.group.clone()).or_default().iter_mut().for_each(|sum| sum.add(spend));
+        lock(&payer.turn).add(spend);
+        for limit in payer.limits.iter().filter(|limit| limit.period != Period::Turn && limit.measure(spend) > 0.0) {
+            let share = books.used(payer, limit) / limit.amount;
+            if share >= WARN_AT {
+                let since = if limit.period == Period::Day { payer.day } else { payer.day.first_of_month() };
+                books.warn(Warning::Budget { limit: limit.to_string(), percent: (share * 100.0) as u32, since });
+            }
+        }
+        self.purse.settled.notify_waiters();
+    }
+}
+
+impl Books {
+    /// With the ledger unreadable nothing is let through, since nothing could be counted.
+    fn open(&mut self, ledger: &Ledger, day: Date) -> Result<(), ProviderError> {
+        if self.day != Some(day) {
+            let unreadable = |error| ProviderError::new(500, format!("cannot read what has been spent: {error}"));
+            (self.spent, self.day) = (ledger.spent(day).map_err(unreadable)?, Some(day));
+            self.warned.clear();
+        }
+        Ok(())
+    }
+
+    /// False if that depends on the requests in flight.
+    fn has_room(&self, payer: &Payer, input: Spend) -> Result<bool, ProviderError> {
+        let mut room = true;
+        // A free model is never stopped by a limit in dollars.
+        for limit in payer.limits.iter().filter(|limit| limit.measure(input) > 0.0) {
+            let needed = self.used(payer, limit) + limit.measure(input);
+            if needed > limit.amount {
+                return Err(refusal(limit));
+            }
+            let shares = |other: &Payer| match limit.period {
+                Period::Turn => Arc::ptr_eq(&other.turn, &payer.turn),
+                _ => limit.group.as_ref().is_none_or(|group| *group == other.group),
+            };
+            let held: f64 = self.held.iter().filter(|(other, _)| shares(other)).map(|(_, it)| limit.measure(*it)).sum();
+            room &= needed + held <= limit.amount;
+        }
+        Ok(room)
+    }
+
+    fn used(&self, payer: &Payer, limit: &Limit) -> f64 {
+        if limit.period == Period::Turn {
+            return limit.measure(*lock(&payer.turn));
+        }
+        let counted = self.spent.iter().filter(|(group, _)| limit.group.as_ref().is_none_or(|it| it == *group));
+        counted.map(|(_, [day, month])| limit.measure(if limit.period == Period::Day { *day } else { *month })).sum()
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        if self.warned.insert(warning.key()) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn refusal(limit: &Limit) -> ProviderError {
+    let (kind, wait) = match limit.period {
+        Period::Turn => (FaultKind::TurnBudget, "ask for less at once"),
+        Period::Day => (FaultKind::Budget, "wait until tomorrow"),
+        Period::Month => (FaultKind::Budget, "wait until next month"),
+    };
+    let detail = format!("the next request would exceed the budget ({limit}); raise that in config.toml, or {wait}");
+    ProviderError::new(402, &detail).with_fault(kind, detail)
+}
