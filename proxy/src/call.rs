@@ -10,7 +10,9 @@ use crate::provider::estimate_tokens;
 use crate::routing::Named;
 use crate::session::lock;
 use crate::usage::Account;
-use crate::{Events, Hint, Provider, ProviderError, Proxy, Request, Usage, Warning, encode, fit, retry, salvage};
+use crate::{
+    Events, Hint, Provider, ProviderError, Proxy, Request, Usage, Warning, encode, fit, retry, salvage,
+};
 
 /// Who is asking, and for what kind of model.
 pub(crate) struct Call<'a> {
@@ -36,7 +38,10 @@ impl Proxy {
             if event["delta"]["stop_reason"] == "max_tokens" {
                 // Reading on lets the meter see the end.
                 events.count().await;
-                return Err(ProviderError::new(502, "the answer was cut short; raise the provider's max_tokens"));
+                return Err(ProviderError::new(
+                    502,
+                    "the answer was cut short; raise the provider's max_tokens",
+                ));
             }
         }
         Ok(text)
@@ -63,7 +68,11 @@ impl Proxy {
                 tracing::warn!("provider {name} failed, so the next is tried: {:?}", error.message);
                 // The fallback would hide this for good.
                 if let Some(fault) = &error.fault {
-                    self.purse.warn(Warning::FellBack { provider: name, cause: fault.detail.clone(), day: self.today() });
+                    self.purse.warn(Warning::FellBack {
+                        provider: name,
+                        cause: fault.detail.clone(),
+                        day: self.today(),
+                    });
                 }
             }
             // A fault parks the turn, which is right only if waiting helps with none of them.
@@ -84,16 +93,27 @@ impl Proxy {
         Ok(chain)
     }
 
-    async fn start_at(&self, call: &Call<'_>, (name, provider): Named, mut request: Request, last: bool) -> Result<Events, ProviderError> {
+    async fn start_at(
+        &self,
+        call: &Call<'_>,
+        (name, provider): Named,
+        mut request: Request,
+        last: bool,
+    ) -> Result<Events, ProviderError> {
         let (profile, price, day) = (provider.profile(), provider.price(), self.today());
         fit::attachments(&mut request.body, profile);
         let input = Usage { input_tokens: estimate_tokens(&request.body), ..Usage::default() };
-        let most = Usage { output_tokens: request.body["max_tokens"].as_u64().unwrap_or(profile.max_tokens.into()), ..input };
+        let most = Usage {
+            output_tokens: request.body["max_tokens"].as_u64().unwrap_or(profile.max_tokens.into()),
+            ..input
+        };
         let limits = self.routing().budgets.limits(call.group);
         let payer = Payer { group: call.group.into(), turn: call.turn.clone(), day, limits };
-        let hold = self.purse.admit(&self.ledger, payer, Spend::of(input, price), Spend::of(most, price)).await?;
+        let hold =
+            self.purse.admit(&self.ledger, payer, Spend::of(input, price), Spend::of(most, price)).await?;
 
-        let account = Account { day, group: call.group.into(), provider: name.clone(), model: provider.model().into() };
+        let account =
+            Account { day, group: call.group.into(), provider: name.clone(), model: provider.model().into() };
         let mut meter = Meter::new(self.ledger.clone(), hold, account, price, input.input_tokens);
         let events = match ask(&*provider, &mut request, last).await {
             Ok(events) => events,
@@ -133,5 +153,7 @@ async fn ask(provider: &dyn Provider, request: &mut Request, last: bool) -> Resu
 }
 
 fn has_image(content: &serde_json::Value) -> bool {
-    content.as_array().is_some_and(|items| items.iter().any(|it| it["type"] == "image" || has_image(&it["content"])))
+    content
+        .as_array()
+        .is_some_and(|items| items.iter().any(|it| it["type"] == "image" || has_image(&it["content"])))
 }

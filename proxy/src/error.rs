@@ -102,7 +102,9 @@ impl ProviderError {
     }
 
     pub(crate) fn is_about_budget(&self) -> bool {
-        self.fault.as_ref().is_some_and(|fault| matches!(fault.kind, FaultKind::Budget | FaultKind::TurnBudget))
+        self.fault
+            .as_ref()
+            .is_some_and(|fault| matches!(fault.kind, FaultKind::Budget | FaultKind::TurnBudget))
     }
 
     pub(crate) fn cut_off() -> Self {

@@ -29,6 +29,7 @@ mod upstream;
 pub mod usage;
 mod web;
 
+pub use budget::{BudgetConfig, Budgets};
 pub use config::{ConfigError, KINDS, ProviderConfig, provider};
 pub use error::{Fault, FaultKind, ProviderError, Warning};
 pub use link::LinkError;
@@ -36,7 +37,6 @@ pub use price::Price;
 pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
 pub use routing::{Hint, Routing};
 pub use session::{Proxy, Session};
-pub use budget::{BudgetConfig, Budgets};
 pub use upstream::{http_client, install_tls};
 pub use usage::USAGE_SCHEMA;
 pub use web::{

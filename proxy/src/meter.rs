@@ -10,8 +10,8 @@ use crate::usage::{Account, Charge, Ledger};
 use crate::{Event, Price, Usage};
 
 pub(crate) struct Meter {
-ledger: Arc<Ledger>,
-hold: Hold,
+    ledger: Arc<Ledger>,
+    hold: Hold,
     account: Account,
     price: Option<Price>,
     reported: Usage,
@@ -21,8 +21,23 @@ hold: Hold,
 }
 
 impl Meter {
-    pub fn new(ledger: Arc<Ledger>, hold: Hold, account: Account, price: Option<Price>, estimated_input: u64) -> Self {
-Self { ledger, hold, account, price, reported: Usage::default(), estimated_input, output_bytes: 0, finished: false }
+    pub fn new(
+        ledger: Arc<Ledger>,
+        hold: Hold,
+        account: Account,
+        price: Option<Price>,
+        estimated_input: u64,
+    ) -> Self {
+        Self {
+            ledger,
+            hold,
+            account,
+            price,
+            reported: Usage::default(),
+            estimated_input,
+            output_bytes: 0,
+            finished: false,
+        }
     }
 
     /// The provider turned the request away, which costs nothing.
@@ -31,7 +46,7 @@ Self { ledger, hold, account, price, reported: Usage::default(), estimated_input
     }
 
     /// Returns whether the answer is complete.
-pub fn see(&mut self, event: &Event) -> bool {
+    pub fn see(&mut self, event: &Event) -> bool {
         match event {
             Event::Text(text) | Event::Thinking(text) => self.output_bytes += text.len(),
             Event::ToolCall { name, arguments, .. } => self.output_bytes += name.len() + arguments.len(),
@@ -39,8 +54,8 @@ pub fn see(&mut self, event: &Event) -> bool {
             Event::Usage(usage) => self.reported = *usage,
             Event::Stop(_) => self.finished = true,
             Event::Native(event) => self.see_native(event),
-}
-self.finished
+        }
+        self.finished
     }
 
     fn see_native(&mut self, event: &Value) {
@@ -76,7 +91,7 @@ impl Drop for Meter {
         let entry =
             Entry { ledger: self.ledger.clone(), account: self.account.clone(), charge: self.charge() };
         self.hold.settle(Spend::of(entry.charge.usage, self.price));
-// Yielding lets the link send the answer's end first. The write stays on this thread: from
+        // Yielding lets the link send the answer's end first. The write stays on this thread: from
         // another, it would hold the database just when the reply is to be stored.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {

@@ -8,14 +8,17 @@ use tokio::time::{sleep, timeout};
 use crate::reply::PING_EVERY;
 use crate::{Events, Provider, ProviderError, Request};
 
-
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 // How many retries, and how much waiting in all.
 const LAST_RESORT: (u32, Duration) = (3, Duration::from_secs(90));
 const WITH_FALLBACK: (u32, Duration) = (1, Duration::from_secs(1));
 
-pub(crate) async fn start(provider: &dyn Provider, request: &Request, last: bool) -> Result<Events, ProviderError> {
-let (mut retries, (max_retries, mut patience)) = (0, if last { LAST_RESORT } else { WITH_FALLBACK });
+pub(crate) async fn start(
+    provider: &dyn Provider,
+    request: &Request,
+    last: bool,
+) -> Result<Events, ProviderError> {
+    let (mut retries, (max_retries, mut patience)) = (0, if last { LAST_RESORT } else { WITH_FALLBACK });
     loop {
         let error = match attempt(provider, request).await {
             Ok(events) => return Ok(events),

@@ -60,7 +60,9 @@ impl Routing {
     pub(crate) fn chain(&self, chosen: Named, hint: Option<Hint>) -> Vec<Named> {
         let hinted = hint.and_then(|hint| self.hinted(hint));
         let mut chain: Vec<Named> = Vec::new();
-        for next in hinted.into_iter().chain([chosen]).chain(self.fallback.iter().filter_map(|it| self.named(it))) {
+        for next in
+            hinted.into_iter().chain([chosen]).chain(self.fallback.iter().filter_map(|it| self.named(it)))
+        {
             if chain.iter().all(|(name, _)| *name != next.0) {
                 chain.push(next);
             }
@@ -100,19 +102,19 @@ impl Resting {
 mod tests {
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn rests_double_until_the_provider_works_again() {
+    #[test]
+    fn rests_double_until_the_provider_works_again() {
         let (mut resting, error) = (Resting::default(), ProviderError::new(500, ""));
         for seconds in [30, 60, 120, 240, 480, 600, 600] {
             resting.failed("a", &error);
-            tokio::time::advance(Duration::from_secs(seconds - 1)).await;
             assert!(resting.contains("a") && !resting.contains("b"));
-            tokio::time::advance(Duration::from_secs(1)).await;
+            let (until, rest) = resting.0.get_mut("a").unwrap();
+            assert_eq!(rest.as_secs(), seconds);
+            *until = Instant::now();
             assert!(!resting.contains("a"));
         }
         resting.worked("a");
         resting.failed("a", &error);
-        tokio::time::advance(FIRST_REST).await;
-        assert!(!resting.contains("a"));
+        assert_eq!(resting.0["a"].1, FIRST_REST);
     }
 }

@@ -1,9 +1,7 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
-
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 
 use rockpool_ipc::ModelProfile;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,33 +13,39 @@ use crate::routing::Resting;
 use crate::usage::Ledger;
 use crate::web::Turn;
 use crate::{
-    Credentials, Events, Fault, Gate, Hint, LinkError, Routing, Warning, Provider, ProviderError, Request, WebError, WebRules, link,
+    Credentials, Events, Fault, Gate, Hint, LinkError, Provider, ProviderError, Request, Routing, Warning,
+    WebError, WebRules, link,
 };
 
 #[derive(Clone)]
 pub struct Proxy {
     routing: Arc<Mutex<Routing>>,
     pub(crate) ledger: Arc<Ledger>,
-pub(crate) purse: Arc<Purse>,
-pub(crate) resting: Arc<Mutex<Resting>>,
+    pub(crate) purse: Arc<Purse>,
+    pub(crate) resting: Arc<Mutex<Resting>>,
 }
 
 impl Proxy {
     /// `database` must hold [`crate::USAGE_SCHEMA`] by the first request, when it is opened.
     pub fn new(routing: Routing, database: PathBuf) -> Self {
-        Self { routing: Arc::new(Mutex::new(routing)), ledger: Arc::new(Ledger::new(database)), purse: Arc::default(), resting: Arc::default() }
+        Self {
+            routing: Arc::new(Mutex::new(routing)),
+            ledger: Arc::new(Ledger::new(database)),
+            purse: Arc::default(),
+            resting: Arc::default(),
+        }
     }
 
     /// Takes effect from the next request, in every session.
     pub fn configure(&self, routing: Routing) {
         *lock(&self.routing) = routing;
-*lock(&self.resting) = Resting::default();
-}
+        *lock(&self.resting) = Resting::default();
+    }
 
-/// What has come up for the owner since the last call.
-pub fn take_warnings(&self) -> Vec<Warning> {
-self.purse.take_warnings()
-}
+    /// What has come up for the owner since the last call.
+    pub fn take_warnings(&self) -> Vec<Warning> {
+        self.purse.take_warnings()
+    }
 
     pub fn session(&self, group: &str) -> Session {
         Session { proxy: self.clone(), group: group.into(), state: Arc::default() }
@@ -74,7 +78,7 @@ struct State {
     turn: Option<Arc<Turn>>,
     fault: Option<Fault>,
     choice: Option<String>,
-spent: TurnSpend,
+    spent: TurnSpend,
 }
 
 impl Session {
@@ -93,8 +97,8 @@ impl Session {
 
     pub fn profile(&self) -> ModelProfile {
         let own = self.provider().map(|provider| provider.profile()).unwrap_or_default();
-let vision = self.proxy.routing().hinted(Hint::Vision);
-ModelProfile { images: own.images || vision.is_some_and(|(_, it)| it.profile().images), ..own }
+        let vision = self.proxy.routing().hinted(Hint::Vision);
+        ModelProfile { images: own.images || vision.is_some_and(|(_, it)| it.profile().images), ..own }
     }
 
     /// Opens the model routes and the web, and clears the fault.
@@ -102,7 +106,7 @@ ModelProfile { images: own.images || vision.is_some_and(|(_, it)| it.profile().i
         self.end_turn();
         let mut state = lock(&self.state);
         state.fault = None;
-state.spent = TurnSpend::default();
+        state.spent = TurnSpend::default();
         state.turn = Some(Arc::new(Turn { ended: CancellationToken::new(), gate, rules }));
     }
 

@@ -155,7 +155,9 @@ impl Ledger {
             let spend = |row: &Row, at: usize| -> rusqlite::Result<_> {
                 Ok(Spend { usd: row.get(at)?, tokens: row.get(at + 1)?, unpriced: row.get(at + 2)? })
             };
-            db.prepare(sql)?.query_map(days, |row| Ok((row.get(0)?, [spend(row, 1)?, spend(row, 4)?])))?.collect()
+            db.prepare(sql)?
+                .query_map(days, |row| Ok((row.get(0)?, [spend(row, 1)?, spend(row, 4)?])))?
+                .collect()
         })
     }
 

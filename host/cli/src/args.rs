@@ -38,6 +38,8 @@ pub enum Command {
     /// Check config.toml
     #[command(subcommand)]
     Config(commands::config::Command),
+    /// Show tokens and cost by day, group and model
+    Usage(commands::usage::Args),
     /// Look through what the groups remember
     #[command(subcommand)]
     Memory(commands::memory::Command),

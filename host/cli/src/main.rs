@@ -55,6 +55,7 @@ fn run(args: Args) -> Result<()> {
         Command::Memory(command) => block_on(commands::memory::run(&install()?, command)),
         #[cfg(feature = "whatsapp")]
         Command::Whatsapp(command) => block_on(commands::whatsapp::run(&install()?, command)),
+        Command::Usage(args) => commands::usage::run(&install()?, &args),
         Command::Estop => commands::estop::stop(&install()?),
         Command::Resume { code } => commands::estop::resume(&install()?, code.as_deref()),
         #[cfg(feature = "starter")]

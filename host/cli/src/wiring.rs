@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rockpool_channels::telegram::Telegram;
 use rockpool_channels::terminal::Terminal;
 use rockpool_channels::whatsapp;
-use rockpool_proxy::{CredentialConfig, Credentials, Provider, ProviderConfig, Routing};
+use rockpool_proxy::{Budgets, CredentialConfig, Credentials, Provider, ProviderConfig, Routing};
 use rockpool_supervisor::{Channel, Home, HostTool, SendFile, SendMessage};
 use rockpool_tools::memory::{self, MemoryConfig};
 use rockpool_tools::{SearchConfig, admin};
@@ -32,6 +32,12 @@ pub fn routing(home: &Home, config: &Config) -> Result<Routing> {
     Ok(Routing {
         providers,
         default: config.provider.clone(),
+        fallback: config.fallback.clone(),
+        hints: config.routes.clone(),
+        budgets: Budgets {
+            global: config.budget,
+            groups: groups.clone().map(|(id, it)| (id.to_string(), it.budget)).collect(),
+        },
         groups: groups.filter_map(|(id, it)| Some((id.as_str().to_owned(), it.provider.clone()?))).collect(),
         timezone: config.settings.timezone.clone(),
         credentials: Credentials::new(&config.credentials).context(config.path.clone())?,

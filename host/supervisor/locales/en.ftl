@@ -5,6 +5,7 @@
 
 cut-short = I was cut short, so I may not have finished. Ask me to go on if something is missing.
 set-aside = I couldn't answer that after several tries, so I've set it aside.
+overspent = I stopped before finishing, as that reached the spending limit for one turn. Ask me to go on if you want more.
 parked = I can't answer right now. Your messages are kept, and I'll reply once I can.
 too-fast = That is too many messages for one minute. I skipped some; ask again shortly.
 attachment-too-big = I couldn't take { $name }: it is too big. Try a smaller one.
@@ -26,6 +27,11 @@ send-unknown =
     A message to { $chat } may not have arrived: { $cause }
 
     If it is missing: `rockpool outbox resend { $id }`
+budget-warning = Spending has reached { $percent } % of { $limit }. At the limit I stop answering. `rockpool usage` has the details.
+fell-back =
+    I'm using a fallback model until this is mended.
+
+    { $cause }
 maybe-missed = I was out of touch with { $channel } for { $hours ->
         [one] { $hours } hour
        *[other] { $hours } hours

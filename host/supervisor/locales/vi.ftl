@@ -5,6 +5,7 @@
 
 cut-short = Mình bị ngắt giữa chừng nên có thể chưa làm xong. Nếu còn thiếu gì, hãy bảo mình làm tiếp.
 set-aside = Mình đã thử nhiều lần mà không trả lời được, nên đành gác tin đó lại.
+overspent = Mình dừng lại khi chưa xong vì đã chạm hạn mức chi cho một lượt. Nếu cần, hãy bảo mình làm tiếp.
 parked = Hiện mình chưa trả lời được. Tin nhắn của bạn vẫn được giữ, mình sẽ trả lời ngay khi có thể.
 too-fast = Quá nhiều tin nhắn trong một phút. Mình đã bỏ qua một số tin; lát nữa hãy hỏi lại nhé.
 attachment-too-big = Mình không nhận được { $name } vì tệp quá lớn. Hãy thử tệp nhỏ hơn.
@@ -26,6 +27,11 @@ send-unknown =
     Một tin nhắn gửi tới { $chat } có thể chưa đến nơi: { $cause }
 
     Nếu không thấy tin đó: `rockpool outbox resend { $id }`
+budget-warning = Chi tiêu đã đạt { $percent } % của { $limit }. Khi chạm hạn mức, mình sẽ ngừng trả lời. Xem chi tiết bằng `rockpool usage`.
+fell-back =
+    Mình đang dùng mô hình dự phòng cho đến khi lỗi này được khắc phục.
+
+    { $cause }
 maybe-missed = Mình mất kết nối với { $channel } trong { $hours } giờ, lâu hơn thời gian nền tảng này giữ tin nhắn, nên có thể đã bỏ lỡ một số tin.
 
 ## Approvals

@@ -4,19 +4,24 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rockpool_container::Exit;
+use rockpool_proxy::{Fault, FaultKind};
 
-use crate::LimitsConfig;
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::{Turn, TurnState, Tx};
+use crate::{GroupId, LimitsConfig};
 
 /// How often a turn that fails by itself is tried again.
 pub(crate) const RETRIES: u32 = 5;
 
 // The faults that park a turn.
-pub(crate) const MODEL: &str = "model";
+const MODEL: &str = "model";
+const BUDGET: &str = "budget";
 pub(crate) const SANDBOX: &str = "sandbox";
 pub(crate) const HOST: &str = "host";
+
+/// Starts the key that says which fault a group last ran into.
+const BLOCKED: &str = "blocked by ";
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -27,10 +32,20 @@ pub(crate) enum Failure {
         source: &'static str,
         detail: String,
     },
+    /// It used up the budget for one turn, as another try would.
+    Overspent(String),
     Error(String),
 }
 
 impl Failure {
+    pub fn of(Fault { kind, detail }: Fault) -> Self {
+        match kind {
+            FaultKind::TurnBudget => Self::Overspent(detail),
+            FaultKind::Budget => Self::Fault { source: BUDGET, detail },
+            FaultKind::Key | FaultKind::Quota | FaultKind::Config => Self::Fault { source: MODEL, detail },
+        }
+    }
+
     /// Adds how the sandbox ended, if that was not by our hand.
     pub fn explained_by(self, exit: Option<Exit>) -> Self {
         match (self, exit) {
@@ -43,7 +58,7 @@ impl Failure {
     fn cause(&self) -> &str {
         match self {
             Self::Interrupted => "Rockpool stopped during the turn",
-            Self::Fault { detail, .. } | Self::Error(detail) => detail,
+            Self::Fault { detail, .. } | Self::Overspent(detail) | Self::Error(detail) => detail,
         }
     }
 }
@@ -52,6 +67,7 @@ impl Failure {
 fn decide(failure: &Failure, visible: bool, earlier_failures: u32) -> TurnState {
     match failure {
         _ if visible => TurnState::CutShort,
+        Failure::Overspent(_) => TurnState::CutShort,
         Failure::Interrupted => TurnState::Interrupted,
         Failure::Fault { .. } => TurnState::Parked,
         Failure::Error(_) if earlier_failures < RETRIES => TurnState::Failed,
@@ -69,6 +85,9 @@ pub(crate) fn record(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Re
         return Ok(0);
     }
     let mut owner_told_in = None;
+    if let Failure::Fault { source, .. } = failure {
+        tx.set_meta(&format!("{BLOCKED}{source} {}", turn.group), 1)?;
+    }
     if let Failure::Fault { source, .. } = failure
         && tx.raise_fault(source, cause)?
     {
@@ -79,6 +98,9 @@ pub(crate) fn record(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Re
         tracing::warn!("group {}: the turn in {} is {state}: {cause}", turn.group, turn.chat);
     }
     match state {
+        TurnState::CutShort if matches!(failure, Failure::Overspent(_)) => {
+            notice::to_chat(host, tx, turn, &Notice::Overspent)?
+        }
         TurnState::CutShort => notice::to_chat(host, tx, turn, &Notice::CutShort)?,
         TurnState::SetAside => notice::to_chat(host, tx, turn, &Notice::SetAside)?,
         TurnState::Parked if !parked_before && owner_told_in.as_ref() != Some(&turn.chat) => {
@@ -90,9 +112,23 @@ pub(crate) fn record(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Re
     Ok(0)
 }
 
-/// An answered turn proves that all of these work.
-pub(crate) fn clear_faults(tx: &Tx) -> Result<()> {
-    [MODEL, SANDBOX, HOST].into_iter().try_for_each(|source| tx.clear_fault(source).map(drop))
+/// An answered turn proves that these work for its group. One group's provider, mounts or budget may be
+/// its own, so a fault lasts while it blocks any other; were it cleared, the owner would be told again.
+pub(crate) fn clear_faults(host: &Host, tx: &Tx, group: &GroupId) -> Result<()> {
+    let settings = host.settings();
+    for fault in tx.faults()?.iter().filter(|it| [MODEL, BUDGET, SANDBOX, HOST].contains(&it.source.as_str()))
+    {
+        let key = |group: &GroupId| format!("{BLOCKED}{} {group}", fault.source);
+        tx.run("DELETE FROM meta WHERE key = ?", [key(group)])?;
+        let mut blocks_another = false;
+        for other in settings.groups.keys() {
+            blocks_another |= tx.meta::<i64>(&key(other))?.is_some() && !tx.due_chats(other)?.is_empty();
+        }
+        if !blocks_another {
+            tx.clear_fault(&fault.source)?;
+        }
+    }
+    Ok(())
 }
 
 /// The wait after so many failures in a row: by default 5, 10, 20, 40, and from then on 80 seconds.

@@ -135,7 +135,10 @@ impl Inbox {
     pub fn alert(&self, cause: &str) -> Result<()> {
         let source = format!("channel {}", self.channel);
         self.host.commit(|tx| {
-            if tx.raise_fault(&source, cause)? {
+            // A passing outage may have raised this source's fault already, without telling anyone.
+            let known = tx.faults()?.iter().any(|it| it.source == source && it.detail == cause);
+            tx.raise_fault(&source, cause)?;
+            if !known {
                 tracing::error!("{source}: {cause}");
                 if let Some(chat) =
                     notice::owner_chats(&self.host).into_iter().find(|chat| chat.channel() != self.channel)

@@ -12,6 +12,7 @@ use rockpool_ipc::Seq;
 use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
+use crate::notice::{self, Notice};
 use crate::{approvals, estop, lock, sender, worker};
 
 const TICK: Duration = Duration::from_secs(2);
@@ -64,6 +65,17 @@ fn look(host: &Arc<Host>, mut rescan: bool) -> Result<()> {
     chats.into_iter().for_each(|chat| host.ring(&host.senders, chat, sender::run));
     if newest > watermark {
         host.store.write(|tx| tx.set_meta("watermark", newest))?;
+    }
+    for warning in host.proxy.take_warnings() {
+        // The proxy forgets what it warned of at a restart, and the database does not.
+        let sql = "INSERT INTO meta VALUES ('warned ' || ?, 1) ON CONFLICT DO NOTHING";
+        host.commit(|tx| match tx.run(sql, [warning.key()])? {
+            0 => Ok(None),
+            _ => {
+                tracing::warn!("{warning:?}");
+                notice::to_owner(host, tx, &Notice::Warning(&warning))
+            }
+        })?;
     }
     approvals::expire(host)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use rockpool_container::ExtraMount;
-use rockpool_proxy::{HostPort, Network, WebRules};
+use rockpool_proxy::{BudgetConfig, HostPort, Network, WebRules};
 use serde::Deserialize;
 
 use crate::policy::{AutonomyConfig, Policy};
@@ -53,6 +53,7 @@ pub struct GroupConfig {
     pub language: Option<Language>,
     /// The `[providers.NAME]` that answers, until an owner chooses another with /model.
     pub provider: Option<String>,
+    pub budget: BudgetConfig,
     /// For `main`: whether it can read the other groups' folders. It can unless this is false.
     pub see_groups: Option<bool>,
     /// Who besides the owners is heard, each as `channel:id` or a bare id. Unset, everyone in the group's chats is.

@@ -74,12 +74,16 @@ impl BudgetConfig {
 impl Budgets {
     /// A group's daily and monthly limits hold besides the global ones. Its limits on a turn replace them.
     pub(crate) fn limits(&self, group: &str) -> Vec<Limit> {
-        const DEFAULTS: [(Period, f64, f64); 3] = [(Period::Month, 100.0, 5e7), (Period::Day, 10.0, 5e6), (Period::Turn, 2.0, 1e6)];
+        const DEFAULTS: [(Period, f64, f64); 3] =
+            [(Period::Month, 100.0, 5e7), (Period::Day, 10.0, 5e6), (Period::Turn, 2.0, 1e6)];
         let own = self.groups.get(group).copied().unwrap_or_default();
         let mut limits = Vec::new();
         for (period, usd, tokens) in DEFAULTS {
-            let units = [(Unit::Dollars, (usd, Unit::Dollars)), (Unit::Tokens, (tokens, Unit::UnpricedTokens))];
-            for ((own, global), (unit, default)) in own.of(period).into_iter().zip(self.global.of(period)).zip(units) {
+            let units =
+                [(Unit::Dollars, (usd, Unit::Dollars)), (Unit::Tokens, (tokens, Unit::UnpricedTokens))];
+            for ((own, global), (unit, default)) in
+                own.of(period).into_iter().zip(self.global.of(period)).zip(units)
+            {
                 limits.extend(own.map(|amount| Limit { group: Some(group.into()), period, amount, unit }));
                 if own.is_none() || period != Period::Turn {
                     let (amount, unit) = global.map_or(default, |amount| (amount, unit));

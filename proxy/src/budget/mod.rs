@@ -30,13 +30,22 @@ pub(crate) struct Spend {
 
 impl Spend {
     pub fn of(usage: Usage, price: Option<Price>) -> Self {
-        let counts = [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens];
+        let counts =
+            [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens];
         let tokens = counts.iter().map(|count| *count as f64).sum();
-        Self { usd: price.map_or(0.0, |price| price.of(usage)), tokens, unpriced: price.map_or(tokens, |_| 0.0) }
+        Self {
+            usd: price.map_or(0.0, |price| price.of(usage)),
+            tokens,
+            unpriced: price.map_or(tokens, |_| 0.0),
+        }
     }
 
     fn add(&mut self, other: Self) {
-        *self = Self { usd: self.usd + other.usd, tokens: self.tokens + other.tokens, unpriced: self.unpriced + other.unpriced };
+        *self = Self {
+            usd: self.usd + other.usd,
+            tokens: self.tokens + other.tokens,
+            unpriced: self.unpriced + other.unpriced,
+        };
     }
 }
 
@@ -75,7 +84,13 @@ pub(crate) struct Hold {
 }
 
 impl Purse {
-    pub async fn admit(self: &Arc<Self>, ledger: &Ledger, payer: Payer, input: Spend, most: Spend) -> Result<Hold, ProviderError> {
+    pub async fn admit(
+        self: &Arc<Self>,
+        ledger: &Ledger,
+        payer: Payer,
+        input: Spend,
+        most: Spend,
+    ) -> Result<Hold, ProviderError> {
         let payer = Arc::new(payer);
         loop {
             let settled = self.settled.notified();
@@ -106,11 +121,17 @@ impl Hold {
         books.held.retain(|(holder, _)| !Arc::ptr_eq(holder, payer));
         books.spent.entry(payer.group.clone()).or_default().iter_mut().for_each(|sum| sum.add(spend));
         lock(&payer.turn).add(spend);
-        for limit in payer.limits.iter().filter(|limit| limit.period != Period::Turn && limit.measure(spend) > 0.0) {
+        for limit in
+            payer.limits.iter().filter(|limit| limit.period != Period::Turn && limit.measure(spend) > 0.0)
+        {
             let share = books.used(payer, limit) / limit.amount;
             if share >= WARN_AT {
                 let since = if limit.period == Period::Day { payer.day } else { payer.day.first_of_month() };
-                books.warn(Warning::Budget { limit: limit.to_string(), percent: (share * 100.0) as u32, since });
+                books.warn(Warning::Budget {
+                    limit: limit.to_string(),
+                    percent: (share * 100.0) as u32,
+                    since,
+                });
             }
         }
         self.purse.settled.notify_waiters();
@@ -121,7 +142,8 @@ impl Books {
     /// With the ledger unreadable nothing is let through, since nothing could be counted.
     fn open(&mut self, ledger: &Ledger, day: Date) -> Result<(), ProviderError> {
         if self.day != Some(day) {
-            let unreadable = |error| ProviderError::new(500, format!("cannot read what has been spent: {error}"));
+            let unreadable =
+                |error| ProviderError::new(500, format!("cannot read what has been spent: {error}"));
             (self.spent, self.day) = (ledger.spent(day).map_err(unreadable)?, Some(day));
             self.warned.clear();
         }
@@ -141,7 +163,8 @@ impl Books {
                 Period::Turn => Arc::ptr_eq(&other.turn, &payer.turn),
                 _ => limit.group.as_ref().is_none_or(|group| *group == other.group),
             };
-            let held: f64 = self.held.iter().filter(|(other, _)| shares(other)).map(|(_, it)| limit.measure(*it)).sum();
+            let held: f64 =
+                self.held.iter().filter(|(other, _)| shares(other)).map(|(_, it)| limit.measure(*it)).sum();
             room &= needed + held <= limit.amount;
         }
         Ok(room)
@@ -151,8 +174,11 @@ impl Books {
         if limit.period == Period::Turn {
             return limit.measure(*lock(&payer.turn));
         }
-        let counted = self.spent.iter().filter(|(group, _)| limit.group.as_ref().is_none_or(|it| it == *group));
-        counted.map(|(_, [day, month])| limit.measure(if limit.period == Period::Day { *day } else { *month })).sum()
+        let counted =
+            self.spent.iter().filter(|(group, _)| limit.group.as_ref().is_none_or(|it| it == *group));
+        counted
+            .map(|(_, [day, month])| limit.measure(if limit.period == Period::Day { *day } else { *month }))
+            .sum()
     }
 
     fn warn(&mut self, warning: Warning) {
@@ -168,6 +194,7 @@ fn refusal(limit: &Limit) -> ProviderError {
         Period::Day => (FaultKind::Budget, "wait until tomorrow"),
         Period::Month => (FaultKind::Budget, "wait until next month"),
     };
-    let detail = format!("the next request would exceed the budget ({limit}); raise that in config.toml, or {wait}");
+    let detail =
+        format!("the next request would exceed the budget ({limit}); raise that in config.toml, or {wait}");
     ProviderError::new(402, &detail).with_fault(kind, detail)
 }

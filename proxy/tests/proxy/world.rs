@@ -154,6 +154,9 @@ pub fn routing(mut config: Value) -> Routing {
     }
     let provider = rockpool_proxy::provider("main", &serde_json::from_value(config).unwrap()).unwrap();
     Routing {
+        fallback: Vec::new(),
+        hints: Default::default(),
+        budgets: Default::default(),
         providers: [("main".into(), provider)].into(),
         default: "main".into(),
         groups: [].into(),

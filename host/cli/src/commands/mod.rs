@@ -13,6 +13,7 @@ pub mod receipts;
 pub mod secret;
 pub mod status;
 pub mod totp;
+pub mod usage;
 #[cfg(feature = "whatsapp")]
 pub mod whatsapp;
 

@@ -14,7 +14,7 @@ pub use edit::{add_chats, apply, edit, write};
 use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
 use rockpool_gateway::GatewayConfig;
-use rockpool_proxy::{CredentialConfig, ProviderConfig};
+use rockpool_proxy::{BudgetConfig, CredentialConfig, Hint, ProviderConfig};
 use rockpool_supervisor::policy::AutonomyConfig;
 use rockpool_supervisor::{
     ChannelSettings, GroupConfig, GroupId, Home, Language, LeakCheck, LimitsConfig, MediaConfig, Settings,
@@ -36,6 +36,9 @@ pub struct Config {
     pub stamp: Stamp,
     pub settings: Settings,
     pub provider: String,
+    pub fallback: Vec<String>,
+    pub routes: BTreeMap<Hint, String>,
+    pub budget: BudgetConfig,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub credentials: BTreeMap<String, CredentialConfig>,
     pub sandbox: rockpool_container::Config,
@@ -54,6 +57,8 @@ struct File {
     providers: BTreeMap<String, ProviderConfig>,
     sandbox: rockpool_container::Config,
     limits: LimitsConfig,
+    routes: BTreeMap<Hint, String>,
+    budget: BudgetConfig,
     autonomy: AutonomyConfig,
     credentials: BTreeMap<String, CredentialConfig>,
     search: Option<SearchConfig>,
@@ -71,6 +76,7 @@ struct Assistant {
     timezone: Option<String>,
     language: Language,
     provider: Option<String>,
+    fallback: Vec<String>,
 }
 
 /// Differs whenever the file or the secret store may have changed.
@@ -96,6 +102,8 @@ impl Config {
             providers,
             sandbox,
             limits,
+            routes,
+            budget,
             autonomy,
             credentials,
             search,
@@ -135,12 +143,17 @@ impl Config {
         let provider_names: Vec<_> = providers.keys().map(String::as_str).collect();
         for (id, group) in &groups {
             check_group(home, id, group, &leaks)?;
-            if let Some(name) = group.provider.as_ref().filter(|name| !providers.contains_key(*name)) {
-                bail!(
-                    "groups.{id}.provider: there is no [providers.{name}]; {}",
-                    nearest(name, &provider_names)
-                );
-            }
+        }
+        let named = groups
+            .iter()
+            .filter_map(|(id, it)| Some((format!("groups.{id}.provider"), it.provider.as_ref()?)));
+        let named = named.chain(assistant.fallback.iter().map(|name| ("assistant.fallback".into(), name)));
+        for (key, name) in named.chain(routes.values().map(|name| ("routes".into(), name))) {
+            ensure!(
+                providers.contains_key(name),
+                "{key}: there is no [providers.{name}]; {}",
+                nearest(name, &provider_names)
+            );
         }
         for (name, credential) in &credentials {
             let unknown = credential.groups.iter().find(|it| !groups.keys().any(|id| id.as_str() == *it));
@@ -162,6 +175,9 @@ impl Config {
             path: home.config().display().to_string(),
             stamp,
             credentials,
+            routes,
+            budget,
+            fallback: assistant.fallback,
             settings: Settings {
                 name,
                 timezone,

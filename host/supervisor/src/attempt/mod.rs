@@ -128,9 +128,7 @@ impl Attempt {
             _ if host.closing.is_cancelled() => Ending::Failed(Failure::Interrupted),
             // Whoever cancelled it has closed the turn.
             (Ok(Last::Cancelled), _) => Ending::Closed,
-            (Err(_), Some(fault)) => {
-                Ending::Failed(Failure::Fault { source: failure::MODEL, detail: fault.detail })
-            }
+            (Err(_), Some(fault)) => Ending::Failed(Failure::of(fault)),
             (Err(error), None) => Ending::Failed(Failure::Error(format!("{error:#}"))),
         })
     }
@@ -145,7 +143,7 @@ impl Attempt {
             if !tx.close_turn(turn, TurnState::Answered, through, None)? {
                 return Ok(());
             }
-            failure::clear_faults(tx)?;
+            failure::clear_faults(&self.caller.host, tx, &turn.group)?;
             commands::compacted(tx, turn, self.input.compact)?;
             let (host, settings) = (&self.caller.host, self.caller.host.settings());
             let language = settings.language_in(&turn.chat);

@@ -15,6 +15,8 @@ use crate::{ChatId, Choice, GroupId, OutgoingKind};
 pub(crate) enum Notice<'a> {
     CutShort,
     SetAside,
+    Overspent,
+    Warning(&'a rockpool_proxy::Warning),
     Parked,
     TooFast,
     Approval {

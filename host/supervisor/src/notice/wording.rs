@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rockpool_proxy::Warning;
+
 use super::{Language, Notice, Refusal, literal, words};
 use crate::media::Problem;
 use crate::store::{Approval, ApprovalState};
@@ -59,6 +61,13 @@ impl Notice<'_> {
             }
             Self::MaybeMissed { channel, hours } => {
                 words!(language, "maybe-missed", channel = literal(channel), hours = hours)
+            }
+            Self::Overspent => words!(language, "overspent"),
+            Self::Warning(Warning::Budget { limit, percent, .. }) => {
+                words!(language, "budget-warning", limit = literal(limit), percent = *percent)
+            }
+            Self::Warning(Warning::FellBack { cause, .. }) => {
+                words!(language, "fell-back", cause = literal(cause))
             }
             Self::Fault { cause } => words!(language, "fault", cause = literal(cause)),
             Self::SendFailed { chat, id, cause } => {
