@@ -22,6 +22,10 @@ pub struct ProviderConfig {
     pub model: Option<String>,
     pub api_key: Option<SecretString>,
     pub base_url: Option<String>,
+    pub region: Option<String>,
+    pub access_key_id: Option<SecretString>,
+    pub secret_access_key: Option<SecretString>,
+    pub session_token: Option<SecretString>,
     pub context_window: Option<u32>,
     pub max_tokens: Option<u32>,
     pub images: Option<bool>,
@@ -48,7 +52,8 @@ pub fn provider(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>
 fn build(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>, Problem> {
     let upstream = |default_base, path, needs_key| -> Result<_, Problem> {
         let url = endpoint(config.base_url.as_deref().unwrap_or(default_base), path)?;
-        Ok(Upstream::new(name, url, key(config, needs_key)?))
+        let aws = [&config.access_key_id, &config.secret_access_key, &config.session_token];
+        Ok(Upstream::new(name, url, key(config, needs_key)?, aws.into_iter().flatten().cloned().collect()))
     };
     Ok(match config.kind.as_str() {
         "anthropic" => Arc::new(Anthropic {

@@ -42,7 +42,8 @@ const OVERFLOW: &[&str] = &[
 ];
 
 impl Upstream {
-    pub(super) fn refusal(&self, status: u16, headers: &HeaderMap, body: &Value) -> ProviderError {
+    /// Sorts an error by its status, its words and its headers.
+    pub fn refusal(&self, status: u16, headers: &HeaderMap, body: &Value) -> ProviderError {
         if status < 400 {
             return self.wrong_address(&format!("a redirect ({status}), which is never followed"));
         }
@@ -51,7 +52,8 @@ impl Upstream {
         let message = self.clean(&said.map_or_else(|| error.to_string(), str::to_owned));
         let message = if message.is_empty() { format!("the provider answered {status}") } else { message };
 
-        let words = format!("{} {} {message}", error["type"], error["code"]).to_lowercase();
+        let aws_type = header(headers, "x-amzn-errortype").unwrap_or_default();
+        let words = format!("{aws_type} {} {} {message}", error["type"], error["code"]).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         if !matches!(status, 401..=403 | 429) && says(OVERFLOW) {
             return ProviderError::overflow(message);
@@ -119,10 +121,10 @@ impl Upstream {
 
     /// Servers quote keys and URLs back. Scrub before shortening, or half a key could stay.
     fn clean(&self, text: &str) -> String {
-        let secrets = [self.key.as_ref().map(ExposeSecret::expose_secret), self.url.query()];
+        let secrets = self.secrets.iter().chain(&self.key).map(ExposeSecret::expose_secret);
         let mut text = text.trim().to_owned();
         // A dummy such as "x" or "ollama" is no secret, and replacing it would garble the message.
-        for secret in secrets.into_iter().flatten().filter(|secret| secret.len() > 6) {
+        for secret in secrets.chain(self.url.query()).filter(|secret| secret.len() > 6) {
             text = text.replace(secret, "[redacted]");
         }
         shorten(&text, MAX_MESSAGE_BYTES).into_owned()

@@ -47,12 +47,14 @@ pub(crate) struct Upstream {
     name: String,
     pub url: Url,
     key: Option<SecretString>,
+    /// What else must never show in an error.
+    secrets: Vec<SecretString>,
     client: OnceCell<Client>,
 }
 
 impl Upstream {
-    pub fn new(name: &str, url: Url, key: Option<SecretString>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), url, key, client: OnceCell::new() })
+    pub fn new(name: &str, url: Url, key: Option<SecretString>, secrets: Vec<SecretString>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), url, key, secrets, client: OnceCell::new() })
     }
 
     /// The key, if there is one, as the header `name`.
@@ -74,8 +76,19 @@ impl Upstream {
         headers: HeaderMap,
         body: &Value,
     ) -> Result<Response, ProviderError> {
+        self.post_bytes(url, headers, body.to_string().into_bytes()).await
+    }
+
+    /// The same for JSON that is serialised already, as it must be to be signed.
+    pub async fn post_bytes(
+        self: &Arc<Self>,
+        url: Url,
+        mut headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Response, ProviderError> {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let client = self.client.get_or_try_init(|| self.build_client()).await?;
-        let sent = timeout(FIRST_BYTE_TIMEOUT, client.post(url).headers(headers).json(body).send());
+        let sent = timeout(FIRST_BYTE_TIMEOUT, client.post(url).headers(headers).body(body).send());
         let response =
             sent.await.map_err(|_| self.silent(FIRST_BYTE_TIMEOUT))?.map_err(|e| self.network(e))?;
         if response.status().is_success() {
@@ -159,7 +172,7 @@ mod tests {
 
     #[tokio::test]
     async fn silence_ends_an_answer_but_slowness_does_not() {
-        let upstream = Upstream::new("main", "http://127.0.0.1".parse().unwrap(), None);
+        let upstream = Upstream::new("main", "http://127.0.0.1".parse().unwrap(), None, Vec::new());
         let slow = stream::repeat(()).take(20).then(|()| async {
             tokio::time::sleep(Duration::from_millis(10)).await;
             Ok(Bytes::from_static(b"x"))
@@ -172,7 +185,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_endless_answer_is_cut() {
-        let upstream = Upstream::new("main", "http://127.0.0.1".parse().unwrap(), None);
+        let upstream = Upstream::new("main", "http://127.0.0.1".parse().unwrap(), None, Vec::new());
         let endless = stream::repeat(Ok(Bytes::from_static(b"x"))).boxed();
         let error = gather(upstream.watch(endless, 99, IDLE_TIMEOUT, IDLE_TIMEOUT)).await.unwrap_err();
         assert!(error.message.contains("over 99 bytes"));
