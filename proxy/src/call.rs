@@ -104,7 +104,7 @@ impl Proxy {
         fit::attachments(&mut request.body, profile);
         let input = Usage { input_tokens: estimate_tokens(&request.body), ..Usage::default() };
         let most = Usage {
-            output_tokens: request.body["max_tokens"].as_u64().unwrap_or(profile.max_tokens.into()),
+            output_tokens: request.body["max_tokens"].as_u64().unwrap_or(profile.max_tokens.into()).max(1),
             ..input
         };
         let limits = self.routing().budgets.limits(call.group);

@@ -97,7 +97,7 @@ impl Purse {
             {
                 let mut books = lock(&self.books);
                 books.open(ledger, payer.day)?;
-                if books.has_room(&payer, input)? {
+                if books.has_room(&payer, input, most)? {
                     books.held.push((payer.clone(), most));
                     return Ok(Hold { purse: self.clone(), payer });
                 }
@@ -151,12 +151,12 @@ impl Books {
     }
 
     /// False if that depends on the requests in flight.
-    fn has_room(&self, payer: &Payer, input: Spend) -> Result<bool, ProviderError> {
+    fn has_room(&self, payer: &Payer, input: Spend, most: Spend) -> Result<bool, ProviderError> {
         let mut room = true;
         // A free model is never stopped by a limit in dollars.
-        for limit in payer.limits.iter().filter(|limit| limit.measure(input) > 0.0) {
+        for limit in payer.limits.iter().filter(|limit| limit.measure(most) > 0.0) {
             let needed = self.used(payer, limit) + limit.measure(input);
-            if needed > limit.amount {
+            if needed >= limit.amount {
                 return Err(refusal(limit));
             }
             let shares = |other: &Payer| match limit.period {
@@ -165,7 +165,7 @@ impl Books {
             };
             let held: f64 =
                 self.held.iter().filter(|(other, _)| shares(other)).map(|(_, it)| limit.measure(*it)).sum();
-            room &= needed + held <= limit.amount;
+            room &= needed + held < limit.amount;
         }
         Ok(room)
     }
