@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rockpool_ipc::{Turn, text};
 
-use super::model::Model;
+use super::model::{Broken, Model, Refusal};
 use super::transcript::Transcript;
 use super::{prompt, speech};
 
@@ -27,10 +27,19 @@ pub async fn run(turn: &Turn, model: &Model, transcript: &mut Transcript, all: b
     } else if lines.is_empty() && (earlier.len() <= 2 * cap || !transcript.is_over(model.room)) {
         return Ok(());
     }
-    let summary = summarize(model, earlier, &lines, cap).await.unwrap_or_else(|error| {
-        eprintln!("rockpool-runner: archived the older history without a summary: {error:#}");
-        format!("{}{UNSUMMARIZED}", text::shorten(earlier.trim_end_matches(UNSUMMARIZED), cap + 3))
-    });
+    let mut summary = summarize(model, earlier, &lines, cap).await;
+    if summary.as_ref().is_err_and(anyhow::Error::is::<Broken>) {
+        summary = summarize(model, earlier, &lines, cap).await;
+    }
+    let summary = match summary {
+        Ok(summary) => summary,
+        // The turn cannot go on either, so the history is kept for a summary once there is money again.
+        Err(error) if error.downcast_ref().is_some_and(Refusal::is_over_budget) => return Err(error),
+        Err(error) => {
+            eprintln!("rockpool-runner: archived the older history without a summary: {error:#}");
+            format!("{}{UNSUMMARIZED}", text::shorten(earlier.trim_end_matches(UNSUMMARIZED), cap + 3))
+        }
+    };
     transcript.archive(&older, Some(&format!("<summary>{}</summary>", summary.replace('<', "&lt;"))))
 }
 

@@ -5,6 +5,7 @@ mod compact;
 mod host;
 mod model;
 mod prompt;
+mod repeats;
 mod speech;
 mod stream;
 #[cfg(test)]

@@ -60,7 +60,22 @@ pub struct Refusal {
     reason: String,
 }
 
+/// Marks an answer that failed after it had begun. The proxy retries all that fails sooner, but cannot take
+/// back what it has streamed.
+#[derive(Debug)]
+pub struct Broken;
+
+impl std::fmt::Display for Broken {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("no whole answer came")
+    }
+}
+
 impl Refusal {
+    pub fn is_over_budget(&self) -> bool {
+        self.status == 402
+    }
+
     pub fn is_overflow(&self) -> bool {
         const WORDINGS: [&str; 7] = [
             "prompt is too long",
@@ -119,7 +134,7 @@ impl Model {
         let (max_tokens, system, tools) = (self.max_tokens, &self.system, self.tools.as_deref());
         let body = Request { model: "default", max_tokens, stream: true, system, tools, messages };
         let response = self.send(hyper::Request::builder(), body).await?;
-        receive(response, Some(host)).await
+        receive(response, Some(host)).await.context(Broken)
     }
 
     /// A call with no tools and no drafts, which a cheaper model may take.
@@ -128,7 +143,7 @@ impl Model {
         let max_tokens = self.max_tokens;
         let body = Request { model: "default", max_tokens, stream: true, system, tools: None, messages };
         let request = hyper::Request::builder().header("x-rockpool-hint", "cheap");
-        receive(self.send(request, body).await?, None).await
+        receive(self.send(request, body).await?, None).await.context(Broken)
     }
 
     async fn send(&self, request: hyper::http::request::Builder, body: impl Serialize) -> Result<Incoming> {

@@ -13,6 +13,10 @@ use super::speech::SILENT;
 
 pub const NO_ANSWER: &str = "The model gave me no answer, twice. Please ask again, perhaps in other words.";
 pub const CUT_SHORT: &str = "(I reached the length limit for one answer. Ask me to continue for the rest.)";
+pub const STUCK: &str = "I stopped before finishing, as I kept repeating the same calls with the same results. \
+                         Tell me what to try instead, or ask me to continue.";
+pub const REPEATING: &str = "[warning: you are repeating the same calls with the same results. Try something \
+                             else or answer now, or the turn will be ended.]\n";
 
 pub fn out_of_steps(steps: u32) -> String {
     format!("I stopped at the limit of {steps} steps for one turn, before finishing. Ask me to continue.")

@@ -5,7 +5,8 @@ use rockpool_ipc::{Batch, Output, Turn, text};
 
 use super::attachments::{self, Content};
 use super::host::Attempt;
-use super::model::{Model, Refusal};
+use super::model::{Broken, Model, Refusal};
+use super::repeats::Repeats;
 use super::stream::{Answer, ToolCall};
 use super::transcript::Transcript;
 use super::{Workspace, compact, prompt, speech, tools};
@@ -16,6 +17,8 @@ const SHARES: usize = 3;
 const SHOWN_CALLS: usize = 8;
 /// How often one step halves the history for a provider that finds it too long.
 const MAX_SHRINKS: u32 = 3;
+/// How often one step asks again for an answer that broke off.
+const MAX_BREAKS: u32 = 2;
 /// Well within what one mailbox item holds.
 const MAX_REPLY_BYTES: usize = 400_000;
 
@@ -33,7 +36,7 @@ pub async fn run(
         return Ok(reply);
     }
     transcript.clear_recalled();
-    let mut run = Run { turn, workspace, host, model, transcript };
+    let mut run = Run { turn, workspace, host, model, transcript, repeats: Repeats::default() };
     // Made as they were, with no model call, so that an approval given meanwhile still fits.
     let mut sent = run.make_calls(&run.transcript.waiting_calls()).await?;
     run.read(&turn.batch).await?;
@@ -52,6 +55,9 @@ pub async fn run(
         }
         if run.transcript.is_answered() {
             break None;
+        }
+        if run.repeats.is_stuck() {
+            break Some(prompt::STUCK.to_owned());
         }
         if steps == turn.limits.steps {
             break Some(prompt::out_of_steps(steps));
@@ -88,6 +94,7 @@ struct Run<'a> {
     host: &'a Attempt<'a>,
     model: &'a mut Model,
     transcript: &'a mut Transcript,
+    repeats: Repeats,
 }
 
 impl<'a> Run<'a> {
@@ -96,6 +103,8 @@ impl<'a> Run<'a> {
         let fresh: Vec<_> = batch.messages.iter().filter(|it| it.seq > self.transcript.through()).collect();
         let room = self.model.room / SHARES;
         if let Some(last) = fresh.last() {
+            // Someone may have asked for the same again.
+            self.repeats = Repeats::default();
             let files = attachments::describe(&self.context(2 * attachments::shares(&fresh)), &fresh).await;
             let text = prompt::user(
                 self.turn,
@@ -117,11 +126,12 @@ impl<'a> Run<'a> {
     }
 
     /// One step's model call. A refused request is made again with less history, or without its images and PDFs.
+    /// One whose answer broke off is made again as it was: nothing of that answer has been saved or run.
     async fn ask(&mut self) -> Result<Answer> {
         if self.transcript.is_over(self.model.room) {
             self.compact(false).await?;
         }
-        let (mut bare, mut shrinks) = (false, 0);
+        let (mut bare, mut shrinks, mut breaks) = (false, 0, 0);
         loop {
             let messages = self.transcript.messages(self.workspace, self.turn.model, bare)?;
             let error = match self.model.ask(messages, self.host).await {
@@ -129,6 +139,10 @@ impl<'a> Run<'a> {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
+            if error.is::<Broken>() && breaks < MAX_BREAKS {
+                breaks += 1;
+                continue;
+            }
             let Some(refusal) = error.downcast_ref::<Refusal>() else { return Err(error) };
             let suspect = !bare && self.transcript.shows_media() && refusal.may_be_media();
             if suspect && (shrinks > 0 || !refusal.is_overflow()) {
@@ -165,9 +179,14 @@ impl<'a> Run<'a> {
             if index < SHOWN_CALLS && !overtaken {
                 self.host.post(&tools::activity(call))?;
             }
-            let result = tools::run(&context, call, self.transcript, overtaken).await?;
+            let mut result = tools::run(&context, call, self.transcript, overtaken).await?;
             if let ("send_message", Ok(input), Ok(_)) = (call.name.as_str(), &call.input, &result) {
                 sent.push(input.clone());
+            }
+            let (Ok(text) | Err(text)) = &mut result;
+            self.repeats.add_call(call, tools::without_receipt(text));
+            if index + 1 == calls.len() && self.repeats.end_step() {
+                text.insert_str(0, prompt::REPEATING);
             }
             let shown = result.as_ref().ok().and_then(|_| tools::shown(&context, call));
             self.transcript.add_result(&call.id, result, shown)?;

@@ -64,3 +64,18 @@ async fn a_tiny_model_is_not_asked_for_a_summary() {
     rig.chat("first").await;
     assert_eq!(count(&rig.chat("second").await, "first"), 0);
 }
+
+#[tokio::test]
+async fn neither_a_spent_budget_nor_a_broken_stream_costs_the_summary() {
+    let mut rig = Rig::new().await;
+    rig.chat("the gate code is 4711").await;
+    rig.turn.compact = true;
+    rig.start(&[(2, "next")]);
+    rig.summarizer().await.refuse(402, "the daily budget is spent");
+    assert!(matches!(rig.outcome().await, Output::Failed { error } if error.contains("daily budget")));
+
+    rig.start(&[(2, "next")]);
+    rig.summarizer().await.answer(&says("GI")[..2]);
+    assert_eq!(count(&rig.summarizer().await.answer(&says("GIST")), "4711"), 1);
+    assert_eq!(count(&rig.model(&says("ok")).await, "<summary>GIST</summary>"), 1);
+}

@@ -45,9 +45,11 @@ async fn a_model_error_saves_nothing_and_runs_nothing() {
     ];
     for (status, events, cause) in faults {
         rig.start(&[(1, "go on")]);
-        let asked = rig.asked().await;
-        assert_eq!((count(&asked.body, "go on"), count(&asked.body, "assistant")), (1, 0));
-        send(&asked.begin(status), &events);
+        for _ in 0..if status == 200 { 3 } else { 1 } {
+            let asked = rig.asked().await;
+            assert_eq!((count(&asked.body, "go on"), count(&asked.body, "assistant")), (1, 0));
+            send(&asked.begin(status), &events);
+        }
         assert!(matches!(rig.outcome().await, Output::Failed { error } if error.contains(cause)));
     }
     assert!(!rig.path("group/a").exists());
@@ -55,6 +57,29 @@ async fn a_model_error_saves_nothing_and_runs_nothing() {
     (rig.turn.settled, rig.turn.set_aside) = (1, Some(Span { after: 0, through: 1 }));
     rig.start(&[(2, "new")]);
     assert_eq!(count(&rig.model(&says("ok")).await, "go on"), 0);
+}
+
+#[tokio::test]
+async fn an_answer_that_breaks_off_is_asked_for_again_with_a_new_draft() {
+    let mut rig = Rig::new().await;
+    rig.start(&[(1, "go")]);
+    rig.model(&calls(&[("shell", json!({"command": "echo x >>log"}))])).await;
+    assert!(matches!(rig.take("ipc/messages").await, Output::Activity { .. }));
+    let mut requests = Vec::new();
+    for (text, ending) in [("At sev", vec![]), ("At seven.", vec![stop()])] {
+        let asked = rig.asked().await;
+        requests.push(asked.body.clone());
+        let chunks = asked.begin(200);
+        send(&chunks, &says(text)[..2]);
+        assert_eq!(
+            rig.take::<Output>("ipc/messages").await,
+            Output::Draft { text: text.into(), first: true }
+        );
+        send(&chunks, &ending);
+    }
+    assert_eq!(requests[0], requests[1]);
+    assert_eq!(rig.reply().await, ("At seven.".into(), 1));
+    assert_eq!(fs::read_to_string(rig.path("group/log")).unwrap(), "x\n");
 }
 
 #[tokio::test]

@@ -30,6 +30,7 @@ const NOTE_BYTES: usize = 400;
 /// Leaves room in a mailbox item for the longest result, with every byte of it escaped.
 const MAX_INPUT_BYTES: usize = 768 << 10;
 const MAX_NAME_BYTES: usize = 128;
+const RECEIPT: &str = "\n[receipt: ";
 
 struct Tool {
     name: &'static str,
@@ -97,9 +98,14 @@ pub async fn run(
 ) -> Result<Result<String, String>> {
     let Response { ok, mut content, receipt, .. } = dispatch(context, call, transcript, overtaken).await?;
     if let Some(receipt) = receipt.filter(|_| !context.turn.model.brief) {
-        content += &format!("\n[receipt: {receipt}]");
+        content += &format!("{RECEIPT}{receipt}]");
     }
     Ok(if ok { Ok(content) } else { Err(content) })
+}
+
+/// What [`run`] gave, less the one part that differs every time.
+pub fn without_receipt(result: &str) -> &str {
+    result.rsplit_once(RECEIPT).map_or(result, |(content, _)| content)
 }
 
 /// The image or PDF that a successful call asked to see.

@@ -1,0 +1,44 @@
+//! Noticing a model that goes round in circles. Results count, so polling something that changes is no repeat.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::stream::ToolCall;
+
+/// In steps.
+const LONGEST_CYCLE: usize = 4;
+const WARN_AT_ROUND: usize = 3;
+const STOP_AT_ROUND: usize = 5;
+
+#[derive(Default)]
+pub struct Repeats {
+    /// A hash of each finished step's calls and results.
+    steps: Vec<u64>,
+    open: DefaultHasher,
+}
+
+impl Repeats {
+    pub fn add_call(&mut self, call: &ToolCall, result: &str) {
+        let mut input = call.input.clone().unwrap_or_default();
+        input.sort_all_objects();
+        (&call.name, input.to_string(), result).hash(&mut self.open);
+    }
+
+    /// Returns whether the model has earned a warning.
+    pub fn end_step(&mut self) -> bool {
+        self.steps.push(std::mem::take(&mut self.open).finish());
+        self.has_gone_round(WARN_AT_ROUND)
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.has_gone_round(STOP_AT_ROUND)
+    }
+
+    /// Whether the latest steps are one cycle, so many `times` over.
+    fn has_gone_round(&self, times: usize) -> bool {
+        (1..=LONGEST_CYCLE).any(|length| {
+            let mut rounds = self.steps.rchunks_exact(length);
+            let last = rounds.next();
+            (1..times).all(|_| rounds.next().is_some_and(|round| Some(round) == last))
+        })
+    }
+}
