@@ -1,19 +1,22 @@
 //! A `[providers.NAME]` table, checked and turned into a provider.
 
+mod families;
+mod presets;
+
 use std::sync::Arc;
 
 use reqwest::Url;
-use rockpool_ipc::ModelProfile;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::dialect::{Anthropic, Model, OpenAi};
+use self::families::model;
+use crate::dialect::{Anthropic, Gemini, Ollama, OpenAi, Service};
 use crate::upstream::Upstream;
 use crate::{Price, Provider};
 
-pub const KINDS: &[&str] = &["anthropic", "openai", "ollama"];
-const GPT: &[&str] = &["gpt-4o", "gpt-4.1", "gpt-5", "gpt-6"];
-const FIRST_CLAUDE_3: &[&str] = &["claude-3-haiku", "claude-3-opus"];
+const COMPLETIONS: &str = "/chat/completions";
+/// Beside the presets.
+const KINDS: &[&str] = &["anthropic", "openai", "azure", "gemini", "ollama"];
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,6 +36,13 @@ pub struct ProviderConfig {
     pub price: Option<Price>,
 }
 
+impl ProviderConfig {
+    fn base_ends_with(&self, end: &str) -> bool {
+        let url = self.base_url.as_deref().and_then(|url| Url::parse(url).ok());
+        url.is_some_and(|url| url.path().trim_end_matches('/').ends_with(end))
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("providers.{provider}.{key} {problem}")]
 pub struct ConfigError {
@@ -50,29 +60,64 @@ pub fn provider(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>
 }
 
 fn build(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>, Problem> {
-    let upstream = |default_base, path, needs_key| -> Result<_, Problem> {
+    let upstream = |default_base: &str, path: &str, needs_key| -> Result<_, Problem> {
         let url = endpoint(config.base_url.as_deref().unwrap_or(default_base), path)?;
         let aws = [&config.access_key_id, &config.secret_access_key, &config.session_token];
         Ok(Upstream::new(name, url, key(config, needs_key)?, aws.into_iter().flatten().cloned().collect()))
+    };
+    let compatible = |upstream: Arc<Upstream>| -> Result<_, Problem> {
+        let service = Service::of(&config.kind, upstream.url.host_str().unwrap_or_default());
+        Ok(Arc::new(OpenAi { model: model(config)?, upstream, service }))
     };
     Ok(match config.kind.as_str() {
         "anthropic" => Arc::new(Anthropic {
             model: model(config)?,
             upstream: upstream("https://api.anthropic.com", "/v1/messages", true)?,
         }),
-        "openai" => Arc::new(OpenAi {
+        // A server of one's own may well need no key.
+        "openai" => {
+            compatible(upstream("https://api.openai.com/v1", COMPLETIONS, config.base_url.is_none())?)?
+        }
+        "azure" => compatible(upstream("", &azure_path(config)?, true)?)?,
+        "gemini" if config.base_ends_with("/openai") => compatible(upstream("", COMPLETIONS, true)?)?,
+        "gemini" => {
+            let (model, base) = (model(config)?, "https://generativelanguage.googleapis.com/v1beta");
+            let bare = config
+                .base_url
+                .as_deref()
+                .and_then(|url| Url::parse(url).ok())
+                .is_some_and(|url| url.path() == "/");
+            let (version, id) = (if bare { "/v1beta" } else { "" }, model.name.trim_start_matches("models/"));
+            let upstream = upstream(base, &format!("{version}/models/{id}:streamGenerateContent"), true)?;
+            Arc::new(Gemini { model, upstream })
+        }
+        "ollama" if config.base_ends_with("/v1") => compatible(upstream("", COMPLETIONS, false)?)?,
+        "ollama" => Arc::new(Ollama {
             model: model(config)?,
-            // A server of one's own may well need no key.
-            upstream: upstream("https://api.openai.com/v1", "/chat/completions", config.base_url.is_none())?,
-        }),
-        "ollama" => Arc::new(OpenAi {
-            model: model(config)?,
-            upstream: upstream("http://localhost:11434", "/v1/chat/completions", false)?,
+            upstream: upstream("http://localhost:11434", "/api/chat", false)?,
         }),
         other => {
-            let kinds = KINDS.join(", ");
-            return Err(("kind", format!("is {other:?}, which is unknown; use one of {kinds}, starter")));
+            compatible(upstream(presets::base_url(other).ok_or_else(|| unknown(other))?, COMPLETIONS, true)?)?
         }
+    })
+}
+
+fn unknown(kind: &str) -> Problem {
+    let presets = presets::PRESETS.iter().map(|(kind, _)| *kind);
+    let kinds: Vec<_> = KINDS.iter().copied().chain(["starter"]).chain(presets).collect();
+    ("kind", format!("is {kind:?}, which is unknown; use one of {}", kinds.join(", ")))
+}
+
+/// A dated `api-version` selects Azure's older route, which names the deployment in its path.
+fn azure_path(config: &ProviderConfig) -> Result<String, Problem> {
+    let missing = "is missing; set it to your resource's address, like \"https://NAME.openai.azure.com\"";
+    let base = config.base_url.as_deref().ok_or(("base_url", missing.into()))?;
+    Ok(if base.contains("/deployments/") || config.base_ends_with(COMPLETIONS) {
+        COMPLETIONS.into()
+    } else if base.contains("api-version=20") && !config.base_ends_with("/v1") {
+        format!("/openai/deployments/{}{COMPLETIONS}", model(config)?.name)
+    } else {
+        format!("/openai/v1{COMPLETIONS}")
     })
 }
 
@@ -103,61 +148,4 @@ fn key(config: &ProviderConfig, needed: bool) -> Result<Option<SecretString>, Pr
         Some(_) => "holds a space, a line break or a character that no key has; copy the key again",
     };
     Err(("api_key", problem.into()))
-}
-
-fn model(config: &ProviderConfig) -> Result<Model, Problem> {
-    let name = config.model.as_deref().map(str::trim).filter(|name| !name.is_empty());
-    let name = name.ok_or(("model", "is missing; set it to the provider's name for a model".into()))?;
-    let family = name.to_lowercase();
-    let (window, longest_answer) = known_limits(&config.kind, &family);
-    let context_window = config.context_window.unwrap_or(window);
-    if context_window < 1024 {
-        return Err(("context_window", "is counted in tokens and must be at least 1024".into()));
-    }
-    let max_tokens = config.max_tokens.unwrap_or(longest_answer.min(context_window / 4));
-    if !(1..context_window).contains(&max_tokens) {
-        let problem = format!("must be above 0 and below context_window ({context_window}); change either");
-        return Err(("max_tokens", problem));
-    }
-    if config.price.is_some_and(|price| !price.is_valid()) {
-        return Err(("price", "is in US dollars for a million tokens; write numbers of 0 or more".into()));
-    }
-    let local = config.kind == "ollama" && !family.ends_with("cloud");
-    let price = config.price.or_else(|| if local { Some(Price::FREE) } else { Price::listed(&family) });
-    let images = config.images.unwrap_or_else(|| sees_images(&family));
-    let documents = config.documents.unwrap_or_else(|| reads_pdfs(config, &family));
-    let profile = ModelProfile { context_window, max_tokens, brief: false, images, documents };
-    Ok(Model { name: name.into(), profile, cap: config.max_tokens, price })
-}
-
-fn is_of(model: &str, families: &[&str]) -> bool {
-    families.iter().any(|family| model.contains(family))
-}
-
-fn sees_images(model: &str) -> bool {
-    let hosted = ["claude", "gemini-", "grok-4", "kimi-k3", "pixtral"];
-    let mistral = ["mistral-large-latest", "mistral-medium-latest", "mistral-small-latest"];
-    [GPT, &hosted, &mistral, &["llava", "vision", "-vl"]].iter().any(|families| is_of(model, families))
-}
-
-/// This depends on the server too, and few compatible ones take OpenAI's file parts.
-fn reads_pdfs(config: &ProviderConfig, model: &str) -> bool {
-    let at_openai = config.base_url.as_deref().is_none_or(|url| url.starts_with("https://api.openai.com/"));
-    match config.kind.as_str() {
-        "anthropic" => model.contains("claude") && !is_of(model, FIRST_CLAUDE_3),
-        "openai" => at_openai && is_of(model, GPT),
-        _ => false,
-    }
-}
-
-/// A context window and an answer length that the whole family can do.
-fn known_limits(kind: &str, model: &str) -> (u32, u32) {
-    match kind {
-        // Ollama's own default, whatever the model could do. It cuts longer prompts without a word.
-        "ollama" => (4096, 1024),
-        _ if is_of(model, FIRST_CLAUDE_3) => (200_000, 4096),
-        _ if model.contains("claude") => (200_000, 8192),
-        _ if is_of(model, GPT) || model.contains("gemini-") => (128_000, 8192),
-        _ => (32_000, 4096),
-    }
 }

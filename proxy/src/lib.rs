@@ -30,7 +30,7 @@ pub mod usage;
 mod web;
 
 pub use budget::{BudgetConfig, Budgets};
-pub use config::{ConfigError, KINDS, ProviderConfig, provider};
+pub use config::{ConfigError, ProviderConfig, provider};
 pub use error::{Fault, FaultKind, ProviderError, Warning};
 pub use link::LinkError;
 pub use price::Price;

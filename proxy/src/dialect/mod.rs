@@ -1,12 +1,18 @@
 //! Each dialect builds a provider's request, and decodes its answer into [`crate::Event`]s.
 
 mod anthropic;
+mod content;
+mod gemini;
 mod ids;
+mod ollama;
 mod openai;
+mod schema;
 mod sse;
 
 pub(crate) use anthropic::Anthropic;
-pub(crate) use openai::OpenAi;
+pub(crate) use gemini::Gemini;
+pub(crate) use ollama::Ollama;
+pub(crate) use openai::{OpenAi, Service};
 use rockpool_ipc::ModelProfile;
 use serde_json::{Value, json};
 

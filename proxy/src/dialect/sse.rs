@@ -1,15 +1,16 @@
-//! Feeds a decoder from server-sent events, or from a server that answered all at once.
+//! Feeds a decoder from server-sent events, from lines of JSON, or from a server that answered all at once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use reqwest::Response;
 use serde_json::Value;
 use sse_stream::{Sse, SseByteStream};
 
-use crate::upstream::{Upstream, content_type};
+use super::list;
+use crate::upstream::{Chunks, Upstream, content_type};
 use crate::{Event, Events, ProviderError};
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -19,6 +20,10 @@ pub(super) trait Decoder: Send + 'static {
     fn event(&mut self, data: Value) -> Vec<Event>;
     /// The stream is over: `marked` by `[DONE]`, or just closed. No events means that it was cut off.
     fn end(&mut self, marked: bool) -> Vec<Event>;
+    /// Why `end` gave no events.
+    fn unfinished(&self) -> ProviderError {
+        ProviderError::cut_off()
+    }
     /// An answer that was not streamed; `None` if it is not one of this dialect.
     fn whole(self, answer: Value) -> Option<Vec<Event>>;
 }
@@ -32,16 +37,18 @@ pub(super) async fn decode(
     if content_type.contains("html") {
         return Err(upstream.wrong_address("a web page"));
     }
-    if content_type.contains("json") {
+    let lines = content_type.contains("ndjson") || content_type.contains("jsonl");
+    if content_type.contains("json") && !lines {
         let answer = upstream.json(response).await?;
-        if !answer["error"].is_null() {
-            return Err(upstream.reported(&answer));
+        if let Some(failed) = list(&answer).iter().chain([&answer]).find(|it| !it["error"].is_null()) {
+            return Err(upstream.reported(failed));
         }
         let events = decoder.whole(answer).ok_or_else(|| upstream.wrong_address("JSON of another API"))?;
         return Ok(stream::iter(events).map(Ok).boxed());
     }
+    let bytes = if lines { as_events(upstream.stream(response)) } else { upstream.stream(response) };
     // Some servers leave out the blank line after their last event.
-    let bytes = upstream.stream(response).chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
+    let bytes = bytes.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
     let reader = Reader { upstream: upstream.clone(), source: SseByteStream::new(bytes).boxed(), decoder };
     let batches = stream::unfold(Some(reader), |reader| async {
         let mut reader = reader?;
@@ -56,6 +63,14 @@ pub(super) async fn decode(
         })
     });
     Ok(batches.flat_map(stream::iter).boxed())
+}
+
+/// Frames each line as an event, so that one reader serves both forms.
+fn as_events(lines: Chunks) -> Chunks {
+    let framed = lines.map_ok(|chunk| {
+        Bytes::from(chunk.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\n\ndata:"[..]))
+    });
+    stream::iter([Ok(Bytes::from_static(b"data:"))]).chain(framed).boxed()
 }
 
 struct Reader<D> {
@@ -83,7 +98,9 @@ impl<D: Decoder> Reader<D> {
     }
 
     fn end(&mut self, marked: bool) -> Result<Vec<Event>, ProviderError> {
-        Some(self.decoder.end(marked)).filter(|events| !events.is_empty()).ok_or_else(ProviderError::cut_off)
+        Some(self.decoder.end(marked))
+            .filter(|events| !events.is_empty())
+            .ok_or_else(|| self.decoder.unfinished())
     }
 }
 

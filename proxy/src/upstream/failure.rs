@@ -14,9 +14,15 @@ use crate::{FaultKind, ProviderError};
 const MAX_MESSAGE_BYTES: usize = 1000;
 
 // Providers word these differently, and send several of them with a plain 400 or 429.
-const BAD_KEY: &[&str] = &["invalid_api_key", "api key not valid", "valid api key", "incorrect api key"];
-const NO_CREDIT: &[&str] =
-    &["insufficient_quota", "credit balance", "insufficient balance", "api usage limits"];
+const BAD_KEY: &[&str] =
+    &["invalid_api_key", "api key not valid", "valid api key", "incorrect api key", "api key expired"];
+const NO_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "credit balance",
+    "insufficient balance",
+    "api usage limits",
+    "credits are depleted",
+];
 const BAD_MODEL: &[&str] = &[
     "model_not_found",
     "model_decommissioned",
@@ -24,6 +30,8 @@ const BAD_MODEL: &[&str] = &[
     "not a valid model",
     "model not exist",
     "does not support tools",
+    "requires more system memory",
+    "location is not supported",
 ];
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
@@ -60,10 +68,12 @@ impl Upstream {
         }
         let retryable = match header(headers, "x-should-retry") {
             Some(verdict) => verdict == "true",
-            None => matches!(status, 408 | 409 | 429 | 500..) && !says(&["request too large"]),
+            None => {
+                matches!(status, 408 | 409 | 429 | 500..) && !says(&["request too large"]) && !is_daily(error)
+            }
         };
-        let error =
-            ProviderError { status, message, retryable, retry_after: retry_after(headers), fault: None };
+        let retry_after = retry_after(headers).or_else(|| retry_info(error));
+        let error = ProviderError { status, message, retryable, retry_after, fault: None };
 
         let table = format!("providers.{}", self.name);
         let (kind, cause, fix) = if status == 402 || says(NO_CREDIT) {
@@ -145,6 +155,19 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         let date = httpdate::parse_http_date(header(headers, "retry-after")?).ok()?;
         date.duration_since(SystemTime::now()).ok()
     })
+}
+
+/// Google puts the delay in the body, as seconds with an `s`.
+fn retry_info(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}
+
+/// Google suggests a short delay even when the quota that ran out is the day's.
+fn is_daily(error: &Value) -> bool {
+    let details = error["details"].as_array().into_iter().flatten();
+    let mut violations = details.filter_map(|detail| detail["violations"].as_array()).flatten();
+    violations.any(|violation| violation["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

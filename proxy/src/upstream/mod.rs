@@ -57,6 +57,11 @@ impl Upstream {
         Arc::new(Self { name: name.into(), url, key, secrets, client: OnceCell::new() })
     }
 
+    /// Tells one model's reasoning from another's, and from that of the same model elsewhere.
+    pub fn author(&self, model: &str) -> String {
+        format!("{}/{model}", self.name)
+    }
+
     /// The key, if there is one, as the header `name`.
     pub fn key_header(&self, name: &'static str, prefix: &str) -> HeaderMap {
         let mut headers = HeaderMap::new();

@@ -38,7 +38,30 @@ async fn the_base_url_keeps_its_prefix_and_query_and_doubles_nothing() {
         ("openai", "/api/vendor/", "/api/vendor/chat/completions"),
         ("openai", "/api/vendor/v1?a=1", "/api/vendor/v1/chat/completions?a=1"),
         ("openai", "/v1/chat/completions", "/v1/chat/completions"),
-        ("ollama", "", "/v1/chat/completions"),
+        ("groq", "/api/vendor", "/api/vendor/chat/completions"),
+        ("azure", "/", "/openai/v1/chat/completions"),
+        ("azure", "/api/vendor/openai/v1/", "/api/vendor/openai/v1/chat/completions"),
+        (
+            "azure",
+            "?api-version=2024-10-21",
+            "/openai/deployments/the-model/chat/completions?api-version=2024-10-21",
+        ),
+        (
+            "azure",
+            "/openai/deployments/d?api-version=1",
+            "/openai/deployments/d/chat/completions?api-version=1",
+        ),
+        ("gemini", "", "/v1beta/models/the-model:streamGenerateContent?alt=sse"),
+        (
+            "gemini",
+            "/api/vendor/v1/?a=1",
+            "/api/vendor/v1/models/the-model:streamGenerateContent?a=1&alt=sse",
+        ),
+        ("gemini", "/v1beta/models", "/v1beta/models/the-model:streamGenerateContent?alt=sse"),
+        ("gemini", "/v1beta/openai/", "/v1beta/openai/chat/completions"),
+        ("ollama", "", "/api/chat"),
+        ("ollama", "/api", "/api/chat"),
+        ("ollama", "/api/vendor/?a=1", "/api/vendor/api/chat?a=1"),
         ("ollama", "/v1/", "/v1/chat/completions"),
     ] {
         world.proxy.configure(routing(json!({"kind": kind, "base_url": world.origin.clone() + base})));
@@ -49,14 +72,19 @@ async fn the_base_url_keeps_its_prefix_and_query_and_doubles_nothing() {
 
 #[tokio::test]
 async fn the_owner_s_key_and_model_replace_the_sandbox_s() {
-    for (kind, header, value) in
-        [("anthropic", "x-api-key", KEY.into()), ("openai", "authorization", format!("Bearer {KEY}"))]
-    {
+    for (kind, header, value) in [
+        ("anthropic", "x-api-key", KEY.into()),
+        ("openai", "authorization", format!("Bearer {KEY}")),
+        ("xai", "authorization", format!("Bearer {KEY}")),
+        ("ollama", "authorization", format!("Bearer {KEY}")),
+        ("azure", "api-key", KEY.into()),
+        ("gemini", "x-goog-api-key", KEY.into()),
+    ] {
         let world = World::new(kind, vec![Reply::json(400, json!({}))]).await;
         world.ask().await;
         let seen = &world.seen()[0];
         assert_eq!(seen.headers[header], value);
-        assert_eq!(seen.body["model"], "the-model");
+        assert!(seen.body["model"] == "the-model" || seen.target.contains("/the-model:"));
         assert_eq!(seen.headers.contains_key("anthropic-beta"), kind == "anthropic");
         assert!(!format!("{:?}", seen.headers).contains("placeholder"));
     }

@@ -17,6 +17,18 @@ async fn openai_recordings_survive_any_chunking() {
     replay("openai-chat", "openai").await;
 }
 
+#[tokio::test]
+#[ignore = "needs the recordings in $ROCKPOOL_WIRE"]
+async fn gemini_recordings_survive_any_chunking() {
+    replay("gemini", "gemini").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the recordings in $ROCKPOOL_WIRE"]
+async fn ollama_recordings_survive_any_chunking() {
+    replay("ollama-chat", "ollama").await;
+}
+
 async fn replay(folder: &str, kind: &str) {
     let wire = PathBuf::from(std::env::var("ROCKPOOL_WIRE").expect("set ROCKPOOL_WIRE"));
     let cases: Vec<_> = fs::read_dir(wire.join("providers").join(folder)).unwrap().flatten().collect();
@@ -50,7 +62,11 @@ fn recorded(case: &Path, expected: &Value) -> Reply {
 
 fn complaint(expected: &Value) -> Value {
     match expected["error"]["message"].as_str() {
-        Some(said) if said.contains("maximum context length") => format!("prompt is too long: {said}").into(),
+        Some(said)
+            if ["maximum context length", "maximum number of tokens"].iter().any(|it| said.contains(it)) =>
+        {
+            format!("prompt is too long: {said}").into()
+        }
         said => said.into(),
     }
 }
@@ -79,16 +95,18 @@ fn check(answer: &Answer, expected: &Value, kind: &str) {
         }
     }
     let stop = match expected["stop_reason"].as_str().unwrap() {
-        "stop" => "end_turn",
+        "stop" | "STOP" if list("tool_calls").count() > 0 => "tool_use",
+        "stop" | "STOP" => "end_turn",
         "tool_calls" => "tool_use",
-        "length" => "max_tokens",
+        "length" | "MAX_TOKENS" => "max_tokens",
         same => same,
     };
     assert_eq!(answer.stop, stop);
     let count = |key: &str| answer.usage[key].as_u64().unwrap_or(0);
     let (read, written) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
-    let cached = if kind == "openai" { read + written } else { 0 };
+    let cached = if matches!(kind, "openai" | "gemini") { read + written } else { 0 };
     assert_eq!(count("input_tokens") + cached, expected["input_tokens"]);
-    assert_eq!(count("output_tokens"), expected["output_tokens"]);
+    let apart = expected["reasoning_tokens"].as_u64().filter(|_| kind == "gemini").unwrap_or(0);
+    assert_eq!(count("output_tokens") - apart, expected["output_tokens"]);
     assert_eq!(read, expected["cache_read_tokens"].as_u64().unwrap_or(0));
 }

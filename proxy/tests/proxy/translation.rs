@@ -29,7 +29,7 @@ async fn a_conversation_with_tools_and_images_is_rewritten() {
     let expected = json!({
         "model": "the-model", "stream": true, "stream_options": {"include_usage": true}, "max_tokens": 4096,
         "tools": [{"type": "function", "function":
-            {"name": "look", "description": "Looks.", "parameters": {"type": "object"}}}],
+            {"name": "look", "description": "Looks.", "parameters": {"type": "object", "properties": {}}}}],
         "messages": [
             {"role": "system", "content": "Be kind."},
             {"role": "user", "content": "hi"},

@@ -108,7 +108,7 @@ async fn a_day_is_the_owners_and_a_group_has_only_its_own() {
 async fn sessions_and_the_host_reach_the_provider_chosen_for_them() {
     let world = World::new("openai", vec![Reply::says("ok")]).await;
     let mut routing = routing(json!({"kind": "openai", "base_url": world.origin}));
-    let local = json!({"kind": "ollama", "model": "small", "base_url": world.origin});
+    let local = json!({"kind": "ollama", "model": "small", "base_url": world.origin.clone() + "/v1"});
     routing
         .providers
         .insert("local".into(), provider("local", &serde_json::from_value(local).unwrap()).unwrap());

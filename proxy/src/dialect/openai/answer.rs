@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::reasoning::{Field, Reasoning};
+use crate::dialect::content::written;
 use crate::dialect::sse::Decoder;
 use crate::dialect::{list, text};
 use crate::{Event, StopReason, Usage};
@@ -149,11 +150,7 @@ impl Answer {
         let (index, id, function) =
             (fragment["index"].as_u64(), text(&fragment["id"]), &fragment["function"]);
         let name = text(&function["name"]);
-        let arguments = match &function["arguments"] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            parsed => parsed.to_string(),
-        };
+        let arguments = written(&function["arguments"]);
         let by_id = |call: &Call| !id.is_empty() && call.id == id && call.index == index;
         let by_index = |call: &Call| index.is_none() || call.index == index;
         let known = self.calls.iter().rposition(by_id).or_else(|| self.calls.iter().rposition(by_index));

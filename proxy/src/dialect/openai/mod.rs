@@ -16,6 +16,29 @@ use crate::{Events, Price, Provider, ProviderError, Request};
 pub(crate) struct OpenAi {
     pub model: Model,
     pub upstream: Arc<Upstream>,
+    pub service: Service,
+}
+
+/// The services that depart from what most servers take.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Service {
+    OpenAi,
+    Azure,
+    Mistral,
+    Gemini,
+    Other,
+}
+
+impl Service {
+    pub fn of(kind: &str, host: &str) -> Self {
+        match (kind, host) {
+            ("azure", _) => Self::Azure,
+            (_, "api.openai.com") => Self::OpenAi,
+            ("mistral", _) | (_, "api.mistral.ai") => Self::Mistral,
+            ("gemini" | "gemini-openai", _) | (_, "generativelanguage.googleapis.com") => Self::Gemini,
+            _ => Self::Other,
+        }
+    }
 }
 
 #[async_trait]
@@ -33,10 +56,13 @@ impl Provider for OpenAi {
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
-        let url = self.upstream.url.clone();
-        let body = request::build(&request.body, &self.model, url.host_str().unwrap_or_default());
-        let headers = self.upstream.key_header("authorization", "Bearer ");
-        let response = self.upstream.post(url, headers, &body).await?;
-        sse::decode(&self.upstream, response, answer::Answer::new(&self.model.name)).await
+        let author = self.upstream.author(&self.model.name);
+        let body = request::build(&request.body, &self.model, self.service, &author);
+        let headers = match self.service {
+            Service::Azure => self.upstream.key_header("api-key", ""),
+            _ => self.upstream.key_header("authorization", "Bearer "),
+        };
+        let response = self.upstream.post(self.upstream.url.clone(), headers, &body).await?;
+        sse::decode(&self.upstream, response, answer::Answer::new(&author)).await
     }
 }

@@ -2,20 +2,24 @@
 
 use serde_json::{Value, json};
 
+use super::Service;
 use super::reasoning::Reasoning;
+use crate::dialect::content::{as_text, blocks, copy_settings, joined, output, shown, thoughts};
 use crate::dialect::ids::CallIds;
+use crate::dialect::schema::{self, Rules};
 use crate::dialect::{Model, arguments, list, text};
 
-pub(super) fn build(request: &Value, model: &Model, host: &str) -> Value {
-    let by_openai = host == "api.openai.com"
+pub(super) fn build(request: &Value, model: &Model, service: Service, author: &str) -> Value {
+    let by_openai = matches!(service, Service::OpenAi | Service::Azure)
         || ["gpt-5", "gpt-6", "o1", "o3", "o4"].iter().any(|m| model.name.starts_with(m));
-    let mut ids = CallIds::new(if host == "api.mistral.ai" || model.name.to_lowercase().contains("stral") {
-        |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
-    } else if by_openai || model.name.contains("gpt-") {
-        |id| id.len() <= 40
-    } else {
-        |_| true
-    });
+    let mut ids =
+        CallIds::new(if service == Service::Mistral || model.name.to_lowercase().contains("stral") {
+            |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        } else if by_openai || model.name.contains("gpt-") {
+            |id| id.len() <= 40
+        } else {
+            |_| true
+        });
     let mut messages = Vec::new();
     let system = joined(&request["system"]);
     if !system.is_empty() {
@@ -23,38 +27,33 @@ pub(super) fn build(request: &Value, model: &Model, host: &str) -> Value {
     }
     for message in list(&request["messages"]) {
         if message["role"] == "assistant" {
-            messages.extend(assistant(&message["content"], &model.name, &mut ids));
+            messages.extend(assistant(&message["content"], author, &mut ids));
         } else {
             user(&message["content"], &ids, &mut messages);
         }
     }
 
-    let mut body = json!({"model": model.name, "stream": true, "stream_options": {"include_usage": true}});
+    let mut body = json!({"model": model.name, "stream": true});
+    // Mistral refuses fields that it does not know, and reports usage unasked.
+    if service != Service::Mistral {
+        body["stream_options"] = json!({"include_usage": true});
+    }
     body["messages"] = messages.into();
     // OpenAI's reasoning models refuse the old name, and many other servers don't know the new one.
     body[if by_openai { "max_completion_tokens" } else { "max_tokens" }] = model.max_tokens(request).into();
-    for (theirs, ours) in [("temperature", "temperature"), ("top_p", "top_p"), ("stop", "stop_sequences")] {
-        if !request[ours].is_null() {
-            body[theirs] = request[ours].clone();
-        }
-    }
-    tools(request, &mut body);
+    let names = [("temperature", "temperature"), ("top_p", "top_p"), ("stop", "stop_sequences")];
+    copy_settings(request, &names, &mut body);
+    let for_gemini = service == Service::Gemini || model.name.contains("gemini-");
+    tools(request, if for_gemini { Rules::Gemini } else { Rules::Full }, &mut body);
     body
 }
 
-fn tools(request: &Value, body: &mut Value) {
-    // A tool with no schema is one that only Anthropic's servers know.
-    let tools = list(&request["tools"]).iter().filter(|tool| tool["input_schema"].is_object());
-    let function = |tool: &Value| {
-        json!({"type": "function", "function": {
-            "name": tool["name"], "description": text(&tool["description"]), "parameters": tool["input_schema"],
-        }})
-    };
-    let tools: Vec<_> = tools.map(function).collect();
-    if tools.is_empty() {
+fn tools(request: &Value, rules: Rules, body: &mut Value) {
+    let functions = schema::functions(request, rules);
+    if functions.is_empty() {
         return;
     }
-    body["tools"] = tools.into();
+    body["tools"] = functions.into_iter().map(|it| json!({"type": "function", "function": it})).collect();
     let choice = &request["tool_choice"];
     body["tool_choice"] = match text(&choice["type"]) {
         "" => return,
@@ -67,7 +66,7 @@ fn tools(request: &Value, body: &mut Value) {
     }
 }
 
-fn assistant(content: &Value, model: &str, ids: &mut CallIds) -> Option<Value> {
+fn assistant(content: &Value, author: &str, ids: &mut CallIds) -> Option<Value> {
     let said = joined(content);
     let calls: Vec<_> = blocks(content, "tool_use").map(|block| call(block, ids)).collect();
     if said.is_empty() && calls.is_empty() {
@@ -77,10 +76,9 @@ fn assistant(content: &Value, model: &str, ids: &mut CallIds) -> Option<Value> {
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
-    let signed = |block: &Value| Reasoning::from_signature(text(&block["signature"]), model);
+    let signed = |block: &Value| Reasoning::from_signature(text(&block["signature"]), author);
     if let Some(reasoning) = blocks(content, "thinking").rev().find_map(signed) {
-        let thought: String = blocks(content, "thinking").map(|block| text(&block["thinking"])).collect();
-        reasoning.restore(&thought, &mut message);
+        reasoning.restore(&thoughts(content), &mut message);
     }
     Some(message)
 }
@@ -93,24 +91,11 @@ fn call(block: &Value, ids: &mut CallIds) -> Value {
 /// Results come first, since they must follow their calls. They hold only text, so their images
 /// and documents move to the user's message.
 fn user(content: &Value, ids: &CallIds, messages: &mut Vec<Value>) {
-    let mut parts = Vec::new();
     for result in blocks(content, "tool_result") {
-        let output = joined(&result["content"]);
-        let attached: Vec<_> = list(&result["content"]).iter().filter_map(attachment).collect();
-        let output = match (output.as_str(), attached.is_empty()) {
-            ("", true) => "(no output)",
-            ("", false) => "(see the next message)",
-            (output, _) => output,
-        };
-        let output = format!("{}{output}", if result["is_error"] == true { "Error: " } else { "" });
         let id = ids.result(&result["tool_use_id"]);
-        messages.push(json!({"role": "tool", "tool_call_id": id, "content": output}));
-        parts.extend(attached);
+        messages.push(json!({"role": "tool", "tool_call_id": id, "content": output(result)}));
     }
-    parts.extend(text_part(text(content)));
-    parts.extend(
-        list(content).iter().filter_map(|block| text_part(text(&block["text"])).or(attachment(block))),
-    );
+    let parts: Vec<_> = text_part(text(content)).into_iter().chain(shown(content).filter_map(part)).collect();
     if !parts.is_empty() {
         // A plain string is the one form that every server takes.
         let plain = parts.iter().all(|part| part["type"] == "text");
@@ -119,12 +104,11 @@ fn user(content: &Value, ids: &CallIds, messages: &mut Vec<Value>) {
     }
 }
 
-fn attachment(block: &Value) -> Option<Value> {
+fn part(block: &Value) -> Option<Value> {
     let source = &block["source"];
     let image = |url: &str| Some(json!({"type": "image_url", "image_url": {"url": url}}));
     let data_url = || format!("data:{};base64,{}", text(&source["media_type"]), text(&source["data"]));
     match (text(&block["type"]), text(&source["type"])) {
-        ("text" | "tool_result", _) => None,
         ("image", "base64") => image(&data_url()),
         ("image", "url") => image(text(&source["url"])),
         ("document", "base64") => {
@@ -132,23 +116,10 @@ fn attachment(block: &Value) -> Option<Value> {
             let name = format!("{}.pdf", name.trim_end_matches(".pdf"));
             Some(json!({"type": "file", "file": {"filename": name, "file_data": data_url()}}))
         }
-        ("document", "text") => text_part(text(&source["data"])),
-        (kind, _) => {
-            text_part(&format!("[A block of type {kind:?} was left out: this model can't read it.]"))
-        }
+        _ => text_part(&as_text(block)),
     }
 }
 
 fn text_part(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
-}
-
-/// The text of content that is a string or a list of blocks.
-fn joined(content: &Value) -> String {
-    let texts = blocks(content, "text").map(|block| text(&block["text"])).chain([text(content)]);
-    texts.filter(|text| !text.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
-}
-
-fn blocks<'a>(content: &'a Value, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Value> {
-    list(content).iter().filter(move |block| block["type"] == kind)
 }

@@ -1,0 +1,43 @@
+//! Google's `streamGenerateContent`.
+
+mod answer;
+mod request;
+mod seal;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rockpool_ipc::ModelProfile;
+
+use super::{Model, sse};
+use crate::upstream::Upstream;
+use crate::{Events, Price, Provider, ProviderError, Request};
+
+pub(crate) struct Gemini {
+    pub model: Model,
+    pub upstream: Arc<Upstream>,
+}
+
+#[async_trait]
+impl Provider for Gemini {
+    fn model(&self) -> &str {
+        &self.model.name
+    }
+
+    fn profile(&self) -> ModelProfile {
+        self.model.profile
+    }
+
+    fn price(&self) -> Option<Price> {
+        self.model.price
+    }
+
+    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+        let author = self.upstream.author(&self.model.name);
+        let body = request::build(&request.body, &self.model, &author);
+        let mut url = self.upstream.url.clone();
+        url.query_pairs_mut().append_pair("alt", "sse");
+        let response = self.upstream.post(url, self.upstream.key_header("x-goog-api-key", ""), &body).await?;
+        sse::decode(&self.upstream, response, answer::Answer::new(author)).await
+    }
+}

@@ -1,0 +1,44 @@
+//! Ollama's own `/api/chat`, which unlike its compatible API lets us set the context window.
+
+mod answer;
+mod request;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rockpool_ipc::ModelProfile;
+use serde_json::json;
+
+use super::{Model, OUR_SIGNATURE, sse};
+use crate::upstream::Upstream;
+use crate::{Events, Price, Provider, ProviderError, Request};
+
+pub(crate) struct Ollama {
+    pub model: Model,
+    pub upstream: Arc<Upstream>,
+}
+
+#[async_trait]
+impl Provider for Ollama {
+    fn model(&self) -> &str {
+        &self.model.name
+    }
+
+    fn profile(&self) -> ModelProfile {
+        self.model.profile
+    }
+
+    fn price(&self) -> Option<Price> {
+        self.model.price
+    }
+
+    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+        // Ollama signs nothing. Ours only tells this model's thinking from another's.
+        let signature =
+            format!("{OUR_SIGNATURE}{}", json!({"ollama": self.upstream.author(&self.model.name)}));
+        let body = request::build(&request.body, &self.model, &signature);
+        let headers = self.upstream.key_header("authorization", "Bearer ");
+        let response = self.upstream.post(self.upstream.url.clone(), headers, &body).await?;
+        sse::decode(&self.upstream, response, answer::Answer::new(signature)).await
+    }
+}
