@@ -157,6 +157,9 @@ pub enum Output {
     Reply { text: String, through: Seq },
     /// Ends the attempt; the host decides whether to try again.
     Failed { error: String },
+    /// Ends the attempt: the instructions and tools alone fill the model's window. The owner is told, so it
+    /// carries no words of the agent's.
+    NoRoom,
     /// Answers [`Input::Cancel`].
     Cancelled,
 }

@@ -19,7 +19,7 @@ use anyhow::Result;
 use rockpool_ipc::{Output, Turn, text};
 
 use self::host::{Attempt, Host};
-use self::model::{Connection, Model};
+use self::model::{Connection, Model, NoRoom};
 use self::transcript::Transcript;
 pub use self::workspace::Workspace;
 
@@ -36,8 +36,9 @@ pub async fn serve(workspace: Workspace, proxy: Connection) -> Result<()> {
             cancelled = attempt.cancelled() => cancelled.map(|()| Output::Cancelled),
             reply = answer(&workspace, &proxy, &attempt, &turn, &mut warm) => reply,
         };
-        attempt.post(&outcome.unwrap_or_else(|error| Output::Failed {
-            error: text::shorten(&format!("{error:#}"), 2000).into_owned(),
+        attempt.post(&outcome.unwrap_or_else(|error| match error.downcast_ref() {
+            Some(NoRoom) => Output::NoRoom,
+            None => Output::Failed { error: text::shorten(&format!("{error:#}"), 2000).into_owned() },
         }))?;
     }
 }

@@ -71,6 +71,16 @@ impl std::fmt::Display for Broken {
     }
 }
 
+/// The system prompt and the tools fill the window, so no message would do better than this one.
+#[derive(Debug)]
+pub struct NoRoom;
+
+impl std::fmt::Display for NoRoom {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the instructions and tools fill the model's window")
+    }
+}
+
 impl Refusal {
     pub fn is_over_budget(&self) -> bool {
         self.status == 402
@@ -112,11 +122,7 @@ impl Model {
         let tools = (!tools.is_empty()).then(|| to_raw_value(tools)).transpose()?;
         let fixed = system.len() + tools.as_ref().map_or(0, |tools| tools.get().len());
         let room = ((context_window - max_tokens) as usize * BYTES_PER_TOKEN).saturating_sub(fixed);
-        ensure!(
-            room >= MIN_HISTORY_BYTES,
-            "the instructions and tools ({fixed} bytes) fill the model's window of {context_window} tokens; \
-             shorten AGENTS.md or use a model with a larger window"
-        );
+        ensure!(room >= MIN_HISTORY_BYTES, NoRoom);
         Ok(Self { proxy, max_tokens, system: system.to_owned(), tools, room: room.min(MAX_HISTORY_BYTES) })
     }
 

@@ -5,7 +5,7 @@ use rockpool_ipc::{Batch, Output, Turn, text};
 
 use super::attachments::{self, Content};
 use super::host::Attempt;
-use super::model::{Broken, Model, Refusal};
+use super::model::{Broken, Model, NoRoom, Refusal};
 use super::repeats::Repeats;
 use super::stream::{Answer, ToolCall};
 use super::transcript::Transcript;
@@ -17,6 +17,8 @@ const SHARES: usize = 3;
 const SHOWN_CALLS: usize = 8;
 /// How often one step halves the history for a provider that finds it too long.
 const MAX_SHRINKS: u32 = 3;
+/// A history this short is not why a request is too long.
+const SLIGHT_HISTORY_BYTES: usize = 2000;
 /// How often one step asks again for an answer that broke off.
 const MAX_BREAKS: u32 = 2;
 /// Well within what one mailbox item holds.
@@ -149,6 +151,8 @@ impl<'a> Run<'a> {
                 bare = true;
             } else if !refusal.is_overflow() {
                 return Err(error);
+            } else if shrinks == MAX_SHRINKS && self.transcript.size() <= SLIGHT_HISTORY_BYTES {
+                return Err(error.context(NoRoom));
             } else if shrinks == MAX_SHRINKS {
                 return Err(
                     error.context("even a short history is too long; check the model's context_window")

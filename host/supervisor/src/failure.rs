@@ -46,6 +46,14 @@ impl Failure {
         }
     }
 
+    pub fn no_room(group: &GroupId) -> Self {
+        let detail = format!(
+            "the instructions and tools of the group {group} fill its model's window; shorten AGENTS.md, \
+             correct the provider's context_window, or use a model with a larger window"
+        );
+        Self::Fault { source: MODEL, detail }
+    }
+
     /// Adds how the sandbox ended, if that was not by our hand.
     pub fn explained_by(self, exit: Option<Exit>) -> Self {
         match (self, exit) {

@@ -37,6 +37,7 @@ struct Script {
     queue: VecDeque<Reply>,
     responder: Option<Responder>,
     requests: Vec<Request>,
+    forgotten: usize,
     violations: Vec<String>,
 }
 
@@ -72,6 +73,14 @@ impl Model {
         self.state.read().requests.clone()
     }
 
+    /// Hands over the requests so far and keeps none, so that a long test stays small.
+    pub fn take_requests(&self) -> Vec<Request> {
+        self.state.change(|script| {
+            script.forgotten += script.requests.len();
+            std::mem::take(&mut script.requests)
+        })
+    }
+
     /// Requests that were refused as malformed, with the reasons.
     pub fn violations(&self) -> Vec<String> {
         self.state.read().violations.clone()
@@ -101,7 +110,7 @@ async fn handle(
             let (reply, number) = state.change(|script| {
                 let reply = script.queue.pop_front().or_else(|| Some(script.responder.as_mut()?(&request)));
                 script.requests.push(request.clone());
-                (reply.unwrap_or_else(|| Reply::text("OK")), script.requests.len())
+                (reply.unwrap_or_else(|| Reply::text("OK")), script.forgotten + script.requests.len())
             });
             reply.respond(&request, number).await
         }

@@ -20,6 +20,7 @@ const OUTPUT_TOKENS: u32 = 10;
 #[must_use = "hand it to `Model::will`"]
 pub struct Reply {
     text: String,
+    thought: Option<(String, String)>,
     calls: Vec<(String, Value)>,
     error: Option<(u16, String)>,
     headers: Vec<(&'static str, String)>,
@@ -58,6 +59,11 @@ impl Reply {
     pub fn and_tool(mut self, name: &str, input: Value) -> Self {
         self.calls.push((name.into(), input));
         self
+    }
+
+    /// Begins with a signed thinking block, in Anthropic's dialect.
+    pub fn thinking(self, thought: &str, signature: &str) -> Self {
+        Self { thought: Some((thought.into(), signature.into())), ..self }
     }
 
     /// Adds a response header, such as `retry-after`.
@@ -133,6 +139,11 @@ impl Reply {
             block[field] = whole;
             content.push(block);
         };
+        if let Some((thought, signature)) = &self.thought {
+            let mut deltas = pieces(thought, |text| json!({ "type": "thinking_delta", "thinking": text }));
+            deltas.push(json!({ "type": "signature_delta", "signature": signature }));
+            add(json!({ "type": "thinking", "thinking": "" }), "thinking", json!(thought), deltas);
+        }
         if !self.text.is_empty() {
             let deltas = pieces(&self.text, |text| json!({ "type": "text_delta", "text": text }));
             add(json!({ "type": "text", "text": "" }), "text", json!(self.text), deltas);

@@ -30,6 +30,7 @@ const CANCEL_GRACE: Duration = Duration::from_millis(500);
 pub(super) enum Last {
     Reply { text: String, through: Seq },
     Cancelled,
+    NoRoom,
 }
 
 struct Exchange<'a> {
@@ -149,6 +150,7 @@ impl<'a> Exchange<'a> {
             Output::Reply { text, through } => return Ok(Some(Last::Reply { text, through })),
             Output::Cancelled if self.attempt.cancel.is_cancelled() => return Ok(Some(Last::Cancelled)),
             Output::Cancelled => bail!("the agent cancelled a turn unasked"),
+            Output::NoRoom => return Ok(Some(Last::NoRoom)),
             Output::Failed { error } => {
                 let error = self.attempt.caller.settings().leaks.redact(&error);
                 bail!(shorten(&error, 1000).replace(char::is_control, " "))

@@ -128,6 +128,7 @@ impl Attempt {
             _ if host.closing.is_cancelled() => Ending::Failed(Failure::Interrupted),
             // Whoever cancelled it has closed the turn.
             (Ok(Last::Cancelled), _) => Ending::Closed,
+            (Ok(Last::NoRoom), _) => Ending::Failed(Failure::no_room(&self.turn().group)),
             (Err(_), Some(fault)) => Ending::Failed(Failure::of(fault)),
             (Err(error), None) => Ending::Failed(Failure::Error(format!("{error:#}"))),
         })
