@@ -63,6 +63,7 @@ impl Anthropic {
     fn body(&self, request: &Request) -> Value {
         let mut body = Value::Object(request.body.as_object().cloned().unwrap_or_default());
         body["model"] = self.model.name.as_str().into();
+        super::schema::mend_roots(&mut body);
         let mut ids =
             CallIds::new(|id| id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it)));
         if let Some(messages) = body["messages"].as_array_mut() {

@@ -51,6 +51,21 @@ pub(super) fn functions(request: &Value, rules: Rules) -> Vec<Value> {
     tools.map(function).collect()
 }
 
+/// For tools that are passed through: only a schema whose root would be refused changes.
+pub(super) fn mend_roots(request: &mut Value) {
+    let mut allowance = MAX_INLINED_BYTES;
+    let tools = request.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
+    for document in tools.filter_map(|tool| tool.get_mut("input_schema")) {
+        if document["type"] != "object"
+            || ["anyOf", "oneOf", "allOf"].iter().any(|key| document.get(key).is_some())
+        {
+            *document =
+                Cleaner { rules: Rules::Full, document, allowance: &mut allowance, following: Vec::new() }
+                    .root();
+        }
+    }
+}
+
 struct Cleaner<'a> {
     rules: Rules,
     document: &'a Value,
@@ -146,7 +161,9 @@ impl<'a> Cleaner<'a> {
 
     fn finish(&self, schema: Schema) -> Value {
         let mut schema = Value::Object(schema);
-        if self.rules != Rules::Full && schema["anyOf"].is_null() {
+        let typed = ["type", "properties"].iter().any(|key| schema.get(key).is_some());
+        if self.rules != Rules::Full && (typed || schema["anyOf"].is_null()) {
+            remove(&mut schema, "anyOf");
             schema["type"] = one_type(&schema).into();
         }
         let kind = schema["type"].clone();

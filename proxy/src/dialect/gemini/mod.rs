@@ -41,3 +41,9 @@ impl Provider for Gemini {
         sse::decode(&self.upstream, response, answer::Answer::new(author)).await
     }
 }
+
+/// Since Gemini 3, a turn's first call must be signed. This is Google's value for another model's call.
+pub(super) fn stand_in_signature(model: &str) -> Option<&'static str> {
+    let checks = !["gemini-1", "gemini-2", "gemma"].iter().any(|old| model.contains(old));
+    checks.then_some("skip_thought_signature_validator")
+}

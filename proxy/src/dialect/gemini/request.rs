@@ -5,12 +5,10 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::seal::Seal;
+use super::stand_in_signature;
 use crate::dialect::content::{as_text, blocks, copy_settings, joined, output, shown, thoughts};
 use crate::dialect::schema::{self, Rules};
 use crate::dialect::{Model, arguments, list, text};
-
-/// Google's stand-in for the signature of a call that another model made.
-const UNSIGNED: &str = "skip_thought_signature_validator";
 
 /// The latest call with each id: its position, and how its result must name it.
 type Calls<'a> = HashMap<&'a str, (usize, Value)>;
@@ -58,13 +56,15 @@ fn tools(request: &Value, body: &mut Value) {
 
 /// Turns must alternate, start with the user's and have parts.
 fn contents(request: &Value, model: &Model, author: &str) -> Vec<Value> {
-    let checks_signatures = !["gemini-1", "gemini-2", "gemma"].iter().any(|old| model.name.contains(old));
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     let mut calls = Calls::new();
     for message in list(&request["messages"]) {
         let content = &message["content"];
         let (role, parts) = if message["role"] == "assistant" {
-            ("model", assistant(content, Seal::of(content, author), checks_signatures, &mut calls))
+            (
+                "model",
+                assistant(content, Seal::of(content, author), stand_in_signature(&model.name), &mut calls),
+            )
         } else {
             ("user", user(content, &calls))
         };
@@ -83,7 +83,12 @@ fn contents(request: &Value, model: &Model, author: &str) -> Vec<Value> {
         .collect()
 }
 
-fn assistant<'a>(content: &'a Value, seal: Seal, checked: bool, calls: &mut Calls<'a>) -> Vec<Value> {
+fn assistant<'a>(
+    content: &'a Value,
+    seal: Seal,
+    stand_in: Option<&str>,
+    calls: &mut Calls<'a>,
+) -> Vec<Value> {
     let mut said = joined(content);
     if said.is_empty() && blocks(content, "tool_use").next().is_none() {
         return Vec::new();
@@ -107,7 +112,7 @@ fn assistant<'a>(content: &'a Value, seal: Seal, checked: bool, calls: &mut Call
         calls.insert(text(&block["id"]), (position, call.clone()));
         call["args"] = arguments(&block["input"]);
         let mut part = json!({"functionCall": call});
-        let stand_in = (checked && position == 0).then_some(UNSIGNED);
+        let stand_in = stand_in.filter(|_| position == 0);
         if let Some(signature) = seal.calls.get(&position).map(String::as_str).or(stand_in) {
             part["thoughtSignature"] = signature.into();
         }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Service;
 use super::reasoning::Reasoning;
 use crate::dialect::content::{as_text, blocks, copy_settings, joined, output, shown, thoughts};
+use crate::dialect::gemini::stand_in_signature;
 use crate::dialect::ids::CallIds;
 use crate::dialect::schema::{self, Rules};
 use crate::dialect::{Model, arguments, list, text};
@@ -30,6 +31,13 @@ pub(super) fn build(request: &Value, model: &Model, service: Service, author: &s
             messages.extend(assistant(&message["content"], author, &mut ids));
         } else {
             user(&message["content"], &ids, &mut messages);
+        }
+    }
+
+    if let Some(signature) = stand_in_signature(&model.name).filter(|_| service == Service::Gemini) {
+        let firsts = messages.iter_mut().filter_map(|message| message.pointer_mut("/tool_calls/0"));
+        for call in firsts.filter(|call| call["extra_content"].is_null()) {
+            call["extra_content"] = json!({"google": {"thought_signature": signature}});
         }
     }
 
