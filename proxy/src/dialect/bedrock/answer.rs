@@ -1,0 +1,120 @@
+//! Converse's events, or its whole answer, as neutral events.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::reasoning;
+use crate::dialect::{list, text};
+use crate::{Event, StopReason, Usage};
+
+#[derive(Default)]
+pub(super) struct Answer {
+    model: String,
+    out: Vec<Event>,
+    /// By block. They wait for the stop reason, which tells whether the last one is whole.
+    calls: BTreeMap<u64, Call>,
+    signature: String,
+    redacted: Vec<u8>,
+    /// It waits for the usage, which comes after it.
+    pub stop: Option<StopReason>,
+}
+
+#[derive(Default)]
+struct Call {
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl Answer {
+    pub fn new(model: &str) -> Self {
+        Self { model: model.into(), ..Self::default() }
+    }
+
+    pub fn event(&mut self, kind: &str, data: &Value) -> Vec<Event> {
+        let index = data["contentBlockIndex"].as_u64().unwrap_or(0);
+        match kind {
+            "contentBlockStart" => self.content(index, &data["start"]),
+            "contentBlockDelta" => self.content(index, &data["delta"]),
+            "contentBlockStop" => self.seal(),
+            "messageStop" => self.finish(data),
+            "metadata" => self.usage(data),
+            _ => {}
+        }
+        take(&mut self.out)
+    }
+
+    /// `None` if it is not an answer of this dialect.
+    pub fn whole(mut self, answer: &Value) -> Option<Vec<Event>> {
+        answer["stopReason"].as_str()?;
+        for (index, block) in (0..).zip(list(&answer["output"]["message"]["content"])) {
+            self.content(index, block);
+            self.seal();
+        }
+        self.finish(answer);
+        self.usage(answer);
+        Some(self.out)
+    }
+
+    /// A block, or a piece of one.
+    fn content(&mut self, index: u64, content: &Value) {
+        let reasoning = &content["reasoningContent"];
+        let thought = reasoning.get("reasoningText").unwrap_or(reasoning);
+        let filled = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        self.out.extend(filled(&thought["text"]).map(Event::Thinking));
+        self.signature += text(&thought["signature"]);
+        // Each piece is encoded by itself.
+        self.redacted.extend(BASE64_STANDARD.decode(text(&reasoning["redactedContent"])).unwrap_or_default());
+        self.out.extend(filled(&content["text"]).map(Event::Text));
+        if let Some(piece) = content.get("toolUse") {
+            let call = self.calls.entry(index).or_default();
+            call.id += text(&piece["toolUseId"]);
+            call.name += text(&piece["name"]);
+            match &piece["input"] {
+                Value::Null => {}
+                Value::String(more) => call.arguments += more,
+                parsed => call.arguments = parsed.to_string(),
+            }
+        }
+    }
+
+    fn seal(&mut self) {
+        if !self.signature.is_empty() {
+            self.out.push(reasoning::signed(&self.model, &take(&mut self.signature)));
+        }
+        if !self.redacted.is_empty() {
+            self.out.push(reasoning::redacted(&self.model, &BASE64_STANDARD.encode(take(&mut self.redacted))));
+        }
+    }
+
+    fn finish(&mut self, data: &Value) {
+        self.seal();
+        let stop = match text(&data["stopReason"]) {
+            "tool_use" => StopReason::ToolUse,
+            "max_tokens" | "model_context_window_exceeded" => StopReason::MaxTokens,
+            "guardrail_intervened" | "content_filtered" | "refusal" => StopReason::Refusal,
+            _ => StopReason::EndTurn,
+        };
+        self.stop = Some(stop);
+        // A call cut off before its arguments would pass for one that has none.
+        let whole = |call: &Call| stop != StopReason::MaxTokens || !call.arguments.is_empty();
+        let calls = take(&mut self.calls).into_values().filter(whole);
+        self.out.extend(calls.map(|Call { id, name, arguments }| Event::ToolCall { id, name, arguments }));
+    }
+
+    fn usage(&mut self, data: &Value) {
+        let count = |key: &str| data["usage"][key].as_u64().unwrap_or(0);
+        if data["usage"].is_object() {
+            self.out.push(Event::Usage(Usage {
+                input_tokens: count("inputTokens"),
+                output_tokens: count("outputTokens"),
+                cache_read_tokens: count("cacheReadInputTokens"),
+                cache_write_tokens: count("cacheWriteInputTokens"),
+            }));
+        }
+        self.out.extend(self.stop.map(Event::Stop));
+    }
+}
