@@ -10,13 +10,13 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use self::families::model;
-use crate::dialect::{Anthropic, Gemini, Ollama, OpenAi, Service};
+use crate::dialect::{Anthropic, Bedrock, Gemini, Ollama, OpenAi, Service};
 use crate::upstream::Upstream;
 use crate::{Price, Provider};
 
 const COMPLETIONS: &str = "/chat/completions";
 /// Beside the presets.
-const KINDS: &[&str] = &["anthropic", "openai", "azure", "gemini", "ollama"];
+const KINDS: &[&str] = &["anthropic", "openai", "azure", "gemini", "bedrock", "ollama"];
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,7 +52,7 @@ pub struct ConfigError {
 }
 
 /// The key at fault, and what is wrong with it.
-type Problem = (&'static str, String);
+pub(crate) type Problem = (&'static str, String);
 
 /// Checks the table called `name`. Nothing is opened until the first request.
 pub fn provider(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>, ConfigError> {
@@ -96,6 +96,7 @@ fn build(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>, Probl
             model: model(config)?,
             upstream: upstream("http://localhost:11434", "/api/chat", false)?,
         }),
+        "bedrock" => Arc::new(Bedrock::new(config, model(config)?, |base| upstream(base, "/model", false))?),
         other => {
             compatible(upstream(presets::base_url(other).ok_or_else(|| unknown(other))?, COMPLETIONS, true)?)?
         }

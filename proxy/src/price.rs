@@ -62,6 +62,8 @@ impl Price {
     /// A vendor before the name and a date after it are ignored. Any other ending is another model.
     pub(crate) fn listed(model: &str) -> Option<Self> {
         let model = model.rsplit('/').next()?;
+        // Bedrock's names are like `us.anthropic.claude-haiku-4-5-20251001-v1:0`.
+        let model = model.split_once("anthropic.").map_or(model, |(_, name)| name.trim_end_matches("-v1:0"));
         let is_date = |end: &str| end.strip_prefix('-').is_some_and(|end| end.parse::<Date>().is_ok());
         let names = |name| model.strip_prefix(name).is_some_and(|end| end.is_empty() || is_date(end));
         let (_, [input, output, read, write]) = *LIST_PRICES.iter().find(|(name, _)| names(*name))?;

@@ -53,7 +53,7 @@ fn sees_images(model: &str) -> bool {
 fn reads_pdfs(config: &ProviderConfig, model: &str) -> bool {
     let at_openai = config.base_url.as_deref().is_none_or(|url| url.starts_with("https://api.openai.com/"));
     match config.kind.as_str() {
-        "anthropic" => model.contains("claude") && !is_of(model, FIRST_CLAUDE_3),
+        "anthropic" | "bedrock" => model.contains("claude") && !is_of(model, FIRST_CLAUDE_3),
         "gemini" => model.contains("gemini-"),
         "openai" => at_openai && is_of(model, GPT),
         _ => false,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::ids::CallIds;
 use super::sse::{self, Decoder};
-use super::{Model, OUR_SIGNATURE, arguments, list, text};
+use super::{Model, OUR_SIGNATURE, arguments, cache, list, text};
 use crate::upstream::Upstream;
 use crate::{Event, Events, Price, Provider, ProviderError, Request};
 
@@ -37,6 +37,10 @@ impl Provider for Anthropic {
         body["max_tokens"] = self.model.max_tokens(&request.body).into();
         // Always a stream: only then can a long answer be told from a dead one.
         body["stream"] = true.into();
+        // Of the servers that speak this API, only those with Claude behind them are known to take marks.
+        if self.model.name.contains("claude") {
+            cache::mark(&mut body);
+        }
         let response = self.upstream.post(self.upstream.url.clone(), self.headers(request), &body).await?;
         sse::decode(&self.upstream, response, PassThrough).await
     }

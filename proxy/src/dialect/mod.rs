@@ -1,6 +1,8 @@
 //! Each dialect builds a provider's request, and decodes its answer into [`crate::Event`]s.
 
 mod anthropic;
+mod bedrock;
+mod cache;
 mod content;
 mod gemini;
 mod ids;
@@ -10,6 +12,7 @@ mod schema;
 mod sse;
 
 pub(crate) use anthropic::Anthropic;
+pub(crate) use bedrock::Bedrock;
 pub(crate) use gemini::Gemini;
 pub(crate) use ollama::Ollama;
 pub(crate) use openai::{OpenAi, Service};

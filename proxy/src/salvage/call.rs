@@ -101,13 +101,20 @@ impl Candidate {
         }
         let json = self.written.get(self.json_start..self.json_end.unwrap_or(self.written.len()))?;
         match serde_json::from_str(json) {
-            Ok(Value::Array(values)) if !values.is_empty() => values.iter().map(|value| call(value, tools, fenced)).collect(),
+            Ok(Value::Array(values)) if !values.is_empty() => {
+                values.iter().map(|value| call(value, tools, fenced)).collect()
+            }
             Ok(value) => Some(vec![call(&value, tools, fenced)?]),
             Err(_) if fenced => None,
             // Passed on broken, it comes back to the model as an error that it can correct.
             Err(_) => {
-                let name = tools.iter().find(|tool| self.head.starts_with(&format!("{{\"name\":\"{tool}\"")))?;
-                Some(vec![Event::ToolCall { id: String::new(), name: name.clone(), arguments: json.trim().into() }])
+                let name =
+                    tools.iter().find(|tool| self.head.starts_with(&format!("{{\"name\":\"{tool}\"")))?;
+                Some(vec![Event::ToolCall {
+                    id: String::new(),
+                    name: name.clone(),
+                    arguments: json.trim().into(),
+                }])
             }
         }
     }
@@ -130,7 +137,7 @@ fn call(value: &Value, tools: &[String], fenced: bool) -> Option<Event> {
         // They stand beside the name.
         None => {
             let names = |key: &str, value: &Value| NAME_KEYS.contains(&key) && value == name;
- let beside = fields.clone().into_iter().filter(|(key, value)| !names(key, value));
+            let beside = fields.clone().into_iter().filter(|(key, value)| !names(key, value));
             beside.collect::<Value>().to_string()
         }
     };

@@ -18,8 +18,13 @@ use crate::{Event, Events, Request};
 const THINK: &str = "<think>";
 const THINK_END: &str = "</think>";
 /// How a call starts, and how it ends.
-const CALLS: &[(&str, &str)] =
-    &[("<tool_call>", TAG_END), ("```json", FENCE), ("```tool_call", FENCE), ("```\n", FENCE), ("```\r", FENCE)];
+const CALLS: &[(&str, &str)] = &[
+    ("<tool_call>", TAG_END),
+    ("```json", FENCE),
+    ("```tool_call", FENCE),
+    ("```\n", FENCE),
+    ("```\r", FENCE),
+];
 
 pub(crate) fn apply(events: Events, request: &Request) -> Events {
     let offered = request.body["tools"].as_array().filter(|_| request.body["tool_choice"]["type"] != "none");

@@ -37,7 +37,10 @@ fn markup_becomes_calls_and_thinking() {
         ("```sh\nls\n```\n```JSON\nCALL```", "```sh\nls\n```\nCALL"),
         (r#"<tool_call>{"name":"read","path":"a"}</tool_call>"#, "CALL"),
         (r#"<tool_call>{"arguments":["\"</tool_call>"],"name":"read"}"#, r#"«read ["\"</tool_call>"]»"#),
-        (r#"<tool_call>{"name":"read","arguments":{"a</tool_call>"#, r#"«read {"name":"read","arguments":{"a</tool_call>»"#),
+        (
+            r#"<tool_call>{"name":"read","arguments":{"a</tool_call>"#,
+            r#"«read {"name":"read","arguments":{"a</tool_call>»"#,
+        ),
         ("<think>a <</think>\n\nb", "A <b"),
         ("b\n<THINK>a </thi", "b\nA </THI"),
         ("<think>a</think><tool_call>CALL</tool_call>", "ACALL"),
@@ -75,12 +78,30 @@ fn only_a_possible_call_is_held_back() {
 
 #[test]
 fn an_answer_that_broke_off_calls_nothing() {
-    assert_eq!(shown(vec![text("<tool_call>CALL"), Err(ProviderError::cut_off())]), format!("<tool_call>{CALL}"));
+    assert_eq!(
+        shown(vec![text("<tool_call>CALL"), Err(ProviderError::cut_off())]),
+        format!("<tool_call>{CALL}")
+    );
 }
 
 #[test]
 fn chunking_makes_no_difference_and_only_markup_is_lost() {
-    let plain = ["```", "```json", "`", "\n", " ", "<", "七", "{", "}", "\"", "[", "<tool_call>", TAG_END, "{\"id\":1}"];
+    let plain = [
+        "```",
+        "```json",
+        "`",
+        "\n",
+        " ",
+        "<",
+        "七",
+        "{",
+        "}",
+        "\"",
+        "[",
+        "<tool_call>",
+        TAG_END,
+        "{\"id\":1}",
+    ];
     let all = [&plain[..], &[CALL, THINK, THINK_END]].concat();
     for seed in 0..2000 {
         let mut random = fastrand::Rng::with_seed(seed);

@@ -27,6 +27,8 @@ const BAD_MODEL: &[&str] = &[
     "model_not_found",
     "model_decommissioned",
     "invalid model",
+    "model identifier is invalid",
+    "with on-demand throughput",
     "not a valid model",
     "model not exist",
     "does not support tools",
@@ -37,6 +39,8 @@ const OVERFLOW: &[&str] = &[
     "prompt is too long",
     "prompt too long",
     "input is too long",
+    "input tokens exceeded",
+    "too many input tokens",
     "context_length_exceeded",
     "context length",
     "context window",
@@ -56,7 +60,9 @@ impl Upstream {
             return self.wrong_address(&format!("a redirect ({status}), which is never followed"));
         }
         let error = error_object(body);
-        let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+        let said = [error, &error["message"], &error["Message"], &error["detail"]]
+            .into_iter()
+            .find_map(Value::as_str);
         let message = self.clean(&said.map_or_else(|| error.to_string(), str::to_owned));
         let message = if message.is_empty() { format!("the provider answered {status}") } else { message };
 
@@ -81,7 +87,8 @@ impl Upstream {
         } else if matches!(status, 404 | 405) || says(BAD_MODEL) {
             (FaultKind::Config, "can't serve this model", format!("check {table}.model and {table}.base_url"))
         } else if status == 401 || says(BAD_KEY) || status == 403 && !says(&["flagged", "moderation"]) {
-            (FaultKind::Key, "refused the key", format!("set {table}.api_key to a working key"))
+            let key = if self.secrets.is_empty() { "api_key" } else { "access_key_id and its secret" };
+            (FaultKind::Key, "refused the key", format!("set {table}.{key} to a working key"))
         } else {
             return error;
         };

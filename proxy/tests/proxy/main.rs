@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod bedrock;
 mod config;
 mod failures;
 mod fitting;

@@ -29,6 +29,12 @@ async fn ollama_recordings_survive_any_chunking() {
     replay("ollama-chat", "ollama").await;
 }
 
+#[tokio::test]
+#[ignore = "needs the recordings in $ROCKPOOL_WIRE"]
+async fn bedrock_recordings_survive_any_chunking() {
+    replay("bedrock-converse", "bedrock").await;
+}
+
 async fn replay(folder: &str, kind: &str) {
     let wire = PathBuf::from(std::env::var("ROCKPOOL_WIRE").expect("set ROCKPOOL_WIRE"));
     let cases: Vec<_> = fs::read_dir(wire.join("providers").join(folder)).unwrap().flatten().collect();
@@ -63,7 +69,9 @@ fn recorded(case: &Path, expected: &Value) -> Reply {
 fn complaint(expected: &Value) -> Value {
     match expected["error"]["message"].as_str() {
         Some(said)
-            if ["maximum context length", "maximum number of tokens"].iter().any(|it| said.contains(it)) =>
+            if ["maximum context length", "maximum number of tokens", "Input Tokens Exceeded"]
+                .iter()
+                .any(|it| said.contains(it)) =>
         {
             format!("prompt is too long: {said}").into()
         }

@@ -86,7 +86,8 @@ impl Answer {
             self.out.push(reasoning::signed(&self.model, &take(&mut self.signature)));
         }
         if !self.redacted.is_empty() {
-            self.out.push(reasoning::redacted(&self.model, &BASE64_STANDARD.encode(take(&mut self.redacted))));
+            self.out
+                .push(reasoning::redacted(&self.model, &BASE64_STANDARD.encode(take(&mut self.redacted))));
         }
     }
 

@@ -18,7 +18,9 @@ pub(super) fn redacted(model: &str, base64: &str) -> Event {
 pub(super) fn restore(block: &Value, model: &str) -> Option<Value> {
     let content = match text(&block["signature"]).strip_prefix(&prefix(model))?.split_once(' ')? {
         ("redacted", base64) => json!({"redactedContent": base64}),
-        (_, signature) => json!({"reasoningText": {"text": text(&block["thinking"]), "signature": signature}}),
+        (_, signature) => {
+            json!({"reasoningText": {"text": text(&block["thinking"]), "signature": signature}})
+        }
     };
     Some(json!({"reasoningContent": content}))
 }

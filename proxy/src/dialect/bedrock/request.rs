@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::reasoning;
 use crate::dialect::ids::CallIds;
+use crate::dialect::schema::{self, Rules};
 use crate::dialect::{Model, arguments, list, text};
 
 /// Any other model refuses a request that holds a cache point.
@@ -42,9 +43,12 @@ pub(super) fn build(request: &Value, model: &Model) -> Value {
         }
     }
 
-    let messages: Value = turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
+    let messages: Value =
+        turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
     let mut body = json!({"inferenceConfig": {"maxTokens": model.max_tokens(request)}});
-    for (theirs, ours) in [("temperature", "temperature"), ("topP", "top_p"), ("stopSequences", "stop_sequences")] {
+    for (theirs, ours) in
+        [("temperature", "temperature"), ("topP", "top_p"), ("stopSequences", "stop_sequences")]
+    {
         if !request[ours].is_null() {
             body["inferenceConfig"][theirs] = request[ours].clone();
         }
@@ -69,11 +73,11 @@ fn tool_config(request: &Value) -> Option<Value> {
         json!({"toolSpec": {
             "name": tool["name"],
             "description": description.unwrap_or(text(&tool["name"])),
-            "inputSchema": {"json": tool["input_schema"]},
+            "inputSchema": {"json": tool["parameters"]},
         }})
     };
-    let tools = list(&request["tools"]).iter().filter(|tool| tool["input_schema"].is_object());
-    let tools = Some(tools.map(spec).collect::<Vec<_>>()).filter(|tools| !tools.is_empty())?;
+    let tools = Some(schema::functions(request, Rules::Full).iter().map(spec).collect::<Vec<_>>())
+        .filter(|tools| !tools.is_empty())?;
     let choice = &request["tool_choice"];
     match text(&choice["type"]) {
         // Converse has no way to offer tools and forbid them.
@@ -135,13 +139,15 @@ impl History<'_> {
     }
 
     fn call(&mut self, block: &Value) -> Value {
-        let (id, name, input) = (self.ids.call(&block["id"]), text(&block["name"]), arguments(&block["input"]));
+        let (id, name, input) =
+            (self.ids.call(&block["id"]), text(&block["name"]), arguments(&block["input"]));
         if !self.has_tools {
             return json!({"text": format!("[Called {name} with {input}]")});
         }
         // A model may have made up a name that Converse would refuse ever after.
         let valid = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
-        let name: String = if name.is_empty() { "_".into() } else { name.chars().map(valid).take(64).collect() };
+        let name: String =
+            if name.is_empty() { "_".into() } else { name.chars().map(valid).take(64).collect() };
         json!({"toolUse": {"toolUseId": id, "name": name, "input": input}})
     }
 

@@ -57,7 +57,10 @@ impl Provider for OpenAi {
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
         let author = self.upstream.author(&self.model.name);
-        let body = request::build(&request.body, &self.model, self.service, &author);
+        let mut body = request::build(&request.body, &self.model, self.service, &author);
+        if self.upstream.url.host_str() == Some("openrouter.ai") && self.model.name.contains("claude") {
+            super::cache::mark(&mut body);
+        }
         let headers = match self.service {
             Service::Azure => self.upstream.key_header("api-key", ""),
             _ => self.upstream.key_header("authorization", "Bearer "),

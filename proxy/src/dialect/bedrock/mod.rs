@@ -1,0 +1,64 @@
+//! Amazon Bedrock's Converse API.
+
+mod answer;
+mod frames;
+mod reasoning;
+mod request;
+mod settings;
+mod sign;
+mod stream;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use rockpool_ipc::ModelProfile;
+
+use super::Model;
+use crate::config::Problem;
+use crate::upstream::Upstream;
+use crate::{Events, Price, Provider, ProviderConfig, ProviderError, Request};
+
+pub(crate) struct Bedrock {
+    model: Model,
+    upstream: Arc<Upstream>,
+    signer: Option<sign::Signer>,
+}
+
+impl Bedrock {
+    /// `upstream` is given the base URL, and must add `/model` to it.
+    pub fn new(
+        config: &ProviderConfig,
+        model: Model,
+        upstream: impl FnOnce(&str) -> Result<Arc<Upstream>, Problem>,
+    ) -> Result<Self, Problem> {
+        Ok(Self { model, signer: settings::signer(config)?, upstream: upstream(&settings::origin(config)?)? })
+    }
+}
+
+#[async_trait]
+impl Provider for Bedrock {
+    fn model(&self) -> &str {
+        &self.model.name
+    }
+
+    fn profile(&self) -> ModelProfile {
+        self.model.profile
+    }
+
+    fn price(&self) -> Option<Price> {
+        self.model.price
+    }
+
+    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+        let mut url = self.upstream.url.clone();
+        url.set_path(&format!("{}/{}/converse-stream", url.path(), sign::segment(&self.model.name)));
+        let body = request::build(&request.body, &self.model).to_string().into_bytes();
+        let headers = match &self.signer {
+            Some(signer) => signer.headers(&url, &body, Timestamp::now()),
+            None => self.upstream.key_header("authorization", "Bearer "),
+        };
+        let response = self.upstream.post_bytes(url, headers, body).await?;
+        stream::decode(&self.upstream, response, answer::Answer::new(&self.model.name)).await
+    }
+}

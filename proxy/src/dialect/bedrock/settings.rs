@@ -1,0 +1,50 @@
+//! Bedrock's own config keys. Credentials come from these alone, never from the machine's surroundings.
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::sign::Signer;
+use crate::ProviderConfig;
+use crate::config::Problem;
+
+/// The default `base_url`.
+pub(super) fn origin(config: &ProviderConfig) -> Result<String, Problem> {
+    if let Some(own) = &config.base_url {
+        return Ok(own.clone());
+    }
+    Ok(format!("https://bedrock-runtime.{}.amazonaws.com", region(config)?))
+}
+
+/// `None` where `api_key` is used instead.
+pub(super) fn signer(config: &ProviderConfig) -> Result<Option<Signer>, Problem> {
+    let id = secret("access_key_id", &config.access_key_id)?;
+    let key = secret("secret_access_key", &config.secret_access_key)?;
+    let session_token = secret("session_token", &config.session_token)?;
+    let (key, problem) = match (secret("api_key", &config.api_key)?, id, key) {
+        (Some(_), None, None) if session_token.is_none() => return Ok(None),
+        (None, Some(access_key_id), Some(secret_access_key)) => {
+            let region = region(config)?.into();
+            return Ok(Some(Signer { region, access_key_id, secret_access_key, session_token }));
+        }
+        (Some(_), ..) => ("api_key", "is set together with AWS credentials; keep one or the other"),
+        (None, None, None) => ("api_key", "is missing; set it, or access_key_id and secret_access_key"),
+        (None, None, _) => ("access_key_id", "is missing; set it to the id of secret_access_key"),
+        (None, _, None) => ("secret_access_key", "is missing; set it to the secret of access_key_id"),
+    };
+    Err((key, problem.into()))
+}
+
+fn region(config: &ProviderConfig) -> Result<&str, Problem> {
+    let plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    let region = config.region.as_deref().filter(|region| !region.is_empty() && region.bytes().all(plain));
+    region.ok_or(("region", "must name an AWS region; write it like \"us-east-1\"".into()))
+}
+
+fn secret(key: &'static str, value: &Option<SecretString>) -> Result<Option<SecretString>, Problem> {
+    match value.as_ref().map(ExposeSecret::expose_secret) {
+        None | Some("") => Ok(None),
+        Some(text) if text.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(value.clone()),
+        Some(_) => {
+            Err((key, "holds a space, a line break or a character that no key has; copy it again".into()))
+        }
+    }
+}
