@@ -15,6 +15,11 @@ pub trait HostTool: Send + Sync {
     /// Nothing, for a group that doesn't have this tool.
     fn spec(&self, group: &GroupId) -> Option<ToolSpec>;
 
+    /// Such a tool is not offered to a group whose `network` is `none`.
+    fn needs_network(&self) -> bool {
+        false
+    }
+
     /// The risk of its most harmless use. If even that is refused, the tool is not offered.
     fn least_risk(&self) -> Risk;
 

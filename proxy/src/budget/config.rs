@@ -75,7 +75,7 @@ impl Budgets {
     /// A group's daily and monthly limits hold besides the global ones. Its limits on a turn replace them.
     pub(crate) fn limits(&self, group: &str) -> Vec<Limit> {
         const DEFAULTS: [(Period, f64, f64); 3] =
-            [(Period::Month, 100.0, 5e7), (Period::Day, 10.0, 5e6), (Period::Turn, 2.0, 1e6)];
+            [(Period::Month, 100.0, 5e7), (Period::Day, 20.0, 5e6), (Period::Turn, 5.0, 1e6)];
         let own = self.groups.get(group).copied().unwrap_or_default();
         let mut limits = Vec::new();
         for (period, usd, tokens) in DEFAULTS {

@@ -1,15 +1,17 @@
-//! config.toml: its sections, and the checks that span them. Each crate defines its own section's keys.
+//! config.toml: its sections, and how they become settings. Each crate defines its own section's keys.
 
+mod check;
 mod edit;
 mod expand;
 mod parse;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use check::{check_chats, check_group, chosen, owners};
 pub use edit::{add_chats, apply, edit, write};
 use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
@@ -229,76 +231,8 @@ fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &str) -> Res
     parse_section::<BTreeMap<String, T>>(section, &alone, &[])?.remove(key).context("the section is missing")
 }
 
-fn check_group(home: &Home, id: &GroupId, group: &GroupConfig, leaks: &LeakCheck) -> Result<()> {
-    ensure!(
-        !id.is_main() || group.allowed_senders.is_none(),
-        "groups.main.allowed_senders: main hears only owners; remove it"
-    );
-    for (name, value) in &group.env {
-        ensure!(
-            leaks.redact(value) == *value,
-            "groups.{id}.env.{name}: that is a secret, and a sandbox never holds one; use [credentials.NAME] instead"
-        );
-    }
-    rockpool_container::check_env(&group.env).with_context(|| format!("groups.{id}.env"))?;
-    rockpool_container::check_extra(home.root(), &group.mounts).with_context(|| format!("groups.{id}.mounts"))
-}
-
 pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {
     let mut groups: BTreeMap<_, _> = section(home, "groups")?;
     groups.entry(GroupId::main()).or_default();
     Ok(groups)
-}
-
-fn chosen(named: Option<String>, providers: &[&str]) -> Result<String> {
-    match (named.as_deref(), providers) {
-        (_, []) => bail!("there is no provider; add [providers.main], or remove the file and run `rockpool`"),
-        (Some(name), _) if providers.contains(&name) => Ok(name.into()),
-        (Some(name), _) => {
-            bail!("assistant.provider: there is no [providers.{name}]; {}", nearest(name, providers))
-        }
-        (None, [only]) => Ok((*only).into()),
-        (None, _) if providers.contains(&"main") => Ok("main".into()),
-        (None, _) => {
-            bail!("there are several providers; set assistant.provider to one of {}", providers.join(", "))
-        }
-    }
-}
-
-fn owners(list: Option<Value>) -> Result<Vec<String>> {
-    let id = |owner: Value| match owner {
-        Value::String(id) if !id.trim().is_empty() => Ok(id.trim().to_owned()),
-        Value::Integer(id) => Ok(id.to_string()),
-        _ => bail!("write each owner's platform id, as in [\"1001\"]"),
-    };
-    match list {
-        None => Ok(Vec::new()),
-        Some(Value::Array(list)) => list.into_iter().map(id).collect(),
-        Some(_) => bail!("write a list of platform ids, as in [\"1001\"]"),
-    }
-}
-
-pub fn check_chats(groups: &BTreeMap<GroupId, GroupConfig>, channels: &[&str]) -> Result<()> {
-    let mut served = HashMap::new();
-    for (id, group) in groups {
-        ensure!(
-            id.is_main() || group.see_groups.is_none(),
-            "groups.{id}.see_groups: only main has this; remove it"
-        );
-        for chat in &group.chats {
-            let channel = chat.channel();
-            ensure!(
-                channel != TERMINAL,
-                "groups.{id}.chats: remove {chat}, as the terminal reaches every group"
-            );
-            ensure!(
-                channels.contains(&channel),
-                "groups.{id}.chats: {chat} needs a section [channels.{channel}]"
-            );
-            if let Some(other) = served.insert(chat, id).filter(|other| *other != id) {
-                bail!("groups.{id}.chats: {chat} is in groups.{other} too; a chat belongs to one group");
-            }
-        }
-    }
-    Ok(())
 }

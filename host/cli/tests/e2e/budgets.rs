@@ -71,11 +71,11 @@ fn a_groups_own_budget_stops_only_that_group_and_the_owner_hears_once() {
 }
 
 #[test]
-fn by_default_a_runaway_turn_stops_at_two_dollars_and_says_so() {
+fn by_default_a_runaway_turn_stops_at_five_dollars_and_says_so() {
     let world = priced("budget", "");
     runs_away(&world);
     ask(&world, FAMILY, "@Rocky go");
-    assert_eq!((told(&world, FAMILY, "spending limit for one turn"), world.model.requests().len()), (1, 2));
+    assert_eq!((told(&world, FAMILY, "spending limit for one turn"), world.model.requests().len()), (1, 5));
 
     world.model.answers(|_| Reply::text("Next."));
     ask(&world, FAMILY, "@Rocky hello");

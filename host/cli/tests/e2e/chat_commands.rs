@@ -224,6 +224,16 @@ fn an_edit_gets_no_second_answer_and_is_read_with_the_next_trigger() {
 }
 
 #[test]
+fn editing_a_command_starts_nothing() {
+    let world = running();
+    let message = world.telegram.post(says(OWNER, "/help"));
+    world.settle();
+    world.telegram.edit(&message, "/estop");
+    world.settle();
+    assert!(world.model.requests().is_empty() && world.status()["stopped"] == false);
+}
+
+#[test]
 fn each_chat_hears_the_host_in_its_groups_language() {
     let mut world = stopped();
     world.configure("assistant", "language = 'vi'");

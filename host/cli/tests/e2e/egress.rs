@@ -146,7 +146,8 @@ fn no_network_means_none_and_read_only_means_no_writes() {
     world.configure("groups.family", &format!("autonomy.level = 'read_only'\n{}", site.named()));
     world.start();
     let url = site.url("/page");
-    call(&world, OWNER, "web_fetch", json!({ "url": url }));
+    call(&world, OWNER, "http_request", json!({ "url": url }));
+    assert!(!world.model.wait_for_request(1).tools.contains(&"web_fetch".into()));
     for write in
         [json!({"url": url, "method": "post"}), json!({"url": url, "headers": {"X-HTTP-Method": "PUT"}})]
     {

@@ -14,6 +14,7 @@ fn two_providers() -> World {
     world.configure("providers.other", &format!("kind = 'openai'\nmodel = 'second'\nbase_url = '{url}'"));
     world.configure("providers.other", "api_key = '${MODEL_KEY}'\nprice = { input = 10000, output = 50000 }");
     world.configure("groups.family", "provider = 'other'");
+    world.configure("budget", "turn_usd = inf\ndaily_usd = inf\nmonthly_usd = inf");
     world
 }
 

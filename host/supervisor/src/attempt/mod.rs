@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rockpool_ipc::text::shorten;
 use rockpool_ipc::{Limits, Seq, Span};
+use rockpool_proxy::Network;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -52,8 +53,10 @@ impl Attempt {
         berth.session.choose(chosen.as_deref());
         let (settings, key, model) = (host.settings(), (group, chat), berth.session.profile());
         let policy = settings.policy(group, chat.channel());
+        let offline = settings.groups.get(group).is_some_and(|it| matches!(it.network, Network::None));
         let offered = settings.tools.iter().filter(|tool| {
-            !model.brief && !matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_))
+            let refused = matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_));
+            !(model.brief || refused || offline && tool.needs_network())
         });
         // A token is about three bytes, so this is a third of the window.
         let budget = MAX_BATCH_BYTES.min(model.context_window as usize);

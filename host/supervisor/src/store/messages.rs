@@ -84,11 +84,11 @@ impl Tx<'_> {
         Ok(self.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
     }
 
-    /// Whether an earlier revision of this message was a trigger that has been dealt with.
+    /// Whether an earlier revision of this message was a command, or a trigger that has been dealt with.
     pub(crate) fn was_answered(&self, group: &GroupId, chat: &ChatId, message: &Incoming) -> Result<bool> {
         let sql = "SELECT count(*) FROM messages m JOIN cursors c USING (grp, chat)
-                   WHERE chat = ?1 AND platform_id = ?2 AND sender = ?3 AND grp = ?4 AND +role = 'trigger'
-                     AND m.seq <= coalesce((SELECT after FROM turns WHERE state = 'open' AND chat = ?1), c.seq)";
+                   WHERE chat = ?1 AND platform_id = ?2 AND sender = ?3 AND grp = ?4 AND (+role = 'command' OR +role = 'trigger'
+                     AND m.seq <= coalesce((SELECT after FROM turns WHERE state = 'open' AND chat = ?1), c.seq))";
         self.value(sql, (chat, &message.id, &message.sender, group))
     }
 

@@ -51,6 +51,10 @@ impl HostTool for WebFetch {
         "web_fetch"
     }
 
+    fn needs_network(&self) -> bool {
+        true
+    }
+
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
         let properties = json!({"url": {"type": "string"}, "offset": {"type": "integer"}});
         spec(self.name(), "Read a web page as text.", properties, "url")

@@ -61,6 +61,10 @@ impl HostTool for WebSearch {
         "web_search"
     }
 
+    fn needs_network(&self) -> bool {
+        true
+    }
+
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
         super::spec(self.name(), "Search the web.", json!({"query": {"type": "string"}}), "query")
     }
