@@ -60,7 +60,32 @@ pub struct Refusal {
     reason: String,
 }
 
+/// Marks an answer that failed after it had begun. The proxy retries all that fails sooner, but cannot take
+/// back what it has streamed.
+#[derive(Debug)]
+pub struct Broken;
+
+impl std::fmt::Display for Broken {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("no whole answer came")
+    }
+}
+
+/// The system prompt and the tools fill the window, so no message would do better than this one.
+#[derive(Debug)]
+pub struct NoRoom;
+
+impl std::fmt::Display for NoRoom {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the instructions and tools fill the model's window")
+    }
+}
+
 impl Refusal {
+    pub fn is_over_budget(&self) -> bool {
+        self.status == 402
+    }
+
     pub fn is_overflow(&self) -> bool {
         const WORDINGS: [&str; 7] = [
             "prompt is too long",
@@ -97,11 +122,7 @@ impl Model {
         let tools = (!tools.is_empty()).then(|| to_raw_value(tools)).transpose()?;
         let fixed = system.len() + tools.as_ref().map_or(0, |tools| tools.get().len());
         let room = ((context_window - max_tokens) as usize * BYTES_PER_TOKEN).saturating_sub(fixed);
-        ensure!(
-            room >= MIN_HISTORY_BYTES,
-            "the instructions and tools ({fixed} bytes) fill the model's window of {context_window} tokens; \
-             shorten AGENTS.md or use a model with a larger window"
-        );
+        ensure!(room >= MIN_HISTORY_BYTES, NoRoom);
         Ok(Self { proxy, max_tokens, system: system.to_owned(), tools, room: room.min(MAX_HISTORY_BYTES) })
     }
 
@@ -119,7 +140,7 @@ impl Model {
         let (max_tokens, system, tools) = (self.max_tokens, &self.system, self.tools.as_deref());
         let body = Request { model: "default", max_tokens, stream: true, system, tools, messages };
         let response = self.send(hyper::Request::builder(), body).await?;
-        receive(response, Some(host)).await
+        receive(response, Some(host)).await.context(Broken)
     }
 
     /// A call with no tools and no drafts, which a cheaper model may take.
@@ -128,7 +149,7 @@ impl Model {
         let max_tokens = self.max_tokens;
         let body = Request { model: "default", max_tokens, stream: true, system, tools: None, messages };
         let request = hyper::Request::builder().header("x-rockpool-hint", "cheap");
-        receive(self.send(request, body).await?, None).await
+        receive(self.send(request, body).await?, None).await.context(Broken)
     }
 
     async fn send(&self, request: hyper::http::request::Builder, body: impl Serialize) -> Result<Incoming> {

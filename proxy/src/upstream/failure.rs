@@ -14,21 +14,33 @@ use crate::{FaultKind, ProviderError};
 const MAX_MESSAGE_BYTES: usize = 1000;
 
 // Providers word these differently, and send several of them with a plain 400 or 429.
-const BAD_KEY: &[&str] = &["invalid_api_key", "api key not valid", "valid api key", "incorrect api key"];
-const NO_CREDIT: &[&str] =
-    &["insufficient_quota", "credit balance", "insufficient balance", "api usage limits"];
+const BAD_KEY: &[&str] =
+    &["invalid_api_key", "api key not valid", "valid api key", "incorrect api key", "api key expired"];
+const NO_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "credit balance",
+    "insufficient balance",
+    "api usage limits",
+    "credits are depleted",
+];
 const BAD_MODEL: &[&str] = &[
     "model_not_found",
     "model_decommissioned",
     "invalid model",
+    "model identifier is invalid",
+    "with on-demand throughput",
     "not a valid model",
     "model not exist",
     "does not support tools",
+    "requires more system memory",
+    "location is not supported",
 ];
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
     "prompt too long",
     "input is too long",
+    "input tokens exceeded",
+    "too many input tokens",
     "context_length_exceeded",
     "context length",
     "context window",
@@ -42,26 +54,32 @@ const OVERFLOW: &[&str] = &[
 ];
 
 impl Upstream {
-    pub(super) fn refusal(&self, status: u16, headers: &HeaderMap, body: &Value) -> ProviderError {
+    /// Sorts an error by its status, its words and its headers.
+    pub fn refusal(&self, status: u16, headers: &HeaderMap, body: &Value) -> ProviderError {
         if status < 400 {
             return self.wrong_address(&format!("a redirect ({status}), which is never followed"));
         }
         let error = error_object(body);
-        let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+        let said = [error, &error["message"], &error["Message"], &error["detail"]]
+            .into_iter()
+            .find_map(Value::as_str);
         let message = self.clean(&said.map_or_else(|| error.to_string(), str::to_owned));
         let message = if message.is_empty() { format!("the provider answered {status}") } else { message };
 
-        let words = format!("{} {} {message}", error["type"], error["code"]).to_lowercase();
+        let aws_type = header(headers, "x-amzn-errortype").unwrap_or_default();
+        let words = format!("{aws_type} {} {} {message}", error["type"], error["code"]).to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         if !matches!(status, 401..=403 | 429) && says(OVERFLOW) {
             return ProviderError::overflow(message);
         }
         let retryable = match header(headers, "x-should-retry") {
             Some(verdict) => verdict == "true",
-            None => matches!(status, 408 | 409 | 429 | 500..) && !says(&["request too large"]),
+            None => {
+                matches!(status, 408 | 409 | 429 | 500..) && !says(&["request too large"]) && !is_daily(error)
+            }
         };
-        let error =
-            ProviderError { status, message, retryable, retry_after: retry_after(headers), fault: None };
+        let retry_after = retry_after(headers).or_else(|| retry_info(error));
+        let error = ProviderError { status, message, retryable, retry_after, fault: None };
 
         let table = format!("providers.{}", self.name);
         let (kind, cause, fix) = if status == 402 || says(NO_CREDIT) {
@@ -69,7 +87,8 @@ impl Upstream {
         } else if matches!(status, 404 | 405) || says(BAD_MODEL) {
             (FaultKind::Config, "can't serve this model", format!("check {table}.model and {table}.base_url"))
         } else if status == 401 || says(BAD_KEY) || status == 403 && !says(&["flagged", "moderation"]) {
-            (FaultKind::Key, "refused the key", format!("set {table}.api_key to a working key"))
+            let key = if self.secrets.is_empty() { "api_key" } else { "access_key_id and its secret" };
+            (FaultKind::Key, "refused the key", format!("set {table}.{key} to a working key"))
         } else {
             return error;
         };
@@ -119,10 +138,10 @@ impl Upstream {
 
     /// Servers quote keys and URLs back. Scrub before shortening, or half a key could stay.
     fn clean(&self, text: &str) -> String {
-        let secrets = [self.key.as_ref().map(ExposeSecret::expose_secret), self.url.query()];
+        let secrets = self.secrets.iter().chain(&self.key).map(ExposeSecret::expose_secret);
         let mut text = text.trim().to_owned();
         // A dummy such as "x" or "ollama" is no secret, and replacing it would garble the message.
-        for secret in secrets.into_iter().flatten().filter(|secret| secret.len() > 6) {
+        for secret in secrets.chain(self.url.query()).filter(|secret| secret.len() > 6) {
             text = text.replace(secret, "[redacted]");
         }
         shorten(&text, MAX_MESSAGE_BYTES).into_owned()
@@ -143,6 +162,19 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         let date = httpdate::parse_http_date(header(headers, "retry-after")?).ok()?;
         date.duration_since(SystemTime::now()).ok()
     })
+}
+
+/// Google puts the delay in the body, as seconds with an `s`.
+fn retry_info(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}
+
+/// Google suggests a short delay even when the quota that ran out is the day's.
+fn is_daily(error: &Value) -> bool {
+    let details = error["details"].as_array().into_iter().flatten();
+    let mut violations = details.filter_map(|detail| detail["violations"].as_array()).flatten();
+    violations.any(|violation| violation["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

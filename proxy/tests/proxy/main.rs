@@ -2,11 +2,14 @@
 
 #![cfg(test)]
 
+mod bedrock;
 mod config;
 mod failures;
 mod fitting;
 mod link;
+mod native;
 mod recordings;
+mod schemas;
 mod translation;
 mod usage;
 mod web;

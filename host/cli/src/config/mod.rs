@@ -1,20 +1,22 @@
-//! config.toml: its sections, and the checks that span them. Each crate defines its own section's keys.
+//! config.toml: its sections, and how they become settings. Each crate defines its own section's keys.
 
+mod check;
 mod edit;
 mod expand;
 mod parse;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use check::{check_chats, check_group, chosen, owners};
 pub use edit::{add_chats, apply, edit, write};
 use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
 use rockpool_gateway::GatewayConfig;
-use rockpool_proxy::{CredentialConfig, ProviderConfig};
+use rockpool_proxy::{BudgetConfig, CredentialConfig, Hint, ProviderConfig};
 use rockpool_supervisor::policy::AutonomyConfig;
 use rockpool_supervisor::{
     ChannelSettings, GroupConfig, GroupId, Home, Language, LeakCheck, LimitsConfig, MediaConfig, Settings,
@@ -36,6 +38,9 @@ pub struct Config {
     pub stamp: Stamp,
     pub settings: Settings,
     pub provider: String,
+    pub fallback: Vec<String>,
+    pub routes: BTreeMap<Hint, String>,
+    pub budget: BudgetConfig,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub credentials: BTreeMap<String, CredentialConfig>,
     pub sandbox: rockpool_container::Config,
@@ -54,6 +59,8 @@ struct File {
     providers: BTreeMap<String, ProviderConfig>,
     sandbox: rockpool_container::Config,
     limits: LimitsConfig,
+    routes: BTreeMap<Hint, String>,
+    budget: BudgetConfig,
     autonomy: AutonomyConfig,
     credentials: BTreeMap<String, CredentialConfig>,
     search: Option<SearchConfig>,
@@ -71,6 +78,7 @@ struct Assistant {
     timezone: Option<String>,
     language: Language,
     provider: Option<String>,
+    fallback: Vec<String>,
 }
 
 /// Differs whenever the file or the secret store may have changed.
@@ -96,6 +104,8 @@ impl Config {
             providers,
             sandbox,
             limits,
+            routes,
+            budget,
             autonomy,
             credentials,
             search,
@@ -135,12 +145,17 @@ impl Config {
         let provider_names: Vec<_> = providers.keys().map(String::as_str).collect();
         for (id, group) in &groups {
             check_group(home, id, group, &leaks)?;
-            if let Some(name) = group.provider.as_ref().filter(|name| !providers.contains_key(*name)) {
-                bail!(
-                    "groups.{id}.provider: there is no [providers.{name}]; {}",
-                    nearest(name, &provider_names)
-                );
-            }
+        }
+        let named = groups
+            .iter()
+            .filter_map(|(id, it)| Some((format!("groups.{id}.provider"), it.provider.as_ref()?)));
+        let named = named.chain(assistant.fallback.iter().map(|name| ("assistant.fallback".into(), name)));
+        for (key, name) in named.chain(routes.values().map(|name| ("routes".into(), name))) {
+            ensure!(
+                providers.contains_key(name),
+                "{key}: there is no [providers.{name}]; {}",
+                nearest(name, &provider_names)
+            );
         }
         for (name, credential) in &credentials {
             let unknown = credential.groups.iter().find(|it| !groups.keys().any(|id| id.as_str() == *it));
@@ -162,6 +177,9 @@ impl Config {
             path: home.config().display().to_string(),
             stamp,
             credentials,
+            routes,
+            budget,
+            fallback: assistant.fallback,
             settings: Settings {
                 name,
                 timezone,
@@ -213,76 +231,8 @@ fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &str) -> Res
     parse_section::<BTreeMap<String, T>>(section, &alone, &[])?.remove(key).context("the section is missing")
 }
 
-fn check_group(home: &Home, id: &GroupId, group: &GroupConfig, leaks: &LeakCheck) -> Result<()> {
-    ensure!(
-        !id.is_main() || group.allowed_senders.is_none(),
-        "groups.main.allowed_senders: main hears only owners; remove it"
-    );
-    for (name, value) in &group.env {
-        ensure!(
-            leaks.redact(value) == *value,
-            "groups.{id}.env.{name}: that is a secret, and a sandbox never holds one; use [credentials.NAME] instead"
-        );
-    }
-    rockpool_container::check_env(&group.env).with_context(|| format!("groups.{id}.env"))?;
-    rockpool_container::check_extra(home.root(), &group.mounts).with_context(|| format!("groups.{id}.mounts"))
-}
-
 pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {
     let mut groups: BTreeMap<_, _> = section(home, "groups")?;
     groups.entry(GroupId::main()).or_default();
     Ok(groups)
-}
-
-fn chosen(named: Option<String>, providers: &[&str]) -> Result<String> {
-    match (named.as_deref(), providers) {
-        (_, []) => bail!("there is no provider; add [providers.main], or remove the file and run `rockpool`"),
-        (Some(name), _) if providers.contains(&name) => Ok(name.into()),
-        (Some(name), _) => {
-            bail!("assistant.provider: there is no [providers.{name}]; {}", nearest(name, providers))
-        }
-        (None, [only]) => Ok((*only).into()),
-        (None, _) if providers.contains(&"main") => Ok("main".into()),
-        (None, _) => {
-            bail!("there are several providers; set assistant.provider to one of {}", providers.join(", "))
-        }
-    }
-}
-
-fn owners(list: Option<Value>) -> Result<Vec<String>> {
-    let id = |owner: Value| match owner {
-        Value::String(id) if !id.trim().is_empty() => Ok(id.trim().to_owned()),
-        Value::Integer(id) => Ok(id.to_string()),
-        _ => bail!("write each owner's platform id, as in [\"1001\"]"),
-    };
-    match list {
-        None => Ok(Vec::new()),
-        Some(Value::Array(list)) => list.into_iter().map(id).collect(),
-        Some(_) => bail!("write a list of platform ids, as in [\"1001\"]"),
-    }
-}
-
-pub fn check_chats(groups: &BTreeMap<GroupId, GroupConfig>, channels: &[&str]) -> Result<()> {
-    let mut served = HashMap::new();
-    for (id, group) in groups {
-        ensure!(
-            id.is_main() || group.see_groups.is_none(),
-            "groups.{id}.see_groups: only main has this; remove it"
-        );
-        for chat in &group.chats {
-            let channel = chat.channel();
-            ensure!(
-                channel != TERMINAL,
-                "groups.{id}.chats: remove {chat}, as the terminal reaches every group"
-            );
-            ensure!(
-                channels.contains(&channel),
-                "groups.{id}.chats: {chat} needs a section [channels.{channel}]"
-            );
-            if let Some(other) = served.insert(chat, id).filter(|other| *other != id) {
-                bail!("groups.{id}.chats: {chat} is in groups.{other} too; a chat belongs to one group");
-            }
-        }
-    }
-    Ok(())
 }
