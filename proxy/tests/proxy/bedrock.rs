@@ -123,6 +123,14 @@ async fn aws_credentials_sign_the_request_and_stay_out_of_errors() {
 }
 
 #[test]
+fn claude_has_its_list_price_under_a_bedrock_name() {
+    for model in [CLAUDE, "anthropic.claude-haiku-4-5-20251001-v1:0"] {
+        let config = json!({"kind": "bedrock", "region": "us-east-1", "model": model});
+        assert!(routing(config).providers["main"].price().is_some(), "{model}");
+    }
+}
+
+#[test]
 fn incomplete_settings_name_the_key_to_mend() {
     for (mut config, key) in [
         (json!({"region": "us-east-1"}), "api_key"),
