@@ -17,3 +17,8 @@ ci:
 # Reply times beside their floors, and memory, through Docker
 bench *NAMES:
     cargo bench --package rockpool --no-default-features --bench bench -- {{NAMES}}
+
+# A tool-calling turn against a real Ollama. The first run downloads it and a 700 MB model
+real-model:
+    cargo build --package rockpool --no-default-features
+    scripts/real-model "${CARGO_TARGET_DIR:-target}/debug/rockpool"
