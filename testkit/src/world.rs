@@ -63,7 +63,7 @@ impl World {
 
     fn write_config(&self) {
         let Settings { backend, dialect, extra } = &self.settings;
-        let kind = if *dialect == Dialect::OpenAi { "openai" } else { "anthropic" };
+        let kind = dialect.kind();
         let (model, telegram) = (self.model.url(*dialect), self.telegram.url());
         let standard = format!(
             r#"

@@ -1,5 +1,9 @@
-//! A scripted model server that speaks Anthropic Messages and OpenAI chat completions.
+//! A scripted model server that speaks every provider's dialect.
 
+mod bedrock;
+mod dialect;
+mod gemini;
+mod ollama;
 mod reply;
 mod request;
 
@@ -7,23 +11,20 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
 use axum::{Router, routing};
 use bytes::Bytes;
 
 use crate::server::{Server, Watched};
+pub use dialect::Dialect;
 pub use reply::{Gate, Reply};
 pub use request::{Block, Request, Turn};
 
 /// Distinctive, so that a test can search for leaks.
 pub const API_KEY: &str = "sk-canary-api-key-Qm47";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Anthropic,
-    OpenAi,
-}
+/// What Gemini and Bedrock sign their tool calls with, and want back.
+pub const SIGNATURE: &str = "c2lnbmVkIGJ5IHRoZSBtb2RlbA==";
 
 pub struct Model {
     state: Arc<Watched<Script>>,
@@ -45,17 +46,13 @@ impl Model {
     /// Until it is told otherwise, it answers everything with "OK".
     pub fn start() -> Self {
         let state = Arc::new(Watched::default());
-        let route =
-            |dialect| routing::post(move |state, headers, body| handle(dialect, state, headers, body));
-        let router = Router::new()
-            .route("/v1/messages", route(Dialect::Anthropic))
-            .route("/v1/chat/completions", route(Dialect::OpenAi));
+        let router = Router::new().route("/{*path}", routing::post(handle));
         Self { server: Server::start(0, router.with_state(state.clone())), state }
     }
 
     /// A provider's `base_url`.
     pub fn url(&self, dialect: Dialect) -> String {
-        format!("http://{}{}", self.server.address, if dialect == Dialect::OpenAi { "/v1" } else { "" })
+        format!("http://{}{}", self.server.address, dialect.base_path())
     }
 
     /// The next requests get these replies, one each.
@@ -94,16 +91,16 @@ impl Model {
 }
 
 async fn handle(
-    dialect: Dialect,
     State(state): State<Arc<Watched<Script>>>,
+    uri: Uri,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let has = |name, value: &str| headers.get(name).is_some_and(|found| found == value);
-    let has_key = has("authorization", &format!("Bearer {API_KEY}"))
-        || dialect == Dialect::Anthropic && has("x-api-key", API_KEY);
-    if !has_key {
-        return reply::refusal(dialect, 401, "invalid API key");
+    let Some(dialect) = Dialect::served_at(&uri) else {
+        return reply::refusal(Dialect::OpenAi, 404, "no such path");
+    };
+    if let Err(status) = dialect.check_key(&headers) {
+        return reply::refusal(dialect, status, "invalid API key");
     }
     match Request::parse(dialect, headers, &body) {
         Ok(request) => {

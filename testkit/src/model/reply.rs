@@ -10,23 +10,23 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Dialect, Request};
+use super::{Dialect, Request, bedrock, gemini, ollama};
 use crate::server::Watched;
 
-const INPUT_TOKENS: u32 = 100;
-const OUTPUT_TOKENS: u32 = 10;
+pub const INPUT_TOKENS: u32 = 100;
+pub const OUTPUT_TOKENS: u32 = 10;
 
 #[derive(Clone, Default)]
 #[must_use = "hand it to `Model::will`"]
 pub struct Reply {
-    text: String,
+    pub(super) text: String,
     thought: Option<(String, String)>,
-    calls: Vec<(String, Value)>,
+    pub(super) calls: Vec<(String, Value)>,
     error: Option<(u16, String)>,
     headers: Vec<(&'static str, String)>,
     gate: Option<Gate>,
     pause: Option<Duration>,
-    cut_off: bool,
+    pub(super) cut_off: bool,
 }
 
 /// Holds replies back until it is opened.
@@ -95,11 +95,17 @@ impl Reply {
         let mut response = if let Some((status, message)) = &self.error {
             refusal(request.dialect, *status, message)
         } else {
-            let (whole, events) = match request.dialect {
-                Dialect::Anthropic => self.anthropic(request, number),
-                Dialect::OpenAi => self.openai(request, number),
+            let either = |(whole, events): (Value, Vec<String>)| match request.body["stream"] == true {
+                true => self.stream(request.dialect, events.into_iter().map(Into::into).collect()),
+                false => Json(whole).into_response(),
             };
-            if request.body["stream"] == true { self.stream(events) } else { Json(whole).into_response() }
+            match request.dialect {
+                Dialect::Anthropic => either(self.anthropic(request, number)),
+                Dialect::OpenAi | Dialect::Azure => either(self.openai(request, number)),
+                Dialect::Gemini => self.stream(request.dialect, gemini::events(&self)),
+                Dialect::Ollama => self.stream(request.dialect, ollama::events(&self)),
+                Dialect::Bedrock => self.stream(request.dialect, bedrock::events(&self, number)),
+            }
         };
         for (name, value) in self.headers {
             response.headers_mut().insert(name, value.parse().unwrap());
@@ -107,7 +113,7 @@ impl Reply {
         response
     }
 
-    fn stream(&self, events: Vec<String>) -> Response {
+    fn stream(&self, dialect: Dialect, events: Vec<Vec<u8>>) -> Response {
         let body = match self.pause {
             None => Body::from(events.concat()),
             Some(pause) => Body::from_stream(stream::iter(events).then(move |event| async move {
@@ -115,7 +121,7 @@ impl Reply {
                 Ok::<_, std::convert::Infallible>(event)
             })),
         };
-        ([("content-type", "text/event-stream")], body).into_response()
+        ([("content-type", dialect.stream_type())], body).into_response()
     }
 
     /// The reply as one body, and as events.
@@ -218,14 +224,17 @@ pub fn refusal(dialect: Dialect, status: u16, message: &str) -> Response {
         500.. => "api_error",
         _ => "invalid_request_error",
     };
-    let mut body = json!({ "error": { "type": kind, "message": message } });
-    if dialect == Dialect::Anthropic {
-        body["type"] = "error".into();
-    }
+    let body = match dialect {
+        Dialect::Anthropic => json!({ "type": "error", "error": { "type": kind, "message": message } }),
+        Dialect::OpenAi | Dialect::Azure => json!({ "error": { "type": kind, "message": message } }),
+        Dialect::Gemini => json!({ "error": { "code": status, "message": message } }),
+        Dialect::Ollama => json!({ "error": message }),
+        Dialect::Bedrock => json!({ "message": message }),
+    };
     (StatusCode::from_u16(status).unwrap(), Json(body)).into_response()
 }
 
 /// A delta for every few characters.
-fn pieces(text: &str, delta: impl Fn(String) -> Value) -> Vec<Value> {
+pub fn pieces(text: &str, delta: impl Fn(String) -> Value) -> Vec<Value> {
     text.chars().collect::<Vec<_>>().chunks(16).map(|piece| delta(piece.iter().collect())).collect()
 }

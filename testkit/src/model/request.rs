@@ -1,4 +1,4 @@
-//! A request in either dialect, read into one shape and checked as the real services check it.
+//! A request in any dialect, read into one shape and checked as the real services check it.
 
 use std::collections::HashSet;
 use std::time::Instant;
@@ -6,7 +6,7 @@ use std::time::Instant;
 use axum::http::HeaderMap;
 use serde_json::Value;
 
-use super::Dialect;
+use super::{Dialect, bedrock, gemini, ollama};
 
 const ANTHROPIC_FIELDS: &str = "model max_tokens messages system tools tool_choice stream temperature top_p top_k \
     stop_sequences metadata thinking cache_control output_config service_tier";
@@ -76,21 +76,22 @@ impl Request {
         let (system, turns, tools) = (String::new(), Vec::new(), Vec::new());
         let mut request =
             Self { dialect, headers, body: Value::Null, size: bytes.len(), at, system, turns, tools };
-        request.read_settings(&body)?;
-        list(&body["messages"]).iter().try_for_each(|message| request.read_message(message))?;
+        match dialect {
+            Dialect::Gemini => gemini::read(&mut request, &body)?,
+            Dialect::Ollama => ollama::read(&mut request, &body)?,
+            Dialect::Bedrock => bedrock::read(&mut request, &body)?,
+            Dialect::Anthropic | Dialect::OpenAi | Dialect::Azure => {
+                request.read_settings(&body)?;
+                list(&body["messages"]).iter().try_for_each(|message| request.read_message(message))?;
+            }
+        }
         request.check_order()?;
         Ok(Self { body, ..request })
     }
 
     fn read_settings(&mut self, body: &Value) -> Result<(), String> {
         let anthropic = self.dialect == Dialect::Anthropic;
-        let known = if anthropic { ANTHROPIC_FIELDS } else { OPENAI_FIELDS };
-        for name in body.as_object().ok_or("the body must be an object")?.keys() {
-            require(
-                known.split(' ').any(|field| field == name),
-                &format!("{name}: extra inputs are not permitted"),
-            )?;
-        }
+        known_fields(body, if anthropic { ANTHROPIC_FIELDS } else { OPENAI_FIELDS })?;
         string(body, "model")?;
         if anthropic {
             require(self.headers.contains_key("anthropic-version"), "anthropic-version: header is required")?;
@@ -107,12 +108,8 @@ impl Request {
         for tool in list(&body["tools"]) {
             let (tool, schema) =
                 if anthropic { (tool, "input_schema") } else { (&tool["function"], "parameters") };
-            let name = string(tool, "name")?;
-            let plain =
-                name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-            require(plain && !self.tools.contains(&name), "tool names must be plain and unique")?;
             require(tool[schema]["type"] == "object", "a tool's schema must be of type object")?;
-            self.tools.push(name);
+            self.add_tool(string(tool, "name")?)?;
         }
         Ok(())
     }
@@ -120,11 +117,11 @@ impl Request {
     fn read_message(&mut self, message: &Value) -> Result<(), String> {
         let (role, content) = (string(message, "role")?, &message["content"]);
         let mut blocks = match (self.dialect, role.as_str(), content) {
-            (Dialect::OpenAi, "system" | "developer", _) => {
+            (Dialect::OpenAi | Dialect::Azure, "system" | "developer", _) => {
                 self.system += &text_of(content);
                 return Ok(());
             }
-            (Dialect::OpenAi, "tool", _) => {
+            (Dialect::OpenAi | Dialect::Azure, "tool", _) => {
                 vec![Block::Result { id: string(message, "tool_call_id")?, text: text_of(content) }]
             }
             (_, "user" | "assistant", Value::String(text)) if !text.trim().is_empty() => {
@@ -139,13 +136,39 @@ impl Request {
                 serde_json::from_str(&string(function, "arguments")?).map_err(|error| error.to_string())?;
             blocks.push(Block::Call { id: string(call, "id")?, name: string(function, "name")?, input });
         }
+        self.add(role != "assistant", blocks)
+    }
+
+    pub(super) fn add_tool(&mut self, name: String) -> Result<(), String> {
+        let plain = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        require(plain && !self.tools.contains(&name), "tool names must be plain and unique")?;
+        self.tools.push(name);
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, from_user: bool, blocks: Vec<Block>) -> Result<(), String> {
         require(!blocks.is_empty(), "all messages must have non-empty content")?;
-        let from_user = role != "assistant";
         match self.turns.last_mut() {
             Some(last) if last.from_user == from_user => last.blocks.extend(blocks),
             _ => self.turns.push(Turn { from_user, blocks }),
         }
         Ok(())
+    }
+
+    /// Where calls have no ids, the nth result answers the nth call, and must bear its name.
+    pub(super) fn unnumbered_call(&self, name: String, input: &Value) -> Result<Block, String> {
+        require(input.is_object(), "a call's arguments must be an object")?;
+        let nth = self.blocks().filter(|block| matches!(block, Block::Call { .. })).count();
+        Ok(Block::Call { id: format!("{name}_{nth}"), name, input: input.clone() })
+    }
+
+    pub(super) fn unnumbered_result(&self, name: &str, text: String) -> Block {
+        let nth = self.blocks().filter(|block| matches!(block, Block::Result { .. })).count();
+        Block::Result { id: format!("{name}_{nth}"), text }
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.turns.iter().flat_map(|turn| &turn.blocks)
     }
 
     fn check_order(&self) -> Result<(), String> {
@@ -207,21 +230,27 @@ fn read_block(block: &Value) -> Result<Block, String> {
     })
 }
 
-fn text_of(content: &Value) -> String {
+pub fn known_fields(body: &Value, known: &str) -> Result<(), String> {
+    let mut names = body.as_object().ok_or("the body must be an object")?.keys();
+    let unknown = names.find(|name| !known.split(' ').any(|field| field == *name));
+    unknown.map_or(Ok(()), |name| Err(format!("{name}: extra inputs are not permitted")))
+}
+
+pub fn text_of(content: &Value) -> String {
     let blocks = list(content).iter().filter_map(|block| block["text"].as_str());
     content.as_str().into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
-fn string(object: &Value, field: &str) -> Result<String, String> {
+pub fn string(object: &Value, field: &str) -> Result<String, String> {
     let text = object[field].as_str().filter(|text| !text.trim().is_empty());
     text.map(Into::into).ok_or_else(|| format!("{field}: must be a non-blank string"))
 }
 
-fn require(condition: bool, reason: &str) -> Result<(), String> {
+pub fn require(condition: bool, reason: &str) -> Result<(), String> {
     if condition { Ok(()) } else { Err(reason.into()) }
 }
 
