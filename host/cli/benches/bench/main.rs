@@ -6,6 +6,7 @@
 mod cold;
 mod footprint;
 mod memory;
+mod proxy;
 mod receipts;
 mod relay;
 mod report;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("footprint", footprint::run),
     ("receipts", receipts::run),
     ("memory", memory::run),
+    ("proxy", proxy::run),
 ];
 
 fn main() -> ExitCode {
