@@ -25,6 +25,7 @@ pub struct Reply {
     error: Option<(u16, String)>,
     headers: Vec<(&'static str, String)>,
     gate: Option<Gate>,
+    midway: Option<Gate>,
     pause: Option<Duration>,
     pub(super) cut_off: bool,
 }
@@ -77,6 +78,11 @@ impl Reply {
         Self { gate: Some(gate.clone()), ..self }
     }
 
+    /// Streams half of the events, and the rest once the gate is open.
+    pub fn held_midway(self, gate: &Gate) -> Self {
+        Self { midway: Some(gate.clone()), ..self }
+    }
+
     /// Pauses before each event of the stream.
     pub fn slow(self, pause: Duration) -> Self {
         Self { pause: Some(pause), ..self }
@@ -114,12 +120,21 @@ impl Reply {
     }
 
     fn stream(&self, dialect: Dialect, events: Vec<Vec<u8>>) -> Response {
-        let body = match self.pause {
-            None => Body::from(events.concat()),
-            Some(pause) => Body::from_stream(stream::iter(events).then(move |event| async move {
-                tokio::time::sleep(pause).await;
-                Ok::<_, std::convert::Infallible>(event)
-            })),
+        let body = if self.pause.is_none() && self.midway.is_none() {
+            Body::from(events.concat())
+        } else {
+            let (pause, midway, half) =
+                (self.pause.unwrap_or_default(), self.midway.clone(), events.len() / 2);
+            Body::from_stream(stream::iter(events).enumerate().then(move |(index, event)| {
+                let gate = midway.clone().filter(|_| index == half);
+                async move {
+                    if let Some(gate) = gate {
+                        gate.0.until(|open| *open).await;
+                    }
+                    tokio::time::sleep(pause).await;
+                    Ok::<_, std::convert::Infallible>(event)
+                }
+            }))
         };
         ([("content-type", dialect.stream_type())], body).into_response()
     }

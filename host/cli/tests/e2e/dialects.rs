@@ -1,6 +1,6 @@
 //! The stock agent uses a tool through each kind of provider.
 
-use rockpool_testkit::{Dialect, FAMILY, Reply, Request, SIGNATURE, Settings, World};
+use rockpool_testkit::{Dialect, FAMILY, Gate, OWNER, Reply, Request, SIGNATURE, Settings, World, says};
 
 use crate::{ROCKPOOL, ask};
 
@@ -27,6 +27,27 @@ fn bedrock_serves_a_turn_with_a_tool() {
 #[test]
 fn a_preset_serves_a_turn_with_a_tool() {
     check("groq", Dialect::OpenAi);
+}
+
+#[test]
+fn text_reaches_the_chat_while_the_provider_holds_back_the_rest() {
+    use Dialect::{Anthropic, Azure, Bedrock, Gemini, Ollama, OpenAi};
+    let reply = "The tide is out. ".repeat(12) + "The end.";
+    let turns = [Anthropic, OpenAi, Azure, Gemini, Ollama, Bedrock].map(|dialect| {
+        let (mut world, gate) =
+            (World::new(ROCKPOOL, Settings { dialect, ..Settings::default() }), Gate::default());
+        world.configure("channels.telegram", "live_replies = true");
+        world.start();
+        world.model.will([Reply::text(&reply).held_midway(&gate)]);
+        world.telegram.post(says(OWNER, "how is the tide?"));
+        (dialect, world, gate)
+    });
+    for (dialect, world, gate) in turns {
+        let draft = world.telegram.wait_for_text(OWNER, "The tide is out.");
+        assert!(!draft.text.contains("The end."), "{dialect:?}");
+        gate.open();
+        world.telegram.wait_for_text(OWNER, &reply);
+    }
 }
 
 fn check(kind: &str, dialect: Dialect) {
