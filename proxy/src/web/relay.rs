@@ -134,7 +134,8 @@ async fn forward(turn: &Turn, request: Request<Incoming>, slot: Slot) -> Result<
     let chunks = answer.bytes_stream().map_ok(Frame::data).map_err(io::Error::other);
     // An answer that the turn's end cut short must not look whole.
     let ended = turn.ended.clone();
-    let last = stream::once(async move { ended.is_cancelled() }).filter_map(async |cut| cut.then(cut_short));
+    let last = stream::once(async move { ended.is_cancelled() })
+        .filter_map(|cut| std::future::ready(cut.then(cut_short)));
     let chunks = chunks.take_until(turn.ended.clone().cancelled_owned()).chain(last);
     let mut response = holding(slot, Response::new(BodyExt::boxed_unsync(StreamBody::new(chunks))));
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
