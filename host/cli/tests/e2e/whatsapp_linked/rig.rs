@@ -89,6 +89,9 @@ impl Rig {
         );
         let provider = rockpool_proxy::provider("main", &toml::from_str(&provider).unwrap()).unwrap();
         let routing = Routing {
+            fallback: Vec::new(),
+            hints: Default::default(),
+            budgets: Default::default(),
             providers: BTreeMap::from([("main".into(), provider)]),
             default: "main".into(),
             groups: BTreeMap::new(),
