@@ -26,3 +26,8 @@ pub const MCP: &str = "ROCKPOOL_MCP";
 /// A server's stream on the link is a CONNECT to its name and this.
 pub const MCP_STREAM: &str = ".mcp:1";
 pub const MAX_MCP_SERVERS: usize = 16;
+
+/// Locks a mutex. None of ours guards data that a panic could leave half-changed.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -8,11 +8,11 @@ use crate::budget::{Payer, Spend, TurnSpend};
 use crate::meter::Meter;
 use crate::provider::estimate_tokens;
 use crate::routing::Named;
-use crate::session::lock;
 use crate::usage::Account;
 use crate::{
     Events, Hint, Provider, ProviderError, Proxy, Request, Usage, Warning, encode, fit, retry, salvage,
 };
+use rockpool_ipc::lock;
 
 /// Who is asking, and for what kind of model.
 pub(crate) struct Call<'a> {

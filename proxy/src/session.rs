@@ -1,9 +1,10 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rockpool_ipc::ModelProfile;
+use rockpool_ipc::lock;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
@@ -160,9 +161,4 @@ impl Session {
         }
         lock(&self.state).fault = failure.and_then(|error| error.fault.clone());
     }
-}
-
-/// These locks are never held across an await.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

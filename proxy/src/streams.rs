@@ -13,8 +13,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Notify;
 
 use crate::reply::{self, Response};
-use crate::session::lock;
 use crate::{ProviderError, Session};
+use rockpool_ipc::lock;
 
 #[derive(Default)]
 pub(crate) struct Streams {

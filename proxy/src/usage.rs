@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::Usage;
 use crate::budget::Spend;
-use crate::session::lock;
+use rockpool_ipc::lock;
 
 /// `estimated` counts the requests whose tokens are in part a guess. `cost` is in US dollars, and
 /// null while no price is known.

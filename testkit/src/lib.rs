@@ -19,9 +19,14 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how test code fails")]
 
 mod board;
+pub mod discord;
+pub mod email;
 mod install;
+pub mod irc;
+pub mod matrix;
 mod model;
 mod server;
+pub mod slack;
 mod telegram;
 mod transcriber;
 pub mod whatsapp_cloud;

@@ -1,6 +1,19 @@
-//! A module for each chat platform, and the rendering they share.
+//! A module for each chat platform, and the rendering and networking they share.
 
+#[cfg(feature = "discord")]
+pub mod discord;
+#[cfg(feature = "email")]
+pub mod email;
+#[cfg(feature = "irc")]
+pub mod irc;
 pub mod markdown;
+#[cfg(feature = "matrix")]
+pub mod matrix;
+mod net;
+#[cfg(feature = "slack")]
+pub mod slack;
 pub mod telegram;
 pub mod terminal;
+mod typing;
+pub mod webhook;
 pub mod whatsapp;

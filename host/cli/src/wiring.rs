@@ -19,7 +19,8 @@ use crate::config::{Config, nearest, parse_section};
 use crate::daemon::Reach;
 
 pub const TERMINAL: &str = "terminal";
-const KINDS: &[&str] = &["telegram", "whatsapp", "whatsapp_cloud"];
+const KINDS: &[&str] =
+    &["discord", "email", "irc", "matrix", "slack", "telegram", "webhook", "whatsapp", "whatsapp_cloud"];
 /// The keys that every channel has.
 pub const SHARED_KEYS: &[&str] = &["kind", "owners", "autonomy", "live_replies"];
 
@@ -119,6 +120,38 @@ pub fn platforms(home: &Home, config: &Config) -> Result<BTreeMap<String, Arc<dy
                         .context(section)?,
                 )
             }
+            #[cfg(feature = "discord")]
+            "discord" => Arc::new(
+                rockpool_channels::discord::Discord::new(&parse_section(&section, table, SHARED_KEYS)?)
+                    .context(section)?,
+            ),
+            #[cfg(feature = "email")]
+            "email" => Arc::new(
+                rockpool_channels::email::Email::new(&parse_section(&section, table, SHARED_KEYS)?)
+                    .context(section)?,
+            ),
+            #[cfg(feature = "irc")]
+            "irc" => Arc::new(
+                rockpool_channels::irc::Irc::new(&parse_section(&section, table, SHARED_KEYS)?)
+                    .context(section)?,
+            ),
+            #[cfg(feature = "matrix")]
+            "matrix" => Arc::new(
+                rockpool_channels::matrix::Matrix::new(&parse_section(&section, table, SHARED_KEYS)?)
+                    .context(section)?,
+            ),
+            #[cfg(feature = "slack")]
+            "slack" => Arc::new(
+                rockpool_channels::slack::Slack::new(&parse_section(&section, table, SHARED_KEYS)?)
+                    .context(section)?,
+            ),
+            "webhook" => {
+                ensure!(config.gateway.is_some(), "{section}: its webhook needs a [gateway] section");
+                Arc::new(
+                    rockpool_channels::webhook::Webhook::new(&parse_section(&section, table, SHARED_KEYS)?)
+                        .context(section)?,
+                )
+            }
             _ => bail!("{section}: there is no channel of kind {kind:?}; {}", nearest(kind, KINDS)),
         };
         Ok((name.clone(), channel))
@@ -132,6 +165,17 @@ pub fn channel_schemas(generator: &mut SchemaGenerator) -> Vec<(&'static str, Sc
         ("telegram", generator.subschema_for::<rockpool_channels::telegram::Config>()),
         #[cfg(feature = "whatsapp")]
         ("whatsapp", generator.subschema_for::<whatsapp::linked::Config>()),
+        #[cfg(feature = "discord")]
+        ("discord", generator.subschema_for::<rockpool_channels::discord::Config>()),
+        #[cfg(feature = "email")]
+        ("email", generator.subschema_for::<rockpool_channels::email::Config>()),
+        #[cfg(feature = "irc")]
+        ("irc", generator.subschema_for::<rockpool_channels::irc::Config>()),
+        #[cfg(feature = "matrix")]
+        ("matrix", generator.subschema_for::<rockpool_channels::matrix::Config>()),
+        #[cfg(feature = "slack")]
+        ("slack", generator.subschema_for::<rockpool_channels::slack::Config>()),
+        ("webhook", generator.subschema_for::<rockpool_channels::webhook::Config>()),
         ("whatsapp_cloud", generator.subschema_for::<whatsapp::cloud::Config>()),
     ]
 }

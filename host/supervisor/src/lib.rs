@@ -52,16 +52,12 @@ pub use inbox::Inbox;
 pub use leak::LeakCheck;
 pub use media::{MediaConfig, SendFile};
 pub use notice::{Language, Refusal};
+use rockpool_ipc::lock;
 pub use send_message::SendMessage;
 pub use settings::{ChannelSettings, ConfigChange, GroupConfig, LimitsConfig, Settings, Trigger};
 pub use store::Store;
 pub use tool::{Found, HostTool};
 pub use totp::Totp;
-
-/// Locks a mutex. None of ours guards data that a panic could leave half-changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
 
 /// An unguessable id of letters and digits.
 fn random_id() -> anyhow::Result<String> {

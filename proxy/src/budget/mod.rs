@@ -14,9 +14,9 @@ use config::{Limit, Period};
 use jiff::civil::Date;
 use tokio::sync::Notify;
 
-use crate::session::lock;
 use crate::usage::Ledger;
 use crate::{FaultKind, Price, ProviderError, Usage, Warning};
+use rockpool_ipc::lock;
 
 const WARN_AT: f64 = 0.8;
 

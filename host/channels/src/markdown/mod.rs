@@ -8,10 +8,12 @@ mod render;
 mod split;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::ops::Range;
 
 pub use render::render;
+pub use write::{Piece, fit};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Styled {

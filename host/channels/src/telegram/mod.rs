@@ -7,7 +7,6 @@ mod markup;
 mod migration;
 mod poll;
 mod send;
-mod typing;
 mod update;
 mod upkeep;
 
@@ -27,7 +26,11 @@ use tokio::sync::{Notify, watch};
 
 use api::{Api, Failure, SHORT_DEADLINE};
 use migration::Move;
-use typing::Typing;
+
+use crate::typing::Typing;
+
+/// Telegram shows "typing" for five seconds a request.
+const TYPING_PACE: Duration = Duration::from_millis(4500);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -127,11 +130,12 @@ impl Channel for Telegram {
     }
 
     fn show(&self, place: &Place, activity: &Activity) {
-        match activity {
-            Activity::Started => self.typing.start(&self.api, place),
-            Activity::Ended => self.typing.stop(place),
-            Activity::Text { .. } | Activity::Tool { .. } => {}
-        }
+        let api = self.api.clone();
+        self.typing.follow(place, activity, TYPING_PACE, move |place| {
+            let (api, mut request) = (api.clone(), send::address(&place));
+            request["action"] = "typing".into();
+            async move { api.call::<bool>("sendChatAction", &request, TYPING_PACE).await }
+        });
     }
 
     fn private_chat(&self, owner: &str) -> Option<String> {

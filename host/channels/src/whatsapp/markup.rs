@@ -8,16 +8,8 @@ use crate::markdown::{self, Span, Style, Styled};
 
 /// Each part has at most `limit` UTF-16 units, marks included.
 pub(super) fn parts(markdown: &str, limit: usize) -> Vec<Part> {
-    let whole = markdown::render(markdown);
-    let mut room = limit;
-    // How much room the marks need is known only once the cuts are.
-    loop {
-        let texts: Vec<_> = whole.split(room, char::len_utf16).iter().map(write).collect();
-        if room <= 1 || texts.iter().all(|text| text.encode_utf16().count() <= limit) {
-            return texts.into_iter().map(|text| Part { text, markup: None }).collect();
-        }
-        room = room * 7 / 8;
-    }
+    let parts = markdown::fit(markdown, limit, char::len_utf16, write);
+    parts.into_iter().map(|(_, text)| Part { text, markup: None }).collect()
 }
 
 fn write(part: &Styled) -> String {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use jiff::Timestamp;
 use rockpool_channels::terminal::{self, Connection};
+use rockpool_ipc::lock;
 use rockpool_supervisor::approvals::{self, Answer};
 use rockpool_supervisor::receipts::Outcome;
 use rockpool_supervisor::store::{self, Fate, OnAlways, SendState};
@@ -243,10 +244,6 @@ fn question(approval: store::Approval) -> Event {
     let store::Approval { token, tool, scope, action, needs_code, on_always, .. } = approval;
     let always = (on_always == OnAlways::Grant).then(|| format!("{tool} {scope}").trim().to_owned());
     Event::Approval(Approval { token, tool, action, always, needs_code })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]

@@ -19,8 +19,12 @@ mod dashboard;
 mod delegate;
 mod delivery;
 mod dialects;
+#[cfg(feature = "discord")]
+mod discord;
 mod doctor;
 mod egress;
+#[cfg(feature = "email")]
+mod email;
 mod estop;
 mod fallback;
 mod first_run;
@@ -30,10 +34,14 @@ mod hardware;
 mod hostile;
 mod images;
 mod import;
+#[cfg(feature = "irc")]
+mod irc;
 mod jobs;
 mod leaks;
 mod live_replies;
 mod long_conversations;
+#[cfg(feature = "matrix")]
+mod matrix;
 mod mcp;
 mod media;
 mod memory;
@@ -53,10 +61,13 @@ mod sdk;
 mod secrets;
 mod service;
 mod skills;
+#[cfg(feature = "slack")]
+mod slack;
 mod tasks;
 mod telegram;
 mod telegram_groups;
 mod terminal;
+mod webhook;
 mod whatsapp_cloud;
 #[cfg(feature = "whatsapp")]
 mod whatsapp_linked;

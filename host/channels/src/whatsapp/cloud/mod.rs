@@ -6,13 +6,14 @@ mod send;
 mod webhook;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use bytes::Bytes;
 use hyper::{Request, Response};
+use rockpool_ipc::lock;
 use rockpool_supervisor::{
     Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
 };
@@ -139,8 +140,4 @@ impl Channel for Cloud {
 /// A person's id is one, and a group's is not.
 fn is_number(id: &str) -> bool {
     !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,12 +10,13 @@ mod media;
 mod outgoing;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use bytes::Bytes;
+use rockpool_ipc::lock;
 use rockpool_supervisor::{
     Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
 };
@@ -197,8 +198,4 @@ impl Channel for Linked {
 
 fn offline() -> SendError {
     SendError::Later { cause: "WhatsApp is not connected".into(), wait: None }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

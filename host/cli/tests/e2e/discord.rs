@@ -1,0 +1,1 @@
+//! The Discord channel through the real executable.

@@ -1,0 +1,1 @@
+//! The Email channel through the real executable.

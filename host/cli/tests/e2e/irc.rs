@@ -1,0 +1,1 @@
+//! The Irc channel through the real executable.

@@ -1,0 +1,1 @@
+//! The Slack channel through the real executable.

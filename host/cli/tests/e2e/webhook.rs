@@ -1,0 +1,1 @@
+//! The Webhook channel through the real executable.
