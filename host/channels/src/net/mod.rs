@@ -1,7 +1,6 @@
 //! What adapters share below the platforms' own words: requests, sockets and reconnecting.
 
 mod http;
-#[cfg(any(feature = "discord", feature = "email", feature = "irc", feature = "matrix", feature = "slack"))]
 mod reconnect;
 #[cfg(any(feature = "email", feature = "irc"))]
 pub mod tls;
@@ -9,11 +8,4 @@ pub mod tls;
 pub mod websocket;
 
 pub use http::{FILE_DEADLINE, Http, refusal, retry_after};
-#[cfg(any(
-    feature = "discord",
-    feature = "email",
-    feature = "irc",
-    feature = "matrix",
-    feature = "slack"
-))]
 pub use reconnect::Backoff;

@@ -2,39 +2,33 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use bytes::Bytes;
 use reqwest::multipart::Form;
-use reqwest::{Client, RequestBuilder, Response, Url};
-use rockpool_ipc::text::shorten;
+use reqwest::{Method, RequestBuilder, Response, Url};
+use rockpool_supervisor::{FetchError, SendError};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 use super::Config;
+use crate::net::{FILE_DEADLINE, Http};
 
 pub const SHORT_DEADLINE: Duration = Duration::from_secs(10);
-const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(120);
 const MAX_WAIT_SECONDS: u64 = 24 * 60 * 60;
 
 pub struct Api {
-    base: Url,
+    http: Http,
     token: SecretString,
-    client: OnceCell<Client>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// The request never left.
-    #[error("cannot reach Telegram: {0}; check the network and the channel's `base_url`")]
-    Unreachable(String),
+    #[error(transparent)]
+    Transport(#[from] SendError),
     #[error("Telegram answered {code}: {description}{}", remedy(*code, description))]
     Status { code: u16, description: String, wait: Option<Duration> },
-    /// The request may have been acted on.
-    #[error("no usable answer from Telegram: {0}")]
-    NoAnswer(String),
     #[error("the group has become the supergroup {0}")]
     Moved(i64),
     #[error("cannot upload {0}")]
@@ -48,13 +42,11 @@ impl Api {
             !token.is_empty() && token.chars().all(|c| c.is_ascii_alphanumeric() || ":_-".contains(c)),
             "`token` is not a Telegram bot token; copy it whole from @BotFather (it looks like 123456:AbC-dEf)"
         );
-        let base = Url::parse(config.base_url.as_deref().unwrap_or("https://api.telegram.org"))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .context(
-                "`base_url` is not a web address; write it like https://api.telegram.org, or leave it out",
-            )?;
-        Ok(Self { base, token: token.into(), client: OnceCell::new() })
+        let base = config.base_url.as_deref().unwrap_or("https://api.telegram.org");
+        let mut http = Http::new("Telegram", "base_url", base)?;
+        // Only what follows the colon, which a server in between may quote back escaped.
+        http.token("token", &token.rsplit(':').next().unwrap_or_default().into())?;
+        Ok(Self { http, token: token.into() })
     }
 
     pub async fn call<T: DeserializeOwned>(
@@ -63,7 +55,7 @@ impl Api {
         request: &Value,
         deadline: Duration,
     ) -> Result<T, Failure> {
-        self.result(self.client().await?.post(self.url("", method)).json(request).timeout(deadline)).await
+        self.post(method, |it| it.json(request).timeout(deadline)).await
     }
 
     pub async fn upload<T: DeserializeOwned>(
@@ -72,45 +64,42 @@ impl Api {
         form: Form,
         deadline: Duration,
     ) -> Result<T, Failure> {
-        self.result(self.client().await?.post(self.url("", method)).multipart(form).timeout(deadline)).await
+        self.post(method, |it| it.multipart(form).timeout(deadline)).await
     }
 
-    /// `None` as soon as the file has run past `max_bytes`.
-    pub async fn download(&self, path: &str, max_bytes: u64) -> Result<Option<Bytes>, Failure> {
-        let request = self.client().await?.get(self.url("/file", path)).timeout(DOWNLOAD_DEADLINE);
-        let mut response = self.send(request).await?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.transport(error))? {
-            if (bytes.len() + chunk.len()) as u64 > max_bytes {
-                return Ok(None);
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(Some(bytes.into()))
+    pub async fn download(&self, path: &str, max_bytes: u64) -> Result<Bytes, FetchError> {
+        let bot = self.bot();
+        let segments: Vec<_> = ["file", &bot].into_iter().chain(path.split('/')).collect();
+        let answer = self.send(Method::GET, self.http.url(&segments), |it| it.timeout(FILE_DEADLINE)).await;
+        self.http.read(answer.map_err(|failure| FetchError::Failed(failure.to_string()))?, max_bytes).await
     }
 
-    async fn result<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+    async fn post<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<T, Failure> {
         #[derive(Deserialize)]
         struct Success<T> {
             result: T,
         }
 
-        let body = self.send(request).await?.bytes().await;
-        match serde_json::from_slice(&body.map_err(|error| self.transport(error))?) {
-            Ok(Success { result }) => Ok(result),
-            Err(error) => {
-                Err(Failure::NoAnswer(self.redact(&format!("{error}; check the channel's `base_url`"))))
-            }
-        }
+        let response = self.send(Method::POST, self.http.url(&[&self.bot(), method]), fill).await?;
+        Ok(self.http.json::<Success<T>>(response).await?.result)
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let response = request.send().await.map_err(|error| self.transport(error))?;
+    async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, Failure> {
+        let response = self.http.call(method, url, fill).await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
-        let body: Value = response.json().await.unwrap_or_default();
+        let body: Value = self.http.json(response).await.unwrap_or_default();
         if let Some(to) = body["parameters"]["migrate_to_chat_id"].as_i64() {
             return Err(Failure::Moved(to));
         }
@@ -118,48 +107,13 @@ impl Api {
         let wait = body["parameters"]["retry_after"].as_u64();
         Err(Failure::Status {
             code: status.as_u16(),
-            description: self.redact(description.unwrap_or_default()),
+            description: self.http.redact(description.unwrap_or_default()),
             wait: wait.map(|seconds| Duration::from_secs(seconds.min(MAX_WAIT_SECONDS))),
         })
     }
 
-    fn url(&self, area: &str, rest: &str) -> Url {
-        let mut url = self.base.clone();
-        let base = self.base.path().trim_end_matches('/');
-        url.set_path(&format!("{base}{area}/bot{}/{rest}", self.token.expose_secret()));
-        url
-    }
-
-    async fn client(&self) -> Result<&Client, Failure> {
-        let client = self.client.get_or_try_init(|| async { self.build_client() }).await;
-        client.map_err(|error| self.transport(error))
-    }
-
-    fn build_client(&self) -> reqwest::Result<Client> {
-        let builder = Client::builder()
-            // HTTP/2 would put the next request on the same dead connection as a poll that hung.
-            .http1_only()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(8))
-            // A send on a connection that died while idle has an unknown fate, so none idles for long.
-            .pool_idle_timeout(Duration::from_secs(30));
-        match self.base.scheme() {
-            // No roots to load; and a proxy would see the token.
-            "http" => builder.tls_certs_only([]).no_proxy().build(),
-            _ => builder.build(),
-        }
-    }
-
-    fn transport(&self, error: reqwest::Error) -> Failure {
-        let never_left = error.is_connect() || error.is_builder();
-        let cause = self.redact(&anyhow::Error::new(error.without_url()).root_cause().to_string());
-        if never_left { Failure::Unreachable(cause) } else { Failure::NoAnswer(cause) }
-    }
-
-    /// A server in between may quote the URL back, perhaps with the colon escaped.
-    fn redact(&self, text: &str) -> String {
-        let secret = self.token.expose_secret().rsplit(':').next().unwrap_or_default();
-        shorten(&text.replace(secret, "[token]"), 300).into_owned()
+    fn bot(&self) -> String {
+        format!("bot{}", self.token.expose_secret())
     }
 }
 

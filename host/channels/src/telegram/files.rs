@@ -84,6 +84,5 @@ pub async fn fetch(api: &Api, attachment: &Attachment, max_bytes: u64) -> Result
         other => other.map_err(|failure| FetchError::Failed(failure.to_string()))?,
     };
     fits(located.file_size)?;
-    let download = api.download(&located.file_path, max_bytes).await;
-    download.map_err(|failure| FetchError::Failed(failure.to_string()))?.ok_or(FetchError::TooBig)
+    api.download(&located.file_path, max_bytes).await
 }

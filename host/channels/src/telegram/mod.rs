@@ -70,9 +70,9 @@ impl Telegram {
                 self.moves.send_replace(Move { from: place.chat.clone(), to: to.to_string() });
                 SendError::Later { cause, wait: None }
             }
-            Failure::Unreachable(_) => SendError::Later { cause, wait: None },
+            Failure::Transport(error) => error,
             Failure::Status { code: ..500, .. } | Failure::File(_) => SendError::Refused(cause),
-            Failure::Status { .. } | Failure::NoAnswer(_) => SendError::Unknown(cause),
+            Failure::Status { .. } => SendError::Unknown(cause),
         }
     }
 }

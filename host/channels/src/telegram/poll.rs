@@ -20,12 +20,11 @@ use super::albums::{self, Albums};
 use super::api::{Api, Failure};
 use super::migration;
 use super::update::{Update, User};
+use crate::net::Backoff;
 
 const LONG_POLL: Duration = Duration::from_secs(30);
 /// How much longer than asked Telegram may take before the connection counts as dead.
 const GRACE: Duration = Duration::from_secs(10);
-const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// Keeps a server that answers empty polls at once from making us spin.
 const MIN_EMPTY_POLL: Duration = Duration::from_millis(100);
 /// While an album is left unconfirmed, every poll is answered at once.
@@ -41,27 +40,25 @@ pub async fn run(api: &Arc<Api>, inbox: &Inbox, changed: &Notify) {
         albums: Albums::default(),
         stored: HashSet::new(),
     };
-    let mut backoff = FIRST_BACKOFF;
+    let mut backoff = Backoff::new();
     // A poll that does not wait shows at once whether the channel works.
     let mut hold = Duration::ZERO;
     loop {
         let Err(error) = poller.poll(hold).await else {
             inbox.health(None);
             if hold == LONG_POLL {
-                backoff = FIRST_BACKOFF;
+                backoff = Backoff::new();
             }
             hold = LONG_POLL;
             continue;
         };
-        inbox.health(Some(format!("{error:#}")));
         let (conflict, wait) = match error.downcast_ref() {
             Some(Failure::Status { code, wait, .. }) => (*code == 409, *wait),
             _ => (false, None),
         };
         // A short poll succeeds even beside a rival, and would hide it.
         hold = if conflict { LONG_POLL } else { Duration::ZERO };
-        sleep(backoff.max(wait.unwrap_or_default())).await;
-        backoff = MAX_BACKOFF.min(backoff * 2);
+        backoff.after(inbox, &error, wait).await;
     }
 }
 
