@@ -9,17 +9,18 @@ use anyhow::{Context, Result};
 use rockpool_container::Sandboxes;
 use rockpool_gateway::{Gateway, Services};
 use rockpool_proxy::Proxy;
-use rockpool_supervisor::{ChannelSettings, Parts, Settings, Supervisor};
+use rockpool_supervisor::{ChannelSettings, Home, Parts, Settings, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
+use crate::acp;
 use crate::commands::pair;
 use crate::config::{self, Config};
 use crate::hub::Hub;
 use crate::install::{self, Install};
 use crate::log::{self, Log};
 use crate::served::Served;
-use crate::{acp, wiring};
+use crate::wiring::{self, Channels};
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
@@ -60,6 +61,8 @@ pub enum Reach {
 pub struct Daemon {
     install: Install,
     config: Config,
+    /// The configured channels that this daemon does not serve.
+    off: Vec<String>,
     proxy: Proxy,
     supervisor: Supervisor,
     hub: Hub,
@@ -76,22 +79,25 @@ impl Daemon {
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
         let store = install.store()?;
         let proxy = Proxy::new(wiring::routing(home, &config)?, install.database());
-        let channels = wiring::channels(home, &store, &config, reach)?;
+        let (mut channels, mistakes) = platforms(home, &config, reach)?;
+        channels.extend(wiring::local_channels(home, &store)?);
+        let off: Vec<_> = config.channels.keys().filter(|it| !channels.contains_key(*it)).cloned().collect();
         let gateway = config.gateway.as_ref().filter(|_| reach == Reach::AllChannels);
         let gateway = gateway.map(Gateway::bind).transpose()?;
-        let unowned = |it: &ChannelSettings| !it.console && it.owners.is_empty();
-        if reach == Reach::AllChannels && config.settings.channels.values().any(unowned) {
+        let unowned =
+            |(name, it): (_, &ChannelSettings)| !it.console && it.owners.is_empty() && !off.contains(name);
+        if config.settings.channels.iter().any(unowned) {
             eprintln!("{}", pair::invitation(&store, pair::SECONDS)?);
         }
         warn_of_yolo(&config.settings);
         let hub = Hub::new(reach == Reach::OneMessage);
-        let (edited, told) = (home.clone(), hub.clone());
+        let (edited, told, left_out) = (home.clone(), hub.clone(), off.clone());
         let supervisor = Supervisor::start(Parts {
             home: home.clone(),
             store,
             editor: Box::new(move |change| {
                 // A file that is broken already is left for its owner to mend.
-                Config::load(&edited)?;
+                wiring::check_platforms(&edited, &Config::load(&edited)?, &left_out)?;
                 config::apply(&edited, change)?;
                 Ok(told.configure(&Config::load(&edited)?))
             }),
@@ -101,6 +107,10 @@ impl Daemon {
             proxy: proxy.clone(),
             channels: channels.clone(),
         })?;
+        for (name, mistake) in mistakes {
+            let cause = format!("{name} is off until this is mended and Rockpool restarted: {mistake:#}");
+            supervisor.jobs().inbox(&name).alert(&cause)?;
+        }
         let mut background = JoinSet::new();
         let procedures = hub.start(&supervisor.jobs(), &proxy, &mut background);
         if let Some(gateway) = gateway {
@@ -115,7 +125,7 @@ impl Daemon {
                 install: Box::new(served),
             }));
         }
-        Ok(Self { install: install.clone(), config, proxy, supervisor, hub, background, _lock: lock })
+        Ok(Self { install: install.clone(), config, off, proxy, supervisor, hub, background, _lock: lock })
     }
 
     /// Never returns. A bad config leaves the last good one in force.
@@ -135,7 +145,7 @@ impl Daemon {
     fn reload(&mut self) -> Result<Settings> {
         let new = Config::load(&self.install.home)?;
         // A mistake in a channel's keys would otherwise show only when the next start fails.
-        wiring::platforms(&self.install.home, &new)?;
+        wiring::check_platforms(&self.install.home, &new, &self.off)?;
         self.proxy.configure(wiring::routing(&self.install.home, &new)?);
         log::configure(&new);
         let restart = "restart Rockpool for the change to [sandbox], [gateway] or a channel's connection";
@@ -151,6 +161,21 @@ impl Daemon {
         self.background.abort_all();
         self.supervisor.shutdown().await;
     }
+}
+
+/// The channels that can be built, and the mistake in each of the others. With none of the first, that is an error.
+fn platforms(home: &Home, config: &Config, reach: Reach) -> Result<(Channels, Vec<(String, anyhow::Error)>)> {
+    let (mut channels, mut mistakes) = (Channels::new(), Vec::new());
+    for name in config.channels.keys().filter(|_| reach == Reach::AllChannels) {
+        match wiring::platform(home, config, name) {
+            Ok(channel) => drop(channels.insert(name.clone(), channel)),
+            Err(mistake) => mistakes.push((name.clone(), mistake)),
+        }
+    }
+    if channels.is_empty() && !mistakes.is_empty() {
+        return Err(mistakes.remove(0).1);
+    }
+    Ok((channels, mistakes))
 }
 
 fn warn_of_yolo(settings: &Settings) {

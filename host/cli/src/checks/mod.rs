@@ -7,7 +7,7 @@ mod sandbox;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 pub use model::{provider, round_trip};
 use rockpool_supervisor::Home;
 pub use sandbox::{Walls, sandbox};
@@ -17,9 +17,8 @@ use crate::wiring;
 
 /// Asks the platform who we are. It takes no message from a running daemon.
 pub async fn channel(home: &Home, config: &Config, name: &str) -> Result<String> {
-    let channel = wiring::platforms(home, config)?.remove(name);
-    let channel = channel.with_context(|| format!("there is no [channels.{name}] in {}", config.path))?;
-    within(config, 45, "check the network and the channel's `base_url`", channel.check()).await
+    let channel = wiring::platform(home, config, name)?;
+    within(config, 45, "check the network and the channel's address", channel.check()).await
 }
 
 /// Sends a second of sound to the transcriber.

@@ -32,6 +32,6 @@ fn report(install: &Install) -> Result<()> {
 /// What a daemon would find wrong beyond what loading does.
 pub fn check(home: &Home, config: &Config) -> Result<()> {
     wiring::routing(home, config)?;
-    wiring::platforms(home, config)?;
+    wiring::check_platforms(home, config, &[])?;
     config.gateway.iter().try_for_each(|it| it.checked_address().map(drop))
 }

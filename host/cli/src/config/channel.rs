@@ -1,13 +1,14 @@
 //! The keys that every `[channels.NAME]` has, whatever its kind.
 
 use anyhow::Result;
-use rockpool_supervisor::ChannelSettings;
 use rockpool_supervisor::policy::AutonomyConfig;
+use rockpool_supervisor::{ChannelSettings, Home};
 use schemars::JsonSchema;
+use secrecy::SecretString;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::parse_section;
+use super::{expand, parse_section, take};
 use crate::wiring::SHARED_KEYS;
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,14 +31,37 @@ impl Default for Shared {
     }
 }
 
-/// Leaves the kind's own keys in `table`, and returns the kind.
-pub(super) fn take_shared(name: &str, table: &mut Table) -> Result<(String, ChannelSettings)> {
+/// A channel's kind and the keys that are that kind's own, or what is wrong with its table.
+pub type Platform = Result<(String, Table), String>;
+
+/// A mistake costs only this channel, which then has no owners. One in its policy is an error, since
+/// that also binds the tasks of its chats.
+pub(super) fn read(
+    home: &Home,
+    name: &str,
+    mut table: Table,
+    secrets: &mut Vec<SecretString>,
+) -> Result<(ChannelSettings, Platform)> {
+    let section = format!("channels.{name}");
+    let autonomy = autonomy(home, name, &table)?;
+    let expanded = expand::under(home, &section, &mut table, secrets);
     let shared = SHARED_KEYS.iter().filter_map(|key| table.remove_entry(*key)).collect();
-    let Shared { kind, owners, live_replies, autonomy } =
-        parse_section(&format!("channels.{name}"), &shared, &[])?;
-    let owners = owners.into_iter().map(|Owner(id)| id).collect();
-    let settings = ChannelSettings { owners, console: false, live_replies, autonomy };
-    Ok((kind.unwrap_or_else(|| name.into()), settings))
+    Ok(match expanded.and_then(|()| parse_section(&section, &shared, &[])) {
+        Ok(Shared { kind, owners, live_replies, autonomy }) => {
+            let owners = owners.into_iter().map(|Owner(id)| id).collect();
+            let settings = ChannelSettings { owners, console: false, live_replies, autonomy };
+            (settings, Ok((kind.unwrap_or_else(|| name.into()), table)))
+        }
+        Err(error) => (ChannelSettings { autonomy, ..Default::default() }, Err(format!("{error:#}"))),
+    })
+}
+
+/// Needs none of the channel's secrets.
+pub(super) fn autonomy(home: &Home, name: &str, table: &Table) -> Result<AutonomyConfig> {
+    let (section, mut table) = (format!("channels.{name}"), table.clone());
+    table.retain(|key, _| key == "autonomy");
+    expand::under(home, &section, &mut table, &mut Vec::new())?;
+    take(&mut table, &section, "autonomy")
 }
 
 #[derive(Deserialize)]

@@ -8,11 +8,18 @@ use toml::{Table, Value};
 
 use crate::secrets::SecretStore;
 
-/// Replaces every reference, and returns the values of the keys that hold secrets.
+/// Replaces every reference outside `[channels]`, and returns the values of the keys that hold secrets.
 pub(super) fn expand(home: &Home, table: &mut Table) -> Result<Vec<SecretString>> {
     let mut found = Vec::new();
-    table.iter_mut().try_for_each(|(key, value)| walk(home, key, value, &mut found))?;
+    let mut sections = table.iter_mut().filter(|(key, _)| *key != "channels");
+    sections.try_for_each(|(key, value)| walk(home, key, value, &mut found))?;
     Ok(found)
+}
+
+/// The same for the table at `path`. It goes on after an error, so that no secret goes unnoticed.
+pub(super) fn under(home: &Home, path: &str, table: &mut Table, found: &mut Vec<SecretString>) -> Result<()> {
+    let results = table.iter_mut().map(|(key, it)| walk(home, &format!("{path}.{key}"), it, found));
+    results.collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Whatever is under [groups] or [mcp] may.
@@ -26,9 +33,7 @@ pub fn holds_secret(path: &str) -> bool {
 
 fn walk(home: &Home, path: &str, value: &mut Value, found: &mut Vec<SecretString>) -> Result<()> {
     match value {
-        Value::Table(table) => {
-            table.iter_mut().try_for_each(|(key, it)| walk(home, &format!("{path}.{key}"), it, found))
-        }
+        Value::Table(table) => under(home, path, table, found),
         Value::Array(list) => list.iter_mut().try_for_each(|it| walk(home, path, it, found)),
         Value::String(text) => {
             let key = path.rsplit('.').next().unwrap_or_default();

@@ -65,8 +65,7 @@ pub struct Config {
     pub hardware: HardwareConfig,
     pub mqtt: MqttConfig,
     pub retention: RetentionConfig,
-    /// Each channel's kind, and the keys that are that kind's own.
-    pub channels: BTreeMap<String, (String, Table)>,
+    pub channels: BTreeMap<String, channel::Platform>,
     /// What a running daemon can't change.
     pub fixed_at_start: String,
 }
@@ -189,15 +188,15 @@ impl Config {
         let mut access =
             BTreeMap::from([(TERMINAL.into(), ChannelSettings { console: true, ..Default::default() })]);
         let mut platforms = BTreeMap::new();
-        for (name, mut table) in channels {
+        for (name, table) in channels {
             ensure!(
                 ![TERMINAL, rockpool_supervisor::editors::CHANNEL].contains(&name.as_str())
                     && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
                 "channels.{name}: choose another name, of letters, digits, - and _"
             );
-            let (kind, settings) = channel::take_shared(&name, &mut table)?;
+            let (settings, platform) = channel::read(home, &name, table, &mut secrets)?;
             access.insert(name.clone(), settings);
-            platforms.insert(name, (kind, table));
+            platforms.insert(name, platform);
         }
         groups.entry(GroupId::main()).or_default();
         check_chats(&groups, &platforms.keys().map(String::as_str).collect::<Vec<_>>())?;
@@ -290,11 +289,8 @@ pub fn section<T: DeserializeOwned>(home: &Home, name: &str) -> Result<T> {
 pub fn channel_autonomy(home: &Home) -> Result<BTreeMap<String, AutonomyConfig>> {
     let path = || home.config().display().to_string();
     let channels: BTreeMap<String, Table> = take(&mut read(home)?, "", "channels").with_context(path)?;
-    let parsed = channels.into_iter().map(|(name, mut table)| {
-        table.retain(|key, _| key == "autonomy");
-        expand::expand(home, &mut table)?;
-        take(&mut table, &format!("channels.{name}"), "autonomy").map(|autonomy| (name, autonomy))
-    });
+    let parsed =
+        channels.iter().map(|(name, table)| Ok((name.clone(), channel::autonomy(home, name, table)?)));
     parsed.collect::<Result<_>>().with_context(path)
 }
 

@@ -10,6 +10,7 @@ mod backup;
 mod browser;
 mod budgets;
 mod builds;
+mod channels;
 mod chat_commands;
 mod config;
 mod contract;

@@ -307,7 +307,7 @@ fn the_gateway_refuses_other_paths_and_big_bodies_and_drops_a_stalled_caller() {
 #[test]
 fn a_setup_that_cannot_work_is_refused_with_the_fix() {
     let mut world = Cloud::stopped().world;
-    assert!(world.fails(&["run"]).contains("[gateway]"));
+    assert!(world.fails(&["config", "check"]).contains("[gateway]"));
     world.configure("gateway", "bind = '0.0.0.0:0'");
     assert!(world.fails(&["run"]).contains("allow_public_bind"));
     world.configure("gateway", "bind = '127.0.0.1:0'");

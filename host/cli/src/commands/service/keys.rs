@@ -15,7 +15,7 @@ use crate::{setup, wiring};
 pub fn adopt(home: &Home) -> Result<Vec<String>> {
     let config = Config::load(home)?;
     wiring::routing(home, &config)?;
-    wiring::platforms(home, &config)?;
+    wiring::check_platforms(home, &config, &[])?;
     config::edit(home, |file| {
         let (mut all, mut keys, mut in_sandboxes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         let mut sort = |path: &str, text: &str| {
