@@ -1,0 +1,141 @@
+//! Slack's messages and button presses as ours.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use jiff::Timestamp;
+use rockpool_ipc::lock;
+use rockpool_ipc::text::prefix;
+use rockpool_supervisor::{Inbox, Incoming, Language, Place, approvals, menu};
+use serde_json::Value;
+
+use super::api::{Api, list, micros, text};
+use super::files;
+use super::names::{Cache, Names};
+
+const MAX_LOGGED_KINDS: usize = 100;
+
+/// The kinds of event that the log has named.
+pub type Skipped = Mutex<HashSet<String>>;
+
+pub struct Reader<'a> {
+    pub api: &'a Api,
+    inbox: &'a Inbox,
+    me: &'a str,
+    skipped: &'a Skipped,
+    cache: Cache,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(api: &'a Api, inbox: &'a Inbox, me: &'a str, skipped: &'a Skipped) -> Self {
+        Self { api, inbox, me, skipped, cache: Cache::default() }
+    }
+
+    /// A mention may come as both kinds. They get one id, so the second is dropped as a repeat.
+    pub async fn event(&self, event: &Value) -> Option<Incoming> {
+        let channel = text(&event["channel"]);
+        match (text(&event["type"]), text(&event["subtype"])) {
+            // Slack also changes a message by itself, as when it adds a link's preview.
+            ("message", "message_changed") if event["message"]["edited"].is_null() => None,
+            ("message", "message_changed") => self.message(channel, &event["message"]).await,
+            ("message" | "app_mention", _) => self.message(channel, event).await,
+            (other, _) => self.skip(other),
+        }
+    }
+
+    pub async fn message(&self, channel: &str, message: &Value) -> Option<Incoming> {
+        let (user, written) = (text(&message["user"]), text(&message["text"]));
+        if message["bot_id"].is_string() || [self.me, "USLACKBOT"].contains(&user) {
+            return None;
+        }
+        match text(&message["subtype"]) {
+            "" | "file_share" | "me_message" | "thread_broadcast" => {}
+            other => return self.skip(other),
+        }
+        let settings = self.inbox.settings();
+        let names = Names::new(self.api, &self.cache, (self.me, &settings.name));
+        let thread = message["thread_ts"].as_str().filter(|thread| message["ts"] != *thread);
+        let bare = self.bare(&names, channel, user, &message["ts"], thread).await?;
+
+        let shared = list(&message["attachments"]).iter().find(|it| it["is_share"] == true);
+        let quote = match (shared, thread) {
+            (Some(shared), _) => Some(text(&shared["text"]).to_owned()),
+            (None, Some(thread)) if self.inbox.is_registered(&bare.place.chat) => {
+                names.first_message(channel, thread).await
+            }
+            _ => None,
+        };
+        let mentioned = ['>', '|'].iter().any(|end| written.contains(&format!("<@{}{end}", self.me)));
+        Some(Incoming {
+            revision: micros(&message["edited"]["ts"]).unwrap_or_default(),
+            text: with_slash(names.readable(written).await, &settings.name),
+            quote: Some(names.readable(&quote.unwrap_or_default()).await).filter(|it| !it.is_empty()),
+            addressed: mentioned || message["parent_user_id"] == self.me,
+            attachments: list(&message["files"]).iter().filter_map(files::attachment).collect(),
+            ..bare
+        })
+    }
+
+    pub async fn press(&self, payload: &Value) -> Option<Incoming> {
+        let action = &payload["actions"][0];
+        if payload["type"] != "block_actions" || !approvals::is_answer(text(&action["value"])) {
+            return self.skip(text(&payload["type"]));
+        }
+        let names = Names::new(self.api, &self.cache, (self.me, ""));
+        let (channel, user) = (text(&payload["channel"]["id"]), text(&payload["user"]["id"]));
+        let thread = payload["container"]["thread_ts"].as_str();
+        let bare = self.bare(&names, channel, user, &action["action_ts"], thread).await?;
+        Some(Incoming { text: text(&action["value"]).into(), addressed: true, ..bare })
+    }
+
+    pub fn skip(&self, kind: &str) -> Option<Incoming> {
+        let (kind, mut skipped) = (prefix(kind, 60), lock(self.skipped));
+        if skipped.len() < MAX_LOGGED_KINDS && skipped.insert(kind.into()) {
+            tracing::info!("skipping Slack's events of the kind {kind:?}");
+        }
+        None
+    }
+
+    /// Who, where and when.
+    async fn bare(
+        &self,
+        names: &Names<'_>,
+        channel: &str,
+        user: &str,
+        ts: &Value,
+        thread: Option<&str>,
+    ) -> Option<Incoming> {
+        let sent_at = micros(ts).and_then(|time| Timestamp::from_microsecond(time).ok());
+        let Some(sent_at) = sent_at.filter(|_| !channel.is_empty() && !user.is_empty()) else {
+            return self.skip("incomplete message");
+        };
+        let private = channel.starts_with('D');
+        // Slack's own id for a private chat serves too, if that is what the config has.
+        let chat = if private && !self.inbox.is_registered(channel) { user } else { channel };
+        let sender_name = names.person(user).await;
+        Some(Incoming {
+            account: self.me.into(),
+            place: Place { chat: chat.into(), thread: thread.map(String::from) },
+            chat_title: if private { sender_name.clone() } else { names.channel(channel).await },
+            private,
+            sender: user.into(),
+            sender_name,
+            id: text(ts).into(),
+            sent_at,
+            ..Incoming::default()
+        })
+    }
+}
+
+/// Slack's client keeps what begins with a slash to itself, so `!stop` stands for `/stop`.
+fn with_slash(text: String, name: &str) -> String {
+    let Some((before, after)) = text.split_once('!') else { return text };
+    let word = after.split(char::is_whitespace).next().unwrap_or_default().to_lowercase();
+    let leads =
+        before.trim().is_empty() || before.trim().to_lowercase() == format!("@{}", name.to_lowercase());
+    let is_command = || {
+        ["pair", "register", "estop", "resume"].contains(&word.as_str())
+            || menu(Language::English).iter().any(|(command, _)| *command == word)
+    };
+    if leads && is_command() { format!("{before}/{after}") } else { text }
+}

@@ -1,0 +1,151 @@
+//! The Web API, and the addresses of files.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::{Path, Query, State as Given};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::rules::{self, text};
+use super::{APP_TOKEN, BOT, BOT_TOKEN, Fault, Shared, State};
+
+/// Slack may give fewer than were asked for.
+const PAGE: usize = 20;
+
+fn bears(headers: &HeaderMap, token: &str) -> bool {
+    headers.get("authorization").is_some_and(|given| *given == format!("Bearer {token}"))
+}
+
+pub(super) async fn call(
+    Given(shared): Given<Shared>,
+    Path(method): Path<String>,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
+    let form = Query::<BTreeMap<String, String>>::try_from_uri(&format!("/?{body}").parse().unwrap());
+    let arguments = json!(form.unwrap().0);
+    shared.change(|state| {
+        if state.offline {
+            return StatusCode::SERVICE_UNAVAILABLE.into_response();
+        }
+        state.calls.push((method.clone(), arguments.clone()));
+        let token = if method == "apps.connections.open" { APP_TOKEN } else { BOT_TOKEN };
+        let fault = state.faults.get_mut(&method).and_then(|faults| faults.pop_front());
+        let result = match fault {
+            Some(Fault::RateLimited) => {
+                return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]).into_response();
+            }
+            Some(Fault::Error(error)) => Err(error),
+            _ if !bears(&headers, token) => Err("invalid_auth"),
+            _ if headers["content-type"] != "application/x-www-form-urlencoded" => Err("invalid_post_type"),
+            _ => answer(state, &method, arguments)
+                .inspect_err(|error| state.violations.push(format!("{method}: {error}"))),
+        };
+        if matches!(fault, Some(Fault::AnswerLost)) {
+            return StatusCode::BAD_GATEWAY.into_response();
+        }
+        let ok = result.is_ok();
+        let mut answer = result.unwrap_or_else(|error| json!({ "error": error }));
+        answer["ok"] = ok.into();
+        ([("x-oauth-scopes", state.scopes.clone())], Json(answer)).into_response()
+    })
+}
+
+fn answer(state: &mut State, method: &str, mut given: Value) -> Result<Value, &'static str> {
+    for name in ["blocks", "files"] {
+        if let Some(encoded) = given[name].as_str() {
+            given[name] = serde_json::from_str(encoded).map_err(|_| "invalid_arguments")?;
+        }
+    }
+    if let Some(channel) = given.get("channel_id").cloned() {
+        given["channel"] = channel;
+    }
+    if given["channel"].as_str().is_some_and(|it| !it.starts_with(['C', 'D', 'G'])) {
+        return Err("channel_not_found");
+    }
+    let is_it = |it: &Value| it["channel"] == given["channel"] && it["ts"] == given["ts"];
+    let place = state.messages.iter().position(is_it).ok_or("message_not_found");
+    let here = state.messages.iter().filter(|it| it["channel"] == given["channel"]);
+    Ok(match method {
+        "auth.test" => json!({ "user_id": BOT, "user": "rockpool", "team": "Tide", "bot_id": "B1" }),
+        "apps.connections.open" => {
+            json!({ "url": format!("{}/link?ticket=1", state.url.replace("http", "ws")) })
+        }
+        "users.info" => {
+            let name = text(&given["user"]).trim_start_matches('U').to_lowercase();
+            json!({ "user": { "real_name": name, "profile": { "display_name": "" } } })
+        }
+        "conversations.info" => {
+            json!({ "channel": { "name": text(&given["channel"]).trim_start_matches('C').to_lowercase() } })
+        }
+        "conversations.open" => json!({ "channel": { "id": text(&given["users"]).replacen('U', "D", 1) } }),
+        "conversations.history" => {
+            page(here.rev().filter(|it| it["thread_ts"].is_null() || it["thread_ts"] == it["ts"]), &given)
+        }
+        "conversations.replies" => {
+            let is_reply =
+                |it: &Value| it["thread_ts"] == given["ts"] && text(&it["ts"]) > text(&given["oldest"]);
+            page(here.filter(|it| is_it(it) || is_reply(it)), &given)
+        }
+        "chat.postMessage" | "files.completeUploadExternal" => {
+            rules::check(method, &given)?;
+            (given["user"], given["bot_id"]) = (BOT.into(), "B1".into());
+            let message = state.record(given);
+            // An app hears its own messages.
+            state.envelope("events_api", json!({ "event": message }));
+            json!({ "ts": message["ts"] })
+        }
+        "chat.update" => {
+            rules::check(method, &given)?;
+            let message = &mut state.messages[place?];
+            (message["text"], message["blocks"]) = (given["text"].clone(), given["blocks"].clone());
+            json!({})
+        }
+        "chat.delete" => json!({ "ts": state.messages.remove(place?)["ts"] }),
+        "files.info" => json!({ "file": state.files.get(text(&given["file"])).ok_or("file_not_found")?.0 }),
+        "files.getUploadURLExternal" => {
+            let id = format!("F{}", state.files.len());
+            state.files.insert(id.clone(), (given, Vec::new()));
+            json!({ "upload_url": format!("{}/files/{id}", state.url), "file_id": id })
+        }
+        _ => return Err("unknown_method"),
+    })
+}
+
+fn page<'a>(messages: impl Iterator<Item = &'a Value>, given: &Value) -> Value {
+    let start: usize = text(&given["cursor"]).parse().unwrap_or_default();
+    let mut messages: Vec<_> = messages.skip(start).cloned().collect();
+    let next = if messages.len() > PAGE { (start + PAGE).to_string() } else { String::new() };
+    messages.truncate(PAGE);
+    for message in &mut messages {
+        message.as_object_mut().unwrap().remove("channel");
+    }
+    json!({ "messages": messages, "response_metadata": { "next_cursor": next } })
+}
+
+pub(super) async fn download(
+    Given(shared): Given<Shared>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Response {
+    if !bears(&headers, BOT_TOKEN) {
+        return StatusCode::FOUND.into_response();
+    }
+    let content = shared.read().files[&id].1.clone();
+    content.into_response()
+}
+
+pub(super) async fn upload(Given(shared): Given<Shared>, Path(id): Path<String>, body: Bytes) -> StatusCode {
+    shared.change(|state| {
+        let (about, content) = state.files.get_mut(&id).unwrap();
+        *content = body.to_vec();
+        if text(&about["length"]).parse() == Ok(body.len()) {
+            StatusCode::OK
+        } else {
+            StatusCode::BAD_REQUEST
+        }
+    })
+}

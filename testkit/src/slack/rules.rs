@@ -1,0 +1,53 @@
+//! What Slack refuses in a message, what it would do that we never want, and what it shows.
+
+use serde_json::Value;
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// `message` holds the call's arguments, with `blocks` parsed.
+pub fn check(method: &str, message: &Value) -> Result<(), &'static str> {
+    let require = |holds: bool, error| if holds { Ok(()) } else { Err(error) };
+    let (written, blocks) = (text(&message["text"]), list(&message["blocks"]));
+    let previews_off = message["unfurl_links"] == "false" && message["unfurl_media"] == "false";
+    require(!written.is_empty() || method.starts_with("files."), "no_text")?;
+    require(written.len() <= if method == "chat.update" { 4000 } else { 40_000 }, "msg_too_long")?;
+    require(!written.contains('<') && message["link_names"].is_null(), "would_mention")?;
+    require(written.is_empty() || message["parse"] == "none", "would_mention")?;
+    require(written.is_empty() || !blocks.is_empty() || message["mrkdwn"] == "false", "would_be_markup")?;
+    for block in blocks {
+        require(!list(&block["elements"]).is_empty(), "invalid_blocks")?;
+        for part in list(&block["elements"]) {
+            if block["type"] == "actions" {
+                let alike = list(&block["elements"]).iter().filter(|it| it["action_id"] == part["action_id"]);
+                let label = text(&part["text"]["text"]).chars().count();
+                require(alike.count() == 1 && (1..=75).contains(&label), "invalid_blocks")?;
+                continue;
+            }
+            require(block["type"] == "rich_text" && !list(&part["elements"]).is_empty(), "invalid_blocks")?;
+            for element in list(&part["elements"]) {
+                match text(&element["type"]) {
+                    "text" => require(!text(&element["text"]).is_empty(), "invalid_blocks")?,
+                    "link" => require(previews_off, "would_preview")?,
+                    _ => return Err("would_mention"),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn shown(message: &Value) -> String {
+    let line = |section: &Value| -> String {
+        list(&section["elements"]).iter().flat_map(|it| [text(&it["text"]), text(&it["url"])]).collect()
+    };
+    match message["blocks"][0]["elements"].as_array() {
+        Some(sections) => sections.iter().map(line).collect::<Vec<_>>().join("\n"),
+        None => text(&message["text"]).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"),
+    }
+}
