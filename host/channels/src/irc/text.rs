@@ -1,0 +1,113 @@
+//! What is said, on its way out and on its way in.
+
+use rockpool_ipc::text::prefix;
+use rockpool_supervisor::{Language, Outgoing, OutgoingKind, Part, SendError, menu};
+
+use super::names::{Casing, LONGEST_NICK, LONGEST_TARGET, in_nick};
+use crate::markdown::{Styled, render};
+
+const LONGEST_USER: usize = 12;
+const LONGEST_HOST: usize = 68;
+/// What is left of a line's 512 bytes as the server passes it on, whatever host it shows for us.
+const ROOM: usize = 512 - ":!@ PRIVMSG  :\r\n".len() - LONGEST_NICK - LONGEST_USER - LONGEST_HOST - LONGEST_TARGET;
+
+/// A part is one line of plain text. Its markup is that line with `!` before commands, for use in a notice.
+pub fn parts(markdown: &str) -> Vec<Part> {
+    // A block quotes something exactly, such as the action that an owner is asked to approve.
+    let exact = markdown.contains("```");
+    let whole = render(markdown).text;
+    let lines = whole.split(['\r', '\n']).map(|line| Styled { text: printable(line), spans: Vec::new() });
+    let part = |Styled { text, .. }| {
+        let respelled = || text.split(' ').map(|word| respell(word, '/', '!')).collect::<Vec<_>>().join(" ");
+        Part { markup: (!exact).then(respelled).filter(|it| *it != text), text }
+    };
+    lines.flat_map(|line| line.split(ROOM, char::len_utf8)).map(part).collect()
+}
+
+pub fn line(outgoing: &Outgoing) -> Result<String, SendError> {
+    if outgoing.file.is_some() {
+        return Err(SendError::Refused("IRC carries no files; send the text instead".into()));
+    }
+    let Part { text, markup } = &outgoing.part;
+    let text = markup.as_ref().filter(|_| outgoing.kind == OutgoingKind::Notice).unwrap_or(text);
+    // Markdown that renders as nothing comes here as it was written.
+    let text = printable(text);
+    if text.trim().is_empty() {
+        return Err(SendError::Refused("it holds nothing that IRC can show".into()));
+    }
+    Ok(prefix(&text, ROOM).into())
+}
+
+/// Control characters are how a line ends, and how CTCP begins. One is shown, since an approval must hide nothing.
+fn printable(text: &str) -> String {
+    text.replace('\t', "    ").replace(['\r', '\n'], " ").replace(char::is_control, "\u{fffd}")
+}
+
+/// Without colours and other formatting.
+pub fn readable(text: &str) -> String {
+    fn after_number(text: &str) -> Option<&str> {
+        let digit = |c: char| c.is_ascii_digit();
+        text.strip_prefix(digit).map(|rest| rest.strip_prefix(digit).unwrap_or(rest))
+    }
+    let mut pieces = text.split('\x03');
+    let first = pieces.next();
+    let coloured = pieces.map(|piece| match after_number(piece) {
+        Some(rest) => rest.strip_prefix(',').and_then(after_number).unwrap_or(rest),
+        None => piece,
+    });
+    first.into_iter().chain(coloured).flat_map(str::chars).filter(|c| *c == '\t' || !c.is_control()).collect()
+}
+
+/// What the supervisor is to read, and whether it names `us`. Nothing for CTCP other than `/me`.
+pub fn heard(raw: &str, from: &str, us: &str, casing: Casing) -> Option<(String, bool)> {
+    let text = match raw.strip_prefix('\x01') {
+        Some(ctcp) => format!("* {from} {}", readable(ctcp.strip_prefix("ACTION ")?)),
+        None => readable(raw),
+    };
+    let addressed = text.split(|c| !in_nick(c)).any(|word| casing.same(word, us));
+    let (name, rest) = text.split_at(text.find(|c| !in_nick(c)).unwrap_or_default());
+    // "rocky: hello" and "rocky !new" are calls, but "rocky is slow" needs its first word.
+    let call = rest.strip_prefix([':', ',']).or(rest.starts_with(" !").then_some(rest)).map(str::trim);
+    let call = call.filter(|it| !it.is_empty() && casing.same(name, us));
+    Some((respell(call.unwrap_or(&text), '!', '/'), addressed))
+}
+
+/// Swaps the sign before one of the host's commands, if the text begins with one. Clients keep `/` for their own.
+fn respell(text: &str, from: char, to: char) -> String {
+    let is_command = |rest: &&str| {
+        let word = rest.split(' ').next().unwrap_or_default().trim_end_matches(['.', ',', ':']).to_lowercase();
+        ["pair", "register", "estop", "resume"].contains(&word.as_str())
+            || menu(Language::English).iter().any(|(name, _)| *name == word)
+    };
+    text.trim_start().strip_prefix(from).filter(is_command).map_or(text.into(), |rest| format!("{to}{rest}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_heard_is_clean_and_knows_whom_it_calls() {
+        for (raw, text, addressed) in [
+            ("ROCKY: !Status", "/Status", true),
+            ("rocky !new", "/new", true),
+            ("rocky, ab3k9x approve", "ab3k9x approve", true),
+            ("rocky is slow", "rocky is slow", true),
+            ("rocky:", "rocky:", true),
+            ("rocky_ and rockyroad", "rocky_ and rockyroad", false),
+            ("!weather", "!weather", false),
+            ("\x0304,01red\x03, \x02bold\x0f \x03123", "red, bold 3", false),
+            ("\x01ACTION pokes rocky\x01", "* ann pokes rocky", true),
+        ] {
+            assert_eq!(heard(raw, "ann", "Rocky", Casing::Ascii), Some((text.into(), addressed)), "{raw:?}");
+        }
+        assert_eq!(heard("\x01VERSION\x01", "ann", "Rocky", Casing::Ascii), None);
+    }
+
+    #[test]
+    fn only_commands_outside_quoted_actions_are_respelled() {
+        let markup = |markdown| parts(markdown).remove(0).markup;
+        assert_eq!(markup("Send /resume. See /etc or /new/x").unwrap(), "Send !resume. See /etc or /new/x");
+        assert_eq!(markup("```\nrm -r /new\n```"), None);
+    }
+}
