@@ -50,7 +50,9 @@ impl State {
                 client.negotiating = false;
                 Vec::new()
             }
-            ["AUTHENTICATE", "PLAIN"] if client.caps.contains(&"sasl".into()) => vec!["AUTHENTICATE +".into()],
+            ["AUTHENTICATE", "PLAIN"] if client.caps.contains(&"sasl".into()) => {
+                vec!["AUTHENTICATE +".into()]
+            }
             ["AUTHENTICATE", chunk] if client.caps.contains(&"sasl".into()) && chunk.len() <= 400 => {
                 client.sasl += if chunk == "+" { "" } else { chunk };
                 match STANDARD.decode(&client.sasl) {
@@ -109,7 +111,8 @@ impl State {
                 if format!("{source} {verb} {target} :{text}\r\n").len() > 512 {
                     self.violations.push(format!("too long to pass on: {text}"));
                 }
-                let known = client.channels.contains(&fold(target)) || self.people.contains_key(&fold(target));
+                let known =
+                    client.channels.contains(&fold(target)) || self.people.contains_key(&fold(target));
                 let fault = self.faults.pop_front();
                 let refusal = match fault {
                     Some(Fault::Refuse(code)) => code,
@@ -138,7 +141,8 @@ impl Client {
             return Vec::new();
         }
         self.welcomed = true;
-        let lines = [("001", ":Welcome"), ("005", "CASEMAPPING=rfc1459 BOT=B :are supported"), ("422", ":No MOTD")];
+        let lines =
+            [("001", ":Welcome"), ("005", "CASEMAPPING=rfc1459 BOT=B :are supported"), ("422", ":No MOTD")];
         lines.map(|(code, rest)| format!(":irc.test {code} {} {rest}", self.nick)).into()
     }
 }

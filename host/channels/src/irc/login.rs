@@ -54,8 +54,9 @@ impl Login {
     async fn register(&self, link: &mut Link) -> Result<Welcome> {
         let mut welcome = Welcome { nick: self.nick.clone(), ..Welcome::default() };
         let (mut asked, mut digits, mut logged_in) = (Vec::new(), 1..=9, false);
-        let no_sasl =
-            || Refused("the IRC server offers no SASL login; remove `password`, or use another server".into());
+        let no_sasl = || {
+            Refused("the IRC server offers no SASL login; remove `password`, or use another server".into())
+        };
         for line in ["CAP LS 302", &format!("NICK {}", self.nick), "USER rockpool 0 * :Rockpool"] {
             link.write(line).await?;
         }
@@ -66,7 +67,8 @@ impl Login {
                 Command::CAP(_, CapSubCommand::LS, first, more) => {
                     let offered = more.as_ref().or(first.as_ref()).map_or("", String::as_str);
                     let sasl = self.password.as_ref().map(|_| "sasl");
-                    let offered = |name: &&str| offered.split(' ').any(|it| it.split('=').next() == Some(*name));
+                    let offered =
+                        |name: &&str| offered.split(' ').any(|it| it.split('=').next() == Some(*name));
                     asked.extend(WANTED.into_iter().chain(sasl).filter(offered));
                     // Only the list's last line has no `*` before it.
                     if more.is_none() {
@@ -79,7 +81,8 @@ impl Login {
                     let granted = *answer == CapSubCommand::ACK;
                     ensure!(granted || self.password.is_none(), no_sasl());
                     welcome.tags_accounts = granted && asked.contains(&"account-tag");
-                    link.write(if self.password.is_some() { "AUTHENTICATE PLAIN" } else { "CAP END" }).await?;
+                    link.write(if self.password.is_some() { "AUTHENTICATE PLAIN" } else { "CAP END" })
+                        .await?;
                 }
                 Command::AUTHENTICATE(_) => self.authenticate(link).await?,
                 Command::Response(irc_proto::Response::RPL_WELCOME, words) => {

@@ -95,7 +95,8 @@ mod tests {
 
     #[test]
     fn each_mapping_folds_its_own_characters() {
-        let folded = ["ascii", "strict-rfc1459", "rfc1459", "rfc8265"].map(|it| Casing::named(it).fold("A[\\]^_É"));
+        let folded =
+            ["ascii", "strict-rfc1459", "rfc1459", "rfc8265"].map(|it| Casing::named(it).fold("A[\\]^_É"));
         assert_eq!(folded, ["a[\\]^_É", "a{|}^_É", "a{|}~_É", "a[\\]^_É"]);
     }
 }

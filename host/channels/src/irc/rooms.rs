@@ -30,7 +30,8 @@ impl Session<'_> {
         self.check_ids(&listed);
         let channels = listed.chats.iter().filter(|it| is_channel(it));
         let wanted: BTreeSet<_> = channels.map(|it| self.us.casing.fold(it)).collect();
-        let dropped: Vec<_> = self.rooms.registered.extract_if(.., |name, _| !wanted.contains(name)).collect();
+        let dropped: Vec<_> =
+            self.rooms.registered.extract_if(.., |name, _| !wanted.contains(name)).collect();
         for (name, _) in dropped {
             self.inbox.warn(&name, None);
             if self.is_inside(&name) {
@@ -49,7 +50,8 @@ impl Session<'_> {
             self.pace().await?;
             let replies = self.ask(&format!("JOIN {name}")).await?;
             if !self.is_inside(&name) {
-                let cause = replies.iter().find(|it| it.is_error()).map_or("no answer".into(), Numeric::cause);
+                let cause =
+                    replies.iter().find(|it| it.is_error()).map_or("no answer".into(), Numeric::cause);
                 self.shut_out(&name, &format!("cannot join {name}: {cause}"));
             }
         }
@@ -101,7 +103,8 @@ impl Session<'_> {
         match self.rooms.registered.get_mut(name) {
             Some(next_try) => {
                 *next_try = Instant::now() + JOIN_AGAIN;
-                self.inbox.warn(name, Some(format!("{cause}; invite it, or take the channel out of `chats`")));
+                self.inbox
+                    .warn(name, Some(format!("{cause}; invite it, or take the channel out of `chats`")));
             }
             None => tracing::warn!("{cause}"),
         }

@@ -200,13 +200,16 @@ impl<'a> Session<'a> {
 
     fn report_nick(&self) {
         let (wanted, nick) = (&self.irc.login.nick, &self.us.nick);
-        let problem = format!("the nick {wanted} is not free, so the assistant is {nick}; wait, or change `nick`");
+        let problem =
+            format!("the nick {wanted} is not free, so the assistant is {nick}; wait, or change `nick`");
         self.inbox.warn("nick", self.lacks_nick().then_some(problem));
     }
 
     /// Holds back sends to this chat for a while.
     pub fn cannot_reach(&self, chat: &str) {
-        self.irc.online.send_if_modified(|it| it.as_mut().is_some_and(|it| it.out_of_reach.insert(chat.into())));
+        self.irc
+            .online
+            .send_if_modified(|it| it.as_mut().is_some_and(|it| it.out_of_reach.insert(chat.into())));
     }
 
     pub fn may_reach(&self, chat: &str) {

@@ -33,7 +33,9 @@ impl Session<'_> {
         let result = match replies.iter().find(|it| it.is_error()) {
             None => Ok(()),
             // Someone who has just left may come back.
-            Some(it) if it.means_slow_down() || it.code == 401 && !is_channel(&chat) => Err(later(it.cause())),
+            Some(it) if it.means_slow_down() || it.code == 401 && !is_channel(&chat) => {
+                Err(later(it.cause()))
+            }
             Some(it) => Err(SendError::Refused(format!("the IRC server refused it: {}", it.cause()))),
         };
         outcome.send_modify(|it| *it = result);

@@ -9,7 +9,8 @@ use crate::markdown::{Styled, render};
 const LONGEST_USER: usize = 12;
 const LONGEST_HOST: usize = 68;
 /// What is left of a line's 512 bytes as the server passes it on, whatever host it shows for us.
-const ROOM: usize = 512 - ":!@ PRIVMSG  :\r\n".len() - LONGEST_NICK - LONGEST_USER - LONGEST_HOST - LONGEST_TARGET;
+const ROOM: usize =
+    512 - ":!@ PRIVMSG  :\r\n".len() - LONGEST_NICK - LONGEST_USER - LONGEST_HOST - LONGEST_TARGET;
 
 /// A part is one line of plain text. Its markup is that line with `!` before commands, for use in a notice.
 pub fn parts(markdown: &str) -> Vec<Part> {
@@ -75,7 +76,8 @@ pub fn heard(raw: &str, from: &str, us: &str, casing: Casing) -> Option<(String,
 /// Swaps the sign before one of the host's commands, if the text begins with one. Clients keep `/` for their own.
 fn respell(text: &str, from: char, to: char) -> String {
     let is_command = |rest: &&str| {
-        let word = rest.split(' ').next().unwrap_or_default().trim_end_matches(['.', ',', ':']).to_lowercase();
+        let word =
+            rest.split(' ').next().unwrap_or_default().trim_end_matches(['.', ',', ':']).to_lowercase();
         ["pair", "register", "estop", "resume"].contains(&word.as_str())
             || menu(Language::English).iter().any(|(name, _)| *name == word)
     };
