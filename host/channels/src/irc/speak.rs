@@ -36,7 +36,7 @@ impl Session<'_> {
             Some(it) if it.means_slow_down() || it.code == 401 && !is_channel(&chat) => {
                 Err(later(it.cause()))
             }
-            Some(it) => Err(SendError::Refused(format!("the IRC server refused it: {}", it.cause()))),
+            Some(it) => Err(SendError::Refused(it.cause())),
         };
         outcome.send_modify(|it| *it = result);
         Ok(())

@@ -110,9 +110,7 @@ impl Platform for Network {
     /// An approval prompt takes several lines, and is counted by the last, which holds the token.
     fn texts(&self) -> Vec<String> {
         let mut texts = self.irc.texts("liv");
-        texts.retain(|line| {
-            !line.contains("wants to run") && !line.contains("runs.txt") || line.contains(" approve")
-        });
+        texts.retain(|line| !line.contains("wants to run") && !line.starts_with(['{', ' ', '}']));
         texts
     }
 
@@ -161,7 +159,7 @@ fn the_agents_text_stays_text_and_fits_in_bytes() {
     let long = "tiếng👨‍👩‍👧".repeat(60);
     network
         .model
-        .will([Reply::text(format!("**a**\r\nQUIT :b&#13;JOIN #c\n\n\x01DCC SEND d\x01\n\n/new\n\n{long}"))]);
+        .will([Reply::text(format!("**a**\r\nQUIT :b\rJOIN #c\n\n\x01DCC SEND d\x01\n\n/new\n\n{long}"))]);
     network.irc.say("gus", "#family", "rocky: go");
     network.settle();
 
@@ -192,6 +190,7 @@ fn lines_after_a_burst_wait_for_their_turn() {
 fn a_refused_line_a_file_and_a_line_in_doubt_are_each_called_that() {
     let mut network = Network::start();
     network.write("groups/family/a.txt", "a");
+    network.irc.say("liv", "#family", "this shows which nick the owner has");
     network.irc.fail(Fault::Refuse(404));
     network.irc.say("gus", "#family", "rocky: one");
     network.settle();
@@ -278,6 +277,14 @@ fn a_silent_server_is_given_up_on() {
     let network = Network::running(Irc::MODERN, &[("channels.irc", "timeout_seconds = 1")]);
     network.irc.fall_silent();
     network.wait_for_log("stopped answering");
+    network.irc.wait_for("JOIN #family", 2);
+}
+
+#[test]
+fn an_endless_line_ends_the_connection() {
+    let network = Network::start();
+    network.irc.raw("x".repeat(9000));
+    network.wait_for_log("over 8703 bytes");
     network.irc.wait_for("JOIN #family", 2);
 }
 

@@ -77,6 +77,19 @@ fn a_private_reply_waits_for_its_account_and_never_goes_to_who_took_the_nick() {
 }
 
 #[test]
+fn a_private_reply_follows_a_change_of_nick() {
+    let (network, gate) = (Network::running(Irc::MODERN, &[]), Gate::default());
+    network.model.will([Reply::text("private").held(&gate)]);
+    network.irc.say("liv", "rocky", "tell me");
+    network.irc.act("liv", "NICK :away");
+    network.irc.arrive("away", Some("olive"));
+    network.irc.arrive("liv", None);
+    network.irc.sync();
+    gate.open();
+    assert_eq!(network.irc.wait_for_texts("away", 1), ["private"]);
+}
+
+#[test]
 fn ids_in_the_config_match_in_the_servers_case_mapping() {
     let network = Network::running(
         Irc::MODERN,
