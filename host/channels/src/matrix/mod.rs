@@ -1,33 +1,167 @@
-//! Matrix.
+//! Matrix, as an ordinary account that long-polls its homeserver. It does no end-to-end encryption.
+//!
+//! A chat is a room's id, or a user's id for the private room with that user.
+
+mod api;
+mod event;
+mod html;
+mod invitations;
+mod media;
+mod private;
+mod send;
+mod sync;
+mod timeline;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use rockpool_supervisor::{Activity, Channel, Inbox, Outgoing, Part, Place, SendError};
+use bytes::Bytes;
+use rockpool_ipc::lock;
+use rockpool_supervisor::{
+    Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
+};
 use schemars::JsonSchema;
+use secrecy::SecretString;
 use serde::Deserialize;
+use tokio::sync::SetOnce;
+
+use crate::net::Backoff;
+use crate::typing::Typing;
+use api::Api;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Config {}
+pub struct Config {
+    /// The address of the homeserver's client API, such as `https://matrix.example.org`.
+    pub homeserver: String,
+    /// The access token of an account that only the assistant uses.
+    #[schemars(with = "String")]
+    pub access_token: SecretString,
+}
 
-pub enum Matrix {}
+pub struct Matrix {
+    api: Arc<Api>,
+    session: SetOnce<Arc<Session>>,
+    typing: Typing,
+}
+
+/// What there is once the homeserver has said whose the token is.
+struct Session {
+    api: Arc<Api>,
+    inbox: Inbox,
+    me: String,
+    /// Held while a private room is chosen, so that nobody gets two.
+    opening: tokio::sync::Mutex<()>,
+    /// The chats that show us typing.
+    typing_in: Mutex<HashSet<String>>,
+    /// The kinds of event that have been logged as skipped.
+    skipped: Mutex<HashSet<String>>,
+}
+
+impl Session {
+    /// Keys have the format's version and the account, as another account has other rooms and positions.
+    fn kept(&self, key: &str) -> Result<Option<String>, SendError> {
+        self.inbox.kept(&format!("1 {} {key}", self.me)).map_err(later)
+    }
+
+    fn keep(&self, key: &str, value: &str) -> Result<(), SendError> {
+        self.inbox.keep(&format!("1 {} {key}", self.me), value).map_err(later)
+    }
+
+    fn owners(&self) -> Vec<String> {
+        let settings = self.inbox.settings();
+        settings.channels.get(self.inbox.channel()).map(|it| it.owners.clone()).unwrap_or_default()
+    }
+}
+
+fn later(error: anyhow::Error) -> SendError {
+    SendError::Later { cause: format!("{error:#}"), wait: None }
+}
 
 impl Matrix {
-    pub fn new(_: &Config) -> anyhow::Result<Self> {
-        anyhow::bail!("this channel is not built yet")
+    /// Checks the settings, and does no I/O.
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        Ok(Self { api: Arc::new(Api::new(config)?), session: SetOnce::new(), typing: Typing::default() })
     }
 }
 
 #[async_trait]
 impl Channel for Matrix {
-    async fn receive(&self, _: Inbox) {}
-
-    fn split(&self, _: &str) -> Vec<Part> {
-        match *self {}
+    async fn receive(&self, inbox: Inbox) {
+        let mut backoff = Backoff::new();
+        let me = loop {
+            match self.api.whoami().await {
+                Ok(me) => break me,
+                Err(failure) => sync::rest(&mut backoff, &inbox, failure).await,
+            }
+        };
+        let session = Arc::new(Session {
+            api: self.api.clone(),
+            inbox,
+            me,
+            opening: tokio::sync::Mutex::default(),
+            typing_in: Mutex::default(),
+            skipped: Mutex::default(),
+        });
+        self.session.set(session.clone()).ok();
+        sync::run(&session, backoff).await;
     }
 
-    async fn send(&self, _: &Outgoing) -> Result<String, SendError> {
-        match *self {}
+    async fn check(&self) -> anyhow::Result<String> {
+        Ok(format!("the homeserver knows the account as {}", self.api.whoami().await?))
     }
 
-    fn show(&self, _: &Place, _: &Activity) {}
+    fn split(&self, markdown: &str) -> Vec<Part> {
+        html::parts(markdown)
+    }
+
+    async fn ready(&self, _chat: &str) {
+        self.session.wait().await;
+    }
+
+    async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError> {
+        self.session.wait().await.send(outgoing).await
+    }
+
+    fn drops_repeats(&self) -> bool {
+        true
+    }
+
+    /// An edit is an event like any other, and Synapse by default takes one every five seconds.
+    fn edit_pace(&self, _chat: &str) -> Option<Duration> {
+        Some(Duration::from_secs(6))
+    }
+
+    async fn edit(&self, id: &str, outgoing: &Outgoing) -> Result<(), SendError> {
+        self.session.wait().await.edit(id, outgoing).await
+    }
+
+    async fn delete(&self, place: &Place, id: &str) -> Result<(), SendError> {
+        self.session.wait().await.redact(&place.chat, id).await
+    }
+
+    async fn fetch(&self, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
+        media::download(&self.api, attachment, max_bytes).await
+    }
+
+    fn show(&self, place: &Place, activity: &Activity) {
+        let Some(session) = self.session.get() else { return };
+        let typist = session.clone();
+        self.typing.follow(place, activity, send::TYPING_PACE, move |place| {
+            let typist = typist.clone();
+            lock(&typist.typing_in).insert(place.chat.clone());
+            async move { typist.show_typing(&place.chat, true).await }
+        });
+        // A message does not end it, as it does on other platforms.
+        if *activity == Activity::Ended && lock(&session.typing_in).remove(&place.chat) {
+            let (session, chat) = (session.clone(), place.chat.clone());
+            tokio::spawn(async move { session.show_typing(&chat, false).await.ok() });
+        }
+    }
+
+    fn private_chat(&self, owner: &str) -> Option<String> {
+        private::is_user(owner).then(|| owner.to_owned())
+    }
 }

@@ -1,0 +1,209 @@
+//! From a room's event to a message for the inbox.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use rockpool_supervisor::{Incoming, Language, Place, SendError, menu};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::send::AUTOMATED;
+use super::{Session, media};
+
+/// How many of a message's mentions are looked up, to be shown by name.
+const MAX_NAMED: usize = 10;
+
+#[derive(Deserialize)]
+pub struct Event {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub sender: String,
+    pub state_key: Option<String>,
+    event_id: String,
+    origin_server_ts: i64,
+    content: Value,
+    #[serde(default)]
+    unsigned: Value,
+}
+
+impl Event {
+    /// A change of name or picture is also written as a join.
+    pub fn is_joining_of(&self, user: &str) -> bool {
+        self.kind == "m.room.member"
+            && self.state_key.as_deref() == Some(user)
+            && self.content["membership"] == "join"
+            && self.unsigned["prev_content"]["membership"] != "join"
+    }
+}
+
+/// Reads one room's share of one poll, and asks for each name once.
+pub struct Reader<'a> {
+    session: &'a Session,
+    pub room: &'a str,
+    state: HashMap<(&'static str, String), Value>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(session: &'a Session, room: &'a str) -> Self {
+        Self { session, room, state: HashMap::new() }
+    }
+
+    pub async fn message(&mut self, event: &Event) -> Result<Option<Incoming>, SendError> {
+        let (session, relation) = (self.session, &event.content["m.relates_to"]);
+        let is_edit = relation["rel_type"] == "m.replace";
+        let content = if is_edit { &event.content["m.new_content"] } else { &event.content };
+        // Bots mark what they say in one of these ways.
+        if content["msgtype"] == "m.notice" || content[AUTOMATED] == true {
+            return Ok(None);
+        }
+        let kind = content["msgtype"].as_str().unwrap_or(&event.kind);
+        let Some(text) = words(kind, content) else {
+            session.skip(kind);
+            return Ok(None);
+        };
+        let original = if is_edit { self.event(&relation["event_id"]).await? } else { None };
+        // The homeserver passes on an edit of someone else's message, and leaves it to us to ignore.
+        if is_edit && original.as_ref().is_none_or(|it| it.sender != event.sender) {
+            session.skip("edit of no message by its sender");
+            return Ok(None);
+        }
+        let original = original.as_ref().unwrap_or(event);
+        let relation = &original.content["m.relates_to"];
+        let thread = relation["event_id"].as_str().filter(|_| relation["rel_type"] == "m.thread");
+        // Every message in a thread poses as a reply, for clients that have no threads.
+        let answered = match relation["is_falling_back"].as_bool() {
+            Some(true) => None,
+            _ => self.event(&relation["m.in_reply_to"]["event_id"]).await?,
+        };
+        let called = mentions(content, &text, &session.me);
+        let private = session.is_private(self.room, &event.sender).await?;
+        let sender_name = self.name(&event.sender).await?;
+        let title =
+            if private { Some(sender_name.clone()) } else { self.state("m.room.name", "", "name").await? };
+        let files = [Some(content), answered.as_ref().map(|it| &it.content)];
+        Ok(Some(Incoming {
+            account: session.me.clone(),
+            place: Place {
+                chat: if private { event.sender.clone() } else { self.room.into() },
+                thread: thread.map(String::from),
+            },
+            chat_title: title.unwrap_or_default(),
+            private,
+            sender: event.sender.clone(),
+            sender_name,
+            id: original.event_id.clone(),
+            revision: if is_edit { event.origin_server_ts.max(1) } else { 0 },
+            sent_at: Timestamp::from_millisecond(event.origin_server_ts).unwrap_or_else(|_| Timestamp::now()),
+            text: self.readable(text, content, called).await?,
+            quote: answered.as_ref().and_then(quote),
+            addressed: called || answered.as_ref().is_some_and(|it| it.sender == session.me),
+            attachments: files.into_iter().flatten().filter_map(media::attachment).collect(),
+        }))
+    }
+
+    /// Puts names for ids, and the forms that the supervisor knows for a leading mention and a command.
+    async fn readable(&mut self, text: String, content: &Value, called: bool) -> Result<String, SendError> {
+        let session = self.session;
+        let (me, us) = (&session.me, format!("@{}", session.inbox.settings().name));
+        let mut after_call = None;
+        if called {
+            let shown = self.name(me).await?;
+            let forms =
+                [format!("[{shown}](https://matrix.to/#/{me})"), me.clone(), format!("@{shown}"), shown];
+            after_call =
+                forms.iter().find_map(|form| text.strip_prefix(form.as_str())?.strip_prefix([':', ',', ' ']));
+        }
+        let mut text = match after_call {
+            Some(rest) => format!("{us} {}", with_slash(rest.trim_start())),
+            None => with_slash(&text),
+        };
+        for user in
+            mentioned(content).filter(|user| user.starts_with('@')).take(MAX_NAMED).collect::<Vec<_>>()
+        {
+            if text.contains(user) {
+                let name = if user == me { us.clone() } else { format!("@{}", self.name(user).await?) };
+                text = text.replacen(user, &name, 1);
+            }
+        }
+        Ok(text)
+    }
+
+    async fn name(&mut self, user: &str) -> Result<String, SendError> {
+        Ok(self.state("m.room.member", user, "displayname").await?.unwrap_or_else(|| user.into()))
+    }
+
+    async fn state(
+        &mut self,
+        kind: &'static str,
+        key: &str,
+        field: &str,
+    ) -> Result<Option<String>, SendError> {
+        let entry = (kind, key.to_owned());
+        if !self.state.contains_key(&entry) {
+            let content = self.session.api.look_up(&["rooms", self.room, "state", kind, key]).await?;
+            self.state.insert(entry.clone(), content);
+        }
+        let value = self.state.get(&entry).and_then(|content| content[field].as_str());
+        Ok(value.filter(|it| !it.trim().is_empty()).map(String::from))
+    }
+
+    async fn event(&self, id: &Value) -> Result<Option<Event>, SendError> {
+        let Some(id) = id.as_str().filter(|id| id.len() <= 255) else { return Ok(None) };
+        Ok(serde_json::from_value(self.session.api.look_up(&["rooms", self.room, "event", id]).await?).ok())
+    }
+}
+
+/// `None` for a kind that we don't read, and for a message that has been removed.
+fn words(kind: &str, content: &Value) -> Option<String> {
+    let mut body = content["body"].as_str()?;
+    // Older clients begin a reply with a copy of what it answers.
+    if content["m.relates_to"]["m.in_reply_to"].is_object()
+        && (body.starts_with("> <") || body.starts_with("> * <"))
+    {
+        body = body.split_once("\n\n").map_or(body, |(_, own)| own);
+    }
+    Some(match kind {
+        "m.text" | "m.notice" => body.into(),
+        "m.emote" => format!("* {body}"),
+        "m.sticker" => format!("[sticker {body}]"),
+        "m.location" => "[location, not shown]".into(),
+        // The body is a caption only if the file's name is given apart from it.
+        "m.image" | "m.file" | "m.audio" | "m.video" => {
+            content["filename"].as_str().filter(|name| *name != body).map_or("", |_| body).into()
+        }
+        _ => return None,
+    })
+}
+
+/// As it reads now: a live reply's first form is only a draft.
+fn quote(event: &Event) -> Option<String> {
+    let edit = &event.unsigned["m.relations"]["m.replace"]["content"]["m.new_content"];
+    let content = if edit.is_object() { edit } else { &event.content };
+    words(content["msgtype"].as_str()?, content).filter(|text| !text.is_empty())
+}
+
+fn mentioned(content: &Value) -> impl Iterator<Item = &str> {
+    content["m.mentions"]["user_ids"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// Older clients list no mentions, and only link to the user. An id may also be typed out.
+fn mentions(content: &Value, text: &str, me: &str) -> bool {
+    let html = content["formatted_body"].as_str().filter(|_| content["m.mentions"].is_null()).unwrap_or("");
+    let mut words = text.split_whitespace();
+    mentioned(content).any(|user| user == me)
+        || html.replace("%40", "@").replace("%3A", ":").contains(&format!("matrix.to/#/{me}\""))
+        || words.any(|word| word.trim_end_matches([':', ',', '.', '!', '?']) == me)
+}
+
+/// Clients keep a leading slash for their own commands, so ours may begin with `!`.
+fn with_slash(text: &str) -> String {
+    let is_command = |rest: &&str| {
+        let word = rest.split(char::is_whitespace).next().unwrap_or_default().to_lowercase();
+        ["pair", "register", "estop", "resume"].contains(&word.as_str())
+            || menu(Language::English).into_iter().any(|(name, _)| name == word)
+    };
+    text.trim_start()
+        .strip_prefix('!')
+        .filter(is_command)
+        .map_or_else(|| text.into(), |rest| format!("/{rest}"))
+}

@@ -1,0 +1,85 @@
+//! Files, through the homeserver's media repository.
+
+use bytes::Bytes;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::{Method, RequestBuilder};
+use rockpool_supervisor::{Attachment, FetchError, OutgoingFile, SendError};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::Api;
+use crate::net::FILE_DEADLINE;
+
+pub fn attachment(content: &Value) -> Option<Attachment> {
+    Some(Attachment {
+        handle: content["url"].as_str()?.into(),
+        voice: content["org.matrix.msc3245.voice"].is_object(),
+        name: content["filename"].as_str().or(content["body"].as_str()).map(String::from),
+        media_type: content["info"]["mimetype"].as_str().map(String::from),
+        size: content["info"]["size"].as_u64(),
+    })
+}
+
+pub async fn download(api: &Api, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
+    let failed = |failure: SendError| FetchError::Failed(failure.to_string());
+    let patient = |request: RequestBuilder| request.timeout(FILE_DEADLINE);
+    let Some((server, id)) = attachment.handle.strip_prefix("mxc://").and_then(|it| it.split_once('/'))
+    else {
+        return Err(FetchError::Failed("its address is not one in Matrix's media repository".into()));
+    };
+    if attachment.size > Some(max_bytes) {
+        return Err(FetchError::TooBig);
+    }
+    let path = ["client", "v1", "media", "download", server, id];
+    let mut response = api.call(Method::GET, &path, patient).await.map_err(failed)?;
+    // A homeserver may hand over to its file store, which gets no token.
+    let target = response.headers().get(LOCATION).and_then(|it| response.url().join(it.to_str().ok()?).ok());
+    if let Some(target) = target.filter(|_| response.status().is_redirection()) {
+        response = api.http.call(Method::GET, target, patient).await.map_err(failed)?;
+    }
+    if !response.status().is_success() {
+        return Err(FetchError::Failed(format!(
+            "the homeserver's file store answered {}",
+            response.status()
+        )));
+    }
+    api.http.read(response, max_bytes).await
+}
+
+/// Uploads the file, and makes the message's text its caption.
+pub async fn attach(api: &Api, file: &OutgoingFile, content: &mut Value) -> Result<(), SendError> {
+    #[derive(Deserialize)]
+    struct Uploaded {
+        content_uri: String,
+    }
+
+    let unreadable = |error| SendError::Refused(format!("cannot upload {}: {error}", file.name));
+    let body = tokio::fs::File::open(&file.path).await.map_err(unreadable)?;
+    let size = body.metadata().await.map_err(unreadable)?.len();
+    // Synapse cuts the connection of an upload that is too big, which would be tried again for ever.
+    let limits = api.call(Method::GET, &["client", "v1", "media", "config"], |request| request).await?;
+    if let Some(most) =
+        api.http.json::<Value>(limits).await?["m.upload.size"].as_u64().filter(|most| size > *most)
+    {
+        let cause = format!("{} has {size} bytes, and the homeserver takes {most} at most", file.name);
+        return Err(SendError::Refused(cause));
+    }
+    let upload = |request: RequestBuilder| {
+        let request = request.query(&[("filename", &file.name)]).timeout(FILE_DEADLINE);
+        request.header(CONTENT_TYPE, &file.media_type).header(CONTENT_LENGTH, size).body(body)
+    };
+    let response = api.call(Method::POST, &["media", "v3", "upload"], upload).await?;
+    let Uploaded { content_uri } = api.http.json(response).await?;
+
+    content["msgtype"] = match file.media_type.split_once('/') {
+        Some((kind @ ("image" | "audio" | "video"), _)) => format!("m.{kind}").into(),
+        _ => "m.file".into(),
+    };
+    if content["body"] == "" {
+        content["body"] = json!(file.name);
+    }
+    content["filename"] = json!(file.name);
+    content["url"] = content_uri.into();
+    content["info"] = json!({ "mimetype": file.media_type, "size": size });
+    Ok(())
+}
