@@ -116,6 +116,11 @@ impl Inbox {
         self.host.store.write(|tx| tx.set_meta(&format!("channel {} {key}", self.channel), value))
     }
 
+    /// As [`Self::keep`], for what must outlast a power cut too.
+    pub fn keep_durably(&self, key: &str, value: &str) -> Result<()> {
+        self.host.store.write_durably(|tx| tx.set_meta(&format!("channel {} {key}", self.channel), value))
+    }
+
     /// The settings in force.
     pub fn settings(&self) -> Arc<Settings> {
         self.host.settings()
