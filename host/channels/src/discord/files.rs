@@ -1,0 +1,48 @@
+//! The files that come with a message. Their addresses expire, so each is asked for anew when it is needed.
+
+use bytes::Bytes;
+use reqwest::{Method, Url};
+use rockpool_supervisor::{Attachment, FetchError, SendError};
+
+use super::api::Api;
+use super::message::Message;
+use crate::net::FILE_DEADLINE;
+
+const HOSTS: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
+const VOICE_MESSAGE: u64 = 1 << 13;
+
+pub fn attachments(message: &Message) -> Vec<Attachment> {
+    let files = message.files().map(|file| Attachment {
+        handle: format!("{}/{}/{}", message.channel_id, message.id, file.id),
+        voice: message.flags & VOICE_MESSAGE != 0,
+        name: file.filename.clone(),
+        media_type: file.content_type.clone(),
+        size: file.size,
+    });
+    files.collect()
+}
+
+pub async fn fetch(api: &Api, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
+    let failed = |error: SendError| FetchError::Failed(error.to_string());
+    let gone = || FetchError::Failed("its message no longer has it".into());
+    if attachment.size > Some(max_bytes) {
+        return Err(FetchError::TooBig);
+    }
+    let ids: Vec<_> = attachment.handle.split('/').collect();
+    let [channel, message, file] = ids[..] else { return Err(gone()) };
+    let message: Message = api.get(&["channels", channel, "messages", message], &[]).await.map_err(failed)?;
+    let file = message.files().find(|it| it.id == file).ok_or_else(gone)?;
+
+    let is_discords = |url: &Url| {
+        url.origin() == api.http.base().origin()
+            || url.scheme() == "https" && url.domain().is_some_and(|host| HOSTS.contains(&host))
+    };
+    let url = Url::parse(&file.url).ok().filter(is_discords);
+    let url = url.ok_or_else(|| FetchError::Failed("it is not on Discord's own servers".into()))?;
+    // The address is signed, and needs no token.
+    let response = api.http.call(Method::GET, url, |it| it.timeout(FILE_DEADLINE)).await.map_err(failed)?;
+    if !response.status().is_success() {
+        return Err(FetchError::Failed(format!("Discord answered {}", response.status())));
+    }
+    api.http.read(response, max_bytes).await
+}

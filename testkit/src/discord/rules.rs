@@ -1,0 +1,26 @@
+//! What the stand-in refuses in a message. It also refuses one that could ping a crowd or fetch a preview.
+
+use serde_json::{Value, json};
+
+use crate::model::request::{known_fields, list, require};
+
+pub fn check(body: &Value, is_new: bool, has_file: bool) -> Result<(), String> {
+    let more = if is_new { " nonce enforce_nonce message_reference attachments" } else { "" };
+    known_fields(body, &format!("content allowed_mentions flags components{more}"))?;
+    let length = |text: &Value| text.as_str().unwrap_or_default().trim().encode_utf16().count();
+    require(length(&body["content"]) <= 2000, "content is too long")?;
+    require(length(&body["content"]) > 0 || has_file, "cannot send an empty message")?;
+    require(body["allowed_mentions"] == json!({ "parse": [] }), "mentions are allowed")?;
+    require(body["flags"] == 4, "previews are on")?;
+    let has_nonce = (1..=25).contains(&length(&body["nonce"])) && body["enforce_nonce"] == true;
+    require(has_nonce == is_new, "no nonce that holds")?;
+    require(list(&body["attachments"]).len() == usize::from(has_file), "attachments and files differ")?;
+    for row in list(&body["components"]) {
+        require(row["type"] == 1 && (1..=5).contains(&list(&row["components"]).len()), "a row has 1 to 5 buttons")?;
+        for button in list(&row["components"]) {
+            require((1..=80).contains(&length(&button["label"])), "bad label")?;
+            require((1..=100).contains(&length(&button["custom_id"])), "bad custom_id")?;
+        }
+    }
+    Ok(())
+}
