@@ -26,7 +26,11 @@ pub fn router(state: Arc<Watched<State>>) -> Router {
         .with_state(state)
 }
 
-async fn socket(extract::State(state): Shared, RawQuery(query): RawQuery, upgrade: WebSocketUpgrade) -> Response {
+async fn socket(
+    extract::State(state): Shared,
+    RawQuery(query): RawQuery,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     if query.as_deref() != Some("v=10&encoding=json") {
         return StatusCode::BAD_REQUEST.into_response();
     }
@@ -83,7 +87,8 @@ async fn handle(
             Body::from_stream(futures_util::stream::iter([Err::<String, _>("cut")])).into_response()
         }
         (Some(Fault::LastInBucket), Ok(body)) => {
-            ([("x-ratelimit-remaining", "0"), ("x-ratelimit-reset-after", "1.000")], Json(body)).into_response()
+            ([("x-ratelimit-remaining", "0"), ("x-ratelimit-reset-after", "1.000")], Json(body))
+                .into_response()
         }
         (_, Ok(Value::Null)) => StatusCode::NO_CONTENT.into_response(),
         (_, Ok(body)) => Json(body).into_response(),
@@ -95,7 +100,9 @@ async fn read_form(mut form: Multipart) -> (Value, Option<Vec<u8>>) {
     let (mut body, mut file) = (Value::Null, None);
     while let Some(field) = form.next_field().await.unwrap() {
         match (field.name(), field.file_name()) {
-            (Some("payload_json"), None) => body = serde_json::from_str(&field.text().await.unwrap()).unwrap(),
+            (Some("payload_json"), None) => {
+                body = serde_json::from_str(&field.text().await.unwrap()).unwrap()
+            }
             (Some("files[0]"), Some(_)) => file = Some(field.bytes().await.unwrap().into()),
             other => panic!("the form has the field {other:?}"),
         }
@@ -123,7 +130,8 @@ fn act(state: &mut State, call: &Call, ids: &[String]) -> Answer {
         "GET users/@me" => user(BOT),
         "GET applications/@me" => json!({ "flags": u64::from(state.account.content_intent) << 19 }),
         "GET gateway/bot" => {
-            let limit = json!({ "total": 1000, "remaining": state.account.logins_left, "reset_after": 3_600_000 });
+            let limit =
+                json!({ "total": 1000, "remaining": state.account.logins_left, "reset_after": 3_600_000 });
             json!({ "url": format!("ws://127.0.0.1:{}", state.port), "session_start_limit": limit })
         }
         "POST users/@me/channels" => {

@@ -109,9 +109,14 @@ fn answer(state: &mut State, frame: &Value) {
             account.session = Some(format!("session-{}", link.socket));
             (link.events, link.heard, link.live) = (Vec::new(), 0, true);
             let url = format!("ws://127.0.0.1:{port}/resume");
-            link.dispatch("READY", json!({ "user": user(BOT), "session_id": account.session, "resume_gateway_url": url }));
+            link.dispatch(
+                "READY",
+                json!({ "user": user(BOT), "session_id": account.session, "resume_gateway_url": url }),
+            );
         }
-        Some(6) if data["session_id"] != json!(account.session) => link.due.push(json!({ "op": 9, "d": false })),
+        Some(6) if data["session_id"] != json!(account.session) => {
+            link.due.push(json!({ "op": 9, "d": false }))
+        }
         Some(6) if !link.live => {
             link.due.extend_from_slice(&link.events[data["seq"].as_u64().unwrap() as usize..]);
             link.live = true;

@@ -60,7 +60,9 @@ pub enum Fault {
     /// Acts, and says that the route has no request left for a second.
     LastInBucket,
     /// Acts, forgets every nonce if told to, and cuts the connection.
-    DropAfterAccept { forgets: bool },
+    DropAfterAccept {
+        forgets: bool,
+    },
     HangAfterAccept,
 }
 
@@ -204,7 +206,9 @@ impl Discord {
     #[track_caller]
     pub fn wait_until_heard(&self) {
         let mut mark = (0, 0);
-        eventually("the bot to have heard everything", || self.state.change(|state| state.link.probe(&mut mark)));
+        eventually("the bot to have heard everything", || {
+            self.state.change(|state| state.link.probe(&mut mark))
+        });
     }
 
     /// Cuts the socket, or closes it with a code.

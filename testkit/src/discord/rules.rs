@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::model::request::{known_fields, list, require};
-
 pub fn check(body: &Value, is_new: bool, has_file: bool) -> Result<(), String> {
     let more = if is_new { " nonce enforce_nonce message_reference attachments" } else { "" };
-    known_fields(body, &format!("content allowed_mentions flags components{more}"))?;
+    let known = format!("content allowed_mentions flags components{more}");
+    let mut fields = body.as_object().ok_or("no object")?.keys();
+    require(fields.all(|field| known.split(' ').any(|it| it == field)), "an unknown field")?;
     let length = |text: &Value| text.as_str().unwrap_or_default().trim().encode_utf16().count();
     require(length(&body["content"]) <= 2000, "content is too long")?;
     require(length(&body["content"]) > 0 || has_file, "cannot send an empty message")?;
@@ -16,11 +16,22 @@ pub fn check(body: &Value, is_new: bool, has_file: bool) -> Result<(), String> {
     require(has_nonce == is_new, "no nonce that holds")?;
     require(list(&body["attachments"]).len() == usize::from(has_file), "attachments and files differ")?;
     for row in list(&body["components"]) {
-        require(row["type"] == 1 && (1..=5).contains(&list(&row["components"]).len()), "a row has 1 to 5 buttons")?;
+        require(
+            row["type"] == 1 && (1..=5).contains(&list(&row["components"]).len()),
+            "a row has 1 to 5 buttons",
+        )?;
         for button in list(&row["components"]) {
             require((1..=80).contains(&length(&button["label"])), "bad label")?;
             require((1..=100).contains(&length(&button["custom_id"])), "bad custom_id")?;
         }
     }
     Ok(())
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+fn require(condition: bool, reason: &str) -> Result<(), String> {
+    if condition { Ok(()) } else { Err(reason.into()) }
 }

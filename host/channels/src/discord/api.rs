@@ -90,7 +90,11 @@ impl Api {
     }
 
     /// A read does no harm twice, so it is tried once more after a short rate limit.
-    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, String)]) -> Result<T, SendError> {
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, String)],
+    ) -> Result<T, SendError> {
         let ask = || self.call(Method::GET, path, |it| it.query(query));
         let response = match ask().await {
             Err(SendError::Later { wait: Some(_), .. }) => ask().await,
@@ -128,7 +132,8 @@ impl Api {
         let body: Value = self.http.json(response).await.unwrap_or_default();
         let wait = body["retry_after"].as_f64().and_then(seconds).or(wait);
         self.spend(if body["global"] == true { EVERY_ROUTE } else { &route }, wait);
-        let words = self.http.redact(body["message"].as_str().or(status.canonical_reason()).unwrap_or_default());
+        let words =
+            self.http.redact(body["message"].as_str().or(status.canonical_reason()).unwrap_or_default());
         let cause = match status.as_u16() {
             401 => BAD_TOKEN.into(),
             status => format!("Discord answered {status}: {words}{}", remedy(status, body["code"].as_u64())),
@@ -143,7 +148,8 @@ impl Api {
     }
 
     fn spend(&self, route: &str, wait: Option<Duration>) {
-        lock(&self.spent).extend(wait.map(|wait| (route.to_owned(), Instant::now() + wait.min(LONGEST_WAIT))));
+        lock(&self.spent)
+            .extend(wait.map(|wait| (route.to_owned(), Instant::now() + wait.min(LONGEST_WAIT))));
     }
 }
 
@@ -154,12 +160,16 @@ fn seconds(count: f64) -> Option<Duration> {
 fn remedy(status: u16, code: Option<u64>) -> &'static str {
     match (status, code.unwrap_or_default()) {
         (_, 10003) => "; a chat is a channel's id, or @ and a person's id, and a thread must still exist",
-        (_, 50007 | 50278) => "; that person must share a server with the bot, and allow direct messages from it",
+        (_, 50007 | 50278) => {
+            "; that person must share a server with the bot, and allow direct messages from it"
+        }
         (_, 50001 | 50013 | 160_002) => {
             "; there the bot needs View Channel, Send Messages, Send Messages in Threads, Attach Files and \
              Read Message History"
         }
-        (413, _) | (_, 40005) => "; send a smaller file, as Discord takes 10 MiB unless the server is boosted",
+        (413, _) | (_, 40005) => {
+            "; send a smaller file, as Discord takes 10 MiB unless the server is boosted"
+        }
         (404, 0) => "; check the channel's `base_url`",
         _ => "",
     }

@@ -41,7 +41,8 @@ impl Receiver<'_> {
         let mut rooms = Vec::new();
         if let Some(server) = room.guild_id.as_ref().filter(|_| room.has_threads()) {
             let active: Threads = self.api.get(&["guilds", server, "threads", "active"], &[]).await?;
-            let (path, most) = (["channels", &id, "threads", "archived", "public"], [("limit", "100".into())]);
+            let (path, most) =
+                (["channels", &id, "threads", "archived", "public"], [("limit", "100".into())]);
             let archived: Threads = unless_refused(self.api.get(&path, &most).await)?;
             rooms.extend(active.threads.into_iter().chain(archived.threads));
             rooms.retain(|thread| thread.parent_id.as_ref() == Some(&id));

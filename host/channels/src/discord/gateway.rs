@@ -89,14 +89,16 @@ impl Gateway<'_> {
     async fn connect(&mut self) -> Result<()> {
         let (api, inbox) = (self.api, self.inbox);
         let me = api.me().await?;
-        let mut progress = Progress::load(inbox, format!("{} {}", me.id, api.http.base().origin().ascii_serialization()))?;
+        let mut progress =
+            Progress::load(inbox, format!("{} {}", me.id, api.http.base().origin().ascii_serialization()))?;
         let socket = self.open(&mut progress).await?;
 
         let token = api.token.expose_secret();
         let login = match &progress.session {
             Some(it) => json!({ "op": RESUME, "d": { "token": token, "session_id": it.id, "seq": it.seq } }),
             None => {
-                let properties = json!({ "os": std::env::consts::OS, "browser": "rockpool", "device": "rockpool" });
+                let properties =
+                    json!({ "os": std::env::consts::OS, "browser": "rockpool", "device": "rockpool" });
                 json!({ "op": IDENTIFY, "d": { "token": token, "intents": INTENTS, "properties": properties } })
             }
         };
@@ -119,7 +121,8 @@ impl Gateway<'_> {
             Some(address) => address,
             None => self.entrance(progress.session.is_none()).await?,
         };
-        let mut url = Url::parse(&address).context("Discord named no gateway; check the channel's `base_url`")?;
+        let mut url =
+            Url::parse(&address).context("Discord named no gateway; check the channel's `base_url`")?;
         url.set_query(Some("v=10&encoding=json"));
         let opened = Socket::open(&url, self.api.http.base()).await;
         match (&opened, &mut progress.session) {
@@ -152,7 +155,8 @@ impl Gateway<'_> {
         heard: &AtomicU64,
         queue: mpsc::Sender<Value>,
     ) -> Result<()> {
-        let heartbeat = || json!({ "op": HEARTBEAT, "d": Some(heard.load(Ordering::Relaxed)).filter(|seq| *seq > 0) });
+        let heartbeat =
+            || json!({ "op": HEARTBEAT, "d": Some(heard.load(Ordering::Relaxed)).filter(|seq| *seq > 0) });
         let opened = Instant::now();
         // A greeting is awaited like the answer to a heartbeat.
         let (mut pace, mut due, mut answered) = (HELLO_DEADLINE, opened + HELLO_DEADLINE, false);
@@ -181,7 +185,8 @@ impl Gateway<'_> {
                     queue.send(frame).await?;
                 }
                 Some(HELLO) => {
-                    let asked = frame["d"]["heartbeat_interval"].as_u64().context("Discord named no heartbeat")?;
+                    let asked =
+                        frame["d"]["heartbeat_interval"].as_u64().context("Discord named no heartbeat")?;
                     pace = Duration::from_millis(asked.clamp(1000, 300_000));
                     (due, answered) = (Instant::now() + pace.mul_f64(fastrand::f64()), true);
                     socket.send(login).await?;
@@ -201,10 +206,13 @@ fn closed(code: Option<u16>) -> anyhow::Error {
     match code {
         Some(4004) => End::Refused(BAD_TOKEN.into()).into(),
         Some(4014) => End::Refused(NO_INTENT.into()).into(),
-        Some(4011) => End::Refused("this bot is in too many servers for one socket; use another bot".into()).into(),
-        Some(code @ (4010 | 4012 | 4013)) => {
-            End::Refused(format!("Discord no longer takes this kind of login (code {code}); upgrade Rockpool")).into()
+        Some(4011) => {
+            End::Refused("this bot is in too many servers for one socket; use another bot".into()).into()
         }
+        Some(code @ (4010 | 4012 | 4013)) => End::Refused(format!(
+            "Discord no longer takes this kind of login (code {code}); upgrade Rockpool"
+        ))
+        .into(),
         Some(4003 | 4007 | 4009) => End::SessionOver.into(),
         Some(code) => anyhow!("Discord closed the socket with code {code}"),
         None => anyhow!("the socket to Discord was cut"),

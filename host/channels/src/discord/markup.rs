@@ -89,7 +89,9 @@ mod tests {
 
     #[test]
     fn parts_fit_with_their_escapes_and_fences() {
-        for (markdown, fences) in [("a_b ".repeat(1500), 0), (format!("```\n{}```", "a_b 😀\n".repeat(1500)), 2)] {
+        for (markdown, fences) in
+            [("a_b ".repeat(1500), 0), (format!("```\n{}```", "a_b 😀\n".repeat(1500)), 2)]
+        {
             let written: Vec<_> = parts(&markdown).into_iter().filter_map(|it| it.markup).collect();
             assert!(written.iter().all(|it| it.encode_utf16().count() <= MAX_LENGTH));
             assert!(written.iter().all(|it| it.matches("```").count() == fences));

@@ -167,14 +167,21 @@ impl Message {
                 // Discord gives a bot a role of the same name, and people pick either.
                 let is_ours = role.tags["bot_id"] == me.id;
                 addressed |= is_ours && self.body.mention_roles.contains(&role.id);
-                names.insert(format!("@&{}", role.id), if is_ours { ours.clone() } else { format!("@{}", role.name) });
+                names.insert(
+                    format!("@&{}", role.id),
+                    if is_ours { ours.clone() } else { format!("@{}", role.name) },
+                );
             }
         }
         let linked = self.body.content.split("<#").skip(1).filter_map(|it| Some(it.split_once('>')?.0));
         let linked: Vec<_> = linked.filter(|id| number(id) > 0).take(MAX_CHANNELS_NAMED).collect();
         if inbox.is_registered(&envelope.place.chat) {
             for id in linked {
-                let name = directory.room(id).await?.filter(|it| it.guild_id == room.guild_id).and_then(|it| it.name);
+                let name = directory
+                    .room(id)
+                    .await?
+                    .filter(|it| it.guild_id == room.guild_id)
+                    .and_then(|it| it.name);
                 names.extend(name.map(|name| (format!("#{id}"), format!("#{name}"))));
             }
         }
@@ -203,7 +210,9 @@ impl Body {
             names.entry(format!("@{}", user.id)).or_insert_with(|| format!("@{}", user.name()));
         }
         let name = |tag: &str| match tag.strip_prefix("a:").or(tag.strip_prefix(':')) {
-            Some(emoji) => emoji.split_once(':').filter(|it| number(it.1) > 0).map(|it| format!(":{}:", it.0)),
+            Some(emoji) => {
+                emoji.split_once(':').filter(|it| number(it.1) > 0).map(|it| format!(":{}:", it.0))
+            }
             None => names.get(&tag.replace("@!", "@")).cloned(),
         };
         let mut pieces = self.content.split('<');

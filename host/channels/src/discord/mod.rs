@@ -59,7 +59,11 @@ pub struct Discord {
 impl Discord {
     /// Checks the settings, and does no I/O.
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        Ok(Self { api: Arc::new(Api::new(config)?), typing: Typing::default(), inbox: watch::Sender::default() })
+        Ok(Self {
+            api: Arc::new(Api::new(config)?),
+            typing: Typing::default(),
+            inbox: watch::Sender::default(),
+        })
     }
 }
 

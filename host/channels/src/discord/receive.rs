@@ -35,7 +35,9 @@ impl Skipped {
 
     fn read<T: DeserializeOwned>(&self, frame: &Value) -> Option<T> {
         let kind = frame["t"].as_str().unwrap_or_default();
-        T::deserialize(&frame["d"]).inspect_err(|error| self.note(kind, &format!("that cannot be read: {error}"))).ok()
+        T::deserialize(&frame["d"])
+            .inspect_err(|error| self.note(kind, &format!("that cannot be read: {error}")))
+            .ok()
     }
 }
 
@@ -85,7 +87,8 @@ impl Receiver<'_> {
             "MESSAGE_UPDATE" if data["edited_timestamp"].is_string() => {
                 let message = self.skipped.read::<Message>(frame);
                 if let Some(message) = message.filter(|it| number(&it.id) > self.progress.first) {
-                    self.store(&message, message.edited_timestamp.unwrap_or_default().as_millisecond()).await?;
+                    self.store(&message, message.edited_timestamp.unwrap_or_default().as_millisecond())
+                        .await?;
                 }
             }
             "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
@@ -114,7 +117,10 @@ pub fn press(api: &Arc<Api>, inbox: &Inbox, me: &User, skipped: &Skipped, frame:
     let (api, url) = (Arc::clone(api), api.http.url(&["interactions", &press.id, &press.token, "callback"]));
     // It only says that the press was heard, so it may fail. No rate limit of the bot's applies to it.
     tokio::spawn(async move {
-        api.http.call(Method::POST, url, |it| it.header(USER_AGENT, AGENT).json(&json!({ "type": 6 }))).await.ok();
+        api.http
+            .call(Method::POST, url, |it| it.header(USER_AGENT, AGENT).json(&json!({ "type": 6 })))
+            .await
+            .ok();
     });
     Ok(())
 }

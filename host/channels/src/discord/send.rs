@@ -5,8 +5,8 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use reqwest::multipart::{Form, Part};
 use reqwest::Method;
+use reqwest::multipart::{Form, Part};
 use rockpool_supervisor::{Inbox, Outgoing, OutgoingFile, SendError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -56,10 +56,13 @@ pub async fn once(api: &Api, inbox: &Inbox, outgoing: &Outgoing) -> Result<Strin
 
 /// What a new message and an edit have in common. An edit that left out the guards would lift them.
 pub fn body(outgoing: &Outgoing) -> Value {
-    let mut body = json!({ "content": text(outgoing), "allowed_mentions": { "parse": [] }, "flags": NO_PREVIEWS });
+    let mut body =
+        json!({ "content": text(outgoing), "allowed_mentions": { "parse": [] }, "flags": NO_PREVIEWS });
     if !outgoing.choices.is_empty() {
-        let buttons =
-            outgoing.choices.iter().map(|it| json!({ "type": 2, "style": 2, "label": it.label, "custom_id": it.answer }));
+        let buttons = outgoing
+            .choices
+            .iter()
+            .map(|it| json!({ "type": 2, "style": 2, "label": it.label, "custom_id": it.answer }));
         body["components"] = json!([{ "type": 1, "components": Value::from_iter(buttons) }]);
     }
     body

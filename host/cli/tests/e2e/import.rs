@@ -112,7 +112,7 @@ fn an_install_with_old_columns_or_new_has_its_groups_instructions_and_tasks_and_
         assert!(contents(source.home()) == before[0]);
         let items = |text: &str| text.lines().filter(|it| it.starts_with(' ')).collect::<String>();
         assert_eq!(items(&rehearsal), items(&report));
-        assert_says(&report, &["whatsapp link", "no discord channel", "\"Sly\"", "\"@Bot\"", "\"stray\""]);
+        assert_says(&report, &["whatsapp link", "no [channels.discord]", "\"Sly\"", "\"@Bot\"", "\"stray\""]);
         assert_says(&report, &["already past", "\"often\"", "\"someday\"", "\"notes.md\"", "it is a link"]);
 
         world.succeeds(&["config", "check"]);
@@ -178,6 +178,36 @@ fn a_later_import_completes_the_first_and_undoes_nothing_of_the_owners() {
     assert_eq!([&bins["state"], &bins["chat"]], ["active", "phone:120363@g.us"]);
     let messages = &world.status()["messages"];
     assert_eq!([&messages["stored"], &messages["due"]], [3, 0]);
+}
+
+#[test]
+#[cfg(feature = "discord")]
+fn discord_chats_come_with_their_history_and_tasks_and_are_answered() {
+    let mut bot = crate::discord::Bot::stopped();
+    let (source, database) = nanoclaw(&mut bot.world, true);
+    // NanoClaw knows direct messages by their channel's id, and not by the person's.
+    let rows = "
+        INSERT INTO registered_groups (jid, name, folder, requires_trigger) VALUES ('dc:78', 'Olive', 'olive', 0);
+        INSERT INTO messages VALUES ('9', 'dc:77', '2002', 'Gus', 'Chess?', '2026-01-02T03:04:05.000Z', 0, 0);
+        INSERT INTO scheduled_tasks VALUES
+            ('t5', 'games', 'dc:77', 'Deal', 'cron', '0 9 1 1 *', NULL, 'active', 'isolated', NULL);";
+    database.execute_batch(rows).unwrap();
+    bot.discord.add_channel(json!({"id": "77", "type": 0, "name": "games"}));
+    bot.discord.add_channel(json!({"id": "78", "type": 1}));
+    bot.discord.say("77", "@Andy NanoClaw has answered this");
+
+    assert_says(&import(&bot.world, &source, &[]), &["games: the chat discord:77", "games: 1 old message"]);
+    let tasks = json_of(&bot.world, &["task", "list"]);
+    let deal = tasks.as_array().unwrap().iter().find(|it| it["group"] == "games").unwrap();
+    assert_eq!([&deal["state"], &deal["chat"]], ["active", "discord:77"]);
+
+    bot.world.start();
+    bot.rest();
+    assert!(bot.world.model.requests().is_empty());
+    bot.discord.say("77", "@Andy whose move?");
+    bot.discord.say("78", "hello");
+    bot.rest();
+    assert_eq!([bot.discord.texts("77"), bot.discord.texts("78")], [["OK"], ["OK"]]);
 }
 
 #[test]

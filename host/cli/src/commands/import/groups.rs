@@ -210,8 +210,7 @@ fn add_chat(import: &mut Import, file: &mut DocumentMut, plan: &mut Plan, mut gr
     let (Some(chat), Ok(Address { private, .. })) = (&group.chat, &address) else {
         let why = match address.map(|it| it.kinds[0]) {
             Ok("whatsapp") => "there is no WhatsApp channel; run `rockpool whatsapp link`".into(),
-            Ok("telegram") => "config.toml has no [channels.telegram]; add it".into(),
-            Ok(kind) => format!("there is no {kind} channel; add one once your Rockpool has that kind"),
+            Ok(kind) => format!("config.toml has no [channels.{kind}]; add it"),
             Err(error) => error.to_string(),
         };
         import.left.push(format!(

@@ -105,7 +105,9 @@ fn a_refused_login_is_told_with_its_fix_and_not_tried_again_soon() {
 fn a_send_in_doubt_arrives_once_also_when_its_nonce_has_expired() {
     let mut bot = Bot::with(&[]);
     // The same words each time, so that an earlier message could pass for the one in doubt.
-    for (before, fault) in [Fault::DropAfterAccept { forgets: true }, Fault::Status(502, json!({}))].into_iter().enumerate() {
+    for (before, fault) in
+        [Fault::DropAfterAccept { forgets: true }, Fault::Status(502, json!({}))].into_iter().enumerate()
+    {
         bot.discord.fail(SEND, fault);
         bot.discord.say(DIRECT, "hello");
         bot.rest();

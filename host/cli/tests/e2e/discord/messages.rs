@@ -66,7 +66,8 @@ fn an_edit_is_read_but_a_preview_is_no_edit() {
 fn a_new_user_pairs_and_registers_a_channel() {
     let bot = Bot::with(&[("channels.discord", "owners = []"), ("groups.main", "chats = []")]);
     let offer = bot.world.succeeds(&["pair"]);
-    let code: String = offer.split("/pair ").nth(1).unwrap().chars().take_while(char::is_ascii_alphanumeric).collect();
+    let code: String =
+        offer.split("/pair ").nth(1).unwrap().chars().take_while(char::is_ascii_alphanumeric).collect();
     bot.discord.say(DIRECT, &format!("/pair {code}"));
     bot.discord.add_channel(json!({ "id": "60", "type": 0, "name": "book-club", "guild_id": SERVER }));
     bot.discord.post("60", json!({ "content": format!("<@{BOT}> /register"), "mentions": [user(BOT)] }));
@@ -119,7 +120,10 @@ fn a_file_is_sent_with_its_caption_and_a_refusal_names_the_fix() {
     bot.rest();
     let upload = bot.discord.calls(SEND).remove(0);
     assert_eq!(upload.file.unwrap(), b"soup");
-    assert_eq!([&upload.body["content"], &upload.body["attachments"][0]["filename"]], ["Tonight", "menu.txt"]);
+    assert_eq!(
+        [&upload.body["content"], &upload.body["attachments"][0]["filename"]],
+        ["Tonight", "menu.txt"]
+    );
 
     bot.discord.fail(SEND, Fault::Status(403, json!({ "code": 50013, "message": "Missing Permissions" })));
     bot.discord.say(GENERAL, "@Rocky again");

@@ -14,7 +14,8 @@ use crate::sandboxes::place::{from_ci, succeeds};
 #[test]
 #[ignore = "needs the wire data and .ci/python"]
 fn every_kind_of_request_fits_the_specification() {
-    let mut bot = Bot::with(&[("channels.discord", "live_replies = true"), ("autonomy", "always_ask = ['shell']")]);
+    let mut bot =
+        Bot::with(&[("channels.discord", "live_replies = true"), ("autonomy", "always_ask = ['shell']")]);
     bot.world.run(&["doctor"]);
     bot.world.write("groups/family/menu.txt", "soup");
     let gates = [(); 2].map(|()| Gate::default());
@@ -26,7 +27,8 @@ fn every_kind_of_request_fits_the_specification() {
     bot.discord.account(|it| it.session = None);
     let files = [bot.discord.upload("list.txt", b"milk")];
     let content = format!("<@&{BOT_ROLE}> go on");
-    bot.discord.post(GENERAL, json!({ "content": content, "mention_roles": [BOT_ROLE], "attachments": files }));
+    bot.discord
+        .post(GENERAL, json!({ "content": content, "mention_roles": [BOT_ROLE], "attachments": files }));
     bot.world.start();
     let called = |route: &str| eventually(route, || !bot.discord.calls(route).is_empty());
     called("POST channels/*/typing");
@@ -62,7 +64,9 @@ fn every_kind_of_request_fits_the_specification() {
     let record = tempfile::NamedTempFile::new().unwrap();
     fs::write(&record, Value::from_iter(requests).to_string()).unwrap();
     let mut python = Command::new("/usr/bin/python3");
-    python.env("PYTHONPATH", from_ci("ROCKPOOL_TEST_PYTHON") + "/acp").args(["-c", include_str!("openapi.py")]);
+    python
+        .env("PYTHONPATH", from_ci("ROCKPOOL_TEST_PYTHON") + "/acp")
+        .args(["-c", include_str!("openapi.py")]);
     succeeds(python.arg(from_ci("ROCKPOOL_WIRE") + "/specs/discord/openapi.json").arg(record.path()));
 }
 
@@ -73,7 +77,10 @@ fn recorded_events_are_understood() {
     let samples: Value = serde_json::from_slice(&samples).unwrap();
     let bot = Bot::with(&[]);
     let play = |sample: &Value| {
-        bot.discord.dispatch(sample["type"].as_str().unwrap().trim_start_matches("GATEWAY_"), sample["data"].clone());
+        bot.discord.dispatch(
+            sample["type"].as_str().unwrap().trim_start_matches("GATEWAY_"),
+            sample["data"].clone(),
+        );
         bot.rest();
     };
     play(&samples["gatewayThreadCreate"]);
@@ -82,7 +89,9 @@ fn recorded_events_are_understood() {
     // Three address the bot, and four more are a person's words in the thread. The rest repeat those, or are the bot's.
     let prompts: Vec<_> = bot.world.model.requests().iter().map(|it| it.prompt()).collect();
     assert_eq!(prompts.len(), 3);
-    for (prompt, text) in prompts.iter().zip(["@Rocky Hey", "@Rocky AI What is love", "@Rocky AI Still there?"]) {
+    for (prompt, text) in
+        prompts.iter().zip(["@Rocky Hey", "@Rocky AI What is love", "@Rocky AI Still there?"])
+    {
         assert!(prompt.contains(text) && prompt.contains("Test User"), "{prompt}");
     }
     assert_eq!(bot.discord.texts(GENERAL), ["OK"; 3]);
