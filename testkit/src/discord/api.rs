@@ -57,7 +57,8 @@ async fn handle(
     Query(query): Query<BTreeMap<String, String>>,
     request: Request,
 ) -> Response {
-    let header = |name: &str| request.headers().get(name).map_or("", |it| it.to_str().unwrap()).to_owned();
+    let headers = request.headers().clone();
+    let header = |name: &str| headers.get(name).map_or("", |it| it.to_str().unwrap()).to_owned();
     let (login, agent, kind) = (header("authorization"), header("user-agent"), header("content-type"));
     let ids: Vec<_> = path.split('/').filter(|it| it.parse::<u64>().is_ok()).map(String::from).collect();
     let shape: Vec<_> = path.split('/').map(|it| if it.parse::<u64>().is_ok() { "*" } else { it }).collect();
