@@ -159,6 +159,11 @@ impl Inbox {
         self.host.settings().group_of(&self.chat(chat)).is_some()
     }
 
+    /// Whether this, as all of a message that is addressed to us, is for the host and not for the agent.
+    pub fn is_command(&self, text: &str) -> bool {
+        commands::parse(text, &self.host.settings().name, true).is_some()
+    }
+
     /// What has become of a message so far.
     pub fn fate(&self, chat: &str, id: &str) -> Result<Fate> {
         self.host.store.read(|tx| {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rockpool_supervisor::policy::AutonomyConfig;
-use rockpool_supervisor::{ChannelSettings, Home};
+use rockpool_supervisor::{ChannelSettings, ChatId, GroupConfig, Home};
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -62,6 +62,29 @@ pub(super) fn autonomy(home: &Home, name: &str, table: &Table) -> Result<Autonom
     table.retain(|key, _| key == "autonomy");
     expand::under(home, &section, &mut table, &mut Vec::new())?;
     take(&mut table, &section, "autonomy")
+}
+
+/// For a channel that gives its ids in lower case, however people write them.
+pub(super) fn fold_case<'a>(
+    name: &str,
+    settings: &mut ChannelSettings,
+    groups: impl Iterator<Item = &'a mut GroupConfig>,
+) {
+    let folded = |id: &str| ChatId::new(name, &id.trim().to_ascii_lowercase());
+    settings.owners.iter_mut().for_each(|owner| owner.make_ascii_lowercase());
+    for group in groups {
+        for chat in group.chats.iter_mut().filter(|chat| chat.channel() == name) {
+            *chat = folded(chat.on_platform());
+        }
+        let Some(allowed) = &mut group.allowed_senders else { continue };
+        // A bare id may be another channel's, so it also stays as it is.
+        let ours = allowed.iter().filter(|id| **id != id.to_ascii_lowercase()).filter_map(|id| {
+            let (channel, id) = id.split_once(':').unwrap_or((name, id));
+            (channel.trim() == name).then(|| folded(id).to_string())
+        });
+        let ours: Vec<_> = ours.collect();
+        allowed.extend(ours);
+    }
 }
 
 #[derive(Deserialize)]

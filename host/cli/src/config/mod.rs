@@ -194,7 +194,10 @@ impl Config {
                     && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
                 "channels.{name}: choose another name, of letters, digits, - and _"
             );
-            let (settings, platform) = channel::read(home, &name, table, &mut secrets)?;
+            let (mut settings, platform) = channel::read(home, &name, table, &mut secrets)?;
+            if platform.as_ref().is_ok_and(|(kind, _)| kind == "email") {
+                channel::fold_case(&name, &mut settings, groups.values_mut());
+            }
             access.insert(name.clone(), settings);
             platforms.insert(name, platform);
         }

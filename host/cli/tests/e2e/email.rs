@@ -1,1 +1,204 @@
-//! The Email channel through the real executable.
+//! The email channel through the real executable.
+
+mod content;
+mod real;
+mod trust;
+
+use rockpool_testkit::email::{Fault, PASSWORD, Provider, Sent, proven};
+use rockpool_testkit::{Model, OWNER, Reply, World};
+
+use crate::contract::{Platform, contract};
+
+const ANN: &str = "ann@home.test";
+
+struct Mail {
+    world: World,
+    provider: Provider,
+    last: String,
+}
+
+impl Mail {
+    /// Ann is an owner, and her chat is in `main`.
+    fn stopped() -> Self {
+        let (mut world, provider) = (crate::stopped(), Provider::start());
+        world.configure("channels.email", &format!("{}\nowners = ['{ANN}']", provider.config()));
+        world.configure("groups.main", &format!("chats = ['email:{ANN}']"));
+        world.configure("autonomy", "always_ask = ['shell']");
+        Self { world, provider, last: String::new() }
+    }
+
+    fn serve(mut self) -> Self {
+        self.world.start();
+        self.provider.wait_until_read();
+        self
+    }
+
+    /// What the model is shown for this mail.
+    #[track_caller]
+    fn shown(&mut self, mail: impl AsRef<[u8]>) -> String {
+        self.world.model.take_requests();
+        self.provider.deliver(mail);
+        self.settle();
+        self.world.model.requests().last().expect("no turn was started").prompt()
+    }
+}
+
+// A reply of any length is one mail, so the test of parts has its own form below.
+contract!(Mail:
+    a_repeated_message_is_answered_once_even_after_a_restart
+    messages_and_replies_keep_their_order
+    an_action_waits_for_the_owners_answer_and_runs_once
+    a_deferred_send_is_tried_again_ahead_of_later_ones
+    a_send_in_doubt_is_never_said_twice
+    an_outage_loses_nothing_either_way
+);
+
+impl Platform for Mail {
+    const LIMIT: usize = 4096;
+
+    fn start() -> Self {
+        Self::stopped().serve()
+    }
+
+    fn model(&self) -> &Model {
+        &self.world.model
+    }
+
+    fn restart(&mut self) {
+        self.world.restart();
+    }
+
+    fn settle(&mut self) {
+        self.provider.wait_until_read();
+        self.world.settle();
+    }
+
+    fn say(&mut self, text: &str) {
+        self.last = proven(ANN, &format!("Subject: Chat\n\n{text}\n"));
+        self.repeat();
+    }
+
+    fn repeat(&mut self) {
+        self.provider.deliver(&self.last);
+    }
+
+    fn texts(&self) -> Vec<String> {
+        self.provider.sent().iter().map(Sent::text).collect()
+    }
+
+    /// What stands for a button: one word, in answer to the prompt.
+    fn press(&mut self, label: &str) -> bool {
+        let prompt = self.provider.sent().pop().unwrap();
+        let (id, quoted) = (prompt.header("Message-ID"), prompt.text().replace('\n', "\n> "));
+        self.last = proven(ANN, &format!("In-Reply-To: {id}\n\n{label}\nAnn\n\nRocky wrote:\n> {quoted}\n"));
+        self.repeat();
+        true
+    }
+
+    fn defer_next_send(&mut self) {
+        self.provider.fail_next_send(Fault::Answer("451 try later"));
+    }
+
+    fn lose_next_receipt(&mut self) {
+        self.provider.fail_next_send(Fault::DropAfterAccept);
+    }
+
+    fn disconnect(&mut self) {
+        self.provider.set_offline(true);
+    }
+
+    fn wait_for_deferred_send(&self) {
+        self.world.wait_for_log("will be tried again");
+    }
+
+    fn reconnect(&mut self) {
+        self.provider.set_offline(false);
+    }
+}
+
+#[test]
+fn a_long_reply_arrives_whole_as_one_mail() {
+    let mut mail = Mail::start();
+    let text = format!("{}end\n.\nand more", "wörd ".repeat(10_000));
+    mail.model().will([Reply::text(&text)]);
+    mail.say("tell me everything");
+    mail.settle();
+    assert_eq!(mail.texts(), [text]);
+}
+
+#[test]
+fn old_mail_is_left_alone_and_the_rest_is_answered_once_through_a_crash_and_a_renumbering() {
+    let mail = Mail::stopped();
+    mail.provider.deliver_long_ago(&proven(ANN, "\nancient"));
+    let mut mail = mail.serve();
+    mail.model().will(["1", "2", "3"].map(Reply::text));
+    mail.provider.refuse_next_read();
+    mail.say("first");
+    mail.settle();
+
+    for renumber in [false, true] {
+        mail.world.kill();
+        mail.say("meanwhile");
+        if renumber {
+            mail.provider.renumber();
+        }
+        mail.world.start();
+        mail.settle();
+    }
+    assert_eq!(mail.texts(), ["1", "2", "3"]);
+    assert!(!mail.model().requests().iter().any(|request| request.mentions("ancient")));
+}
+
+#[test]
+fn a_refused_mail_is_failed_and_the_owner_hears_why_in_a_new_thread() {
+    let mut mail = Mail::start();
+    mail.provider.fail_next_send(Fault::Answer("552 too large"));
+    mail.say("hello");
+    let notice = mail.provider.wait_for_sent(1);
+    assert!(notice.text().contains("too large"), "{notice:?}");
+    assert_eq!([notice.header("Auto-Submitted"), notice.header("In-Reply-To")], ["auto-generated", ""]);
+    assert_eq!(mail.world.status()["outbox"]["failed"], 1);
+}
+
+#[test]
+fn a_refused_login_is_told_on_another_channel_without_the_password() {
+    let mut mail = Mail::stopped();
+    mail.world.configure("channels.email", "password = 'stale-secret'");
+    mail.world.start();
+    let told = mail.world.telegram.wait_for_texts(OWNER, 1).concat();
+    assert!(told.contains("IMAP server refused the login"), "{told}");
+    assert_eq!(mail.provider.logins(), 1);
+    assert!(!mail.world.log().contains("stale-secret"));
+}
+
+#[test]
+fn a_reply_waits_while_the_smtp_server_refuses_the_login() {
+    let mut mail = Mail::start();
+    mail.provider.refuse_next_smtp_login();
+    mail.say("hello");
+    let told = mail.world.telegram.wait_for_texts(OWNER, 1).concat();
+    assert!(told.contains("SMTP server refused the login"), "{told}");
+    mail.restart();
+    mail.settle();
+    assert_eq!(mail.texts(), ["OK"]);
+}
+
+#[test]
+fn a_wrong_setting_is_named() {
+    for (setting, named, logins) in [
+        ("address = 'Rocky <rocky@pool.test>'", "`address`", 0),
+        ("authserv_id = ' '", "`authserv_id`", 0),
+        ("smtp = 'https://127.0.0.1'", "`smtp`", 0),
+        ("folder = 'Elsewhere'", "`folder`", 1),
+        ("username = 'other'", "`username`", 1),
+        // It asks for TLS, which the stand-in does not have.
+        ("ca_file = '/dev/null'", "refuses STARTTLS", 0),
+    ] {
+        let mut mail = Mail::stopped();
+        mail.world.configure("channels.email", setting);
+        let output = mail.world.run(&["doctor"]);
+        let said = output.stdout + &output.stderr;
+        assert!(said.contains(named) && !said.contains(PASSWORD), "{setting}: {said}");
+        assert_eq!(mail.provider.logins(), logins, "{setting}");
+    }
+}
