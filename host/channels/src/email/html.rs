@@ -5,8 +5,8 @@ use html2text::render::{RichAnnotation, TaggedLine};
 /// Laying out a tree takes more than linear time, so larger HTML only has its tags removed.
 const MAX_TAGS: usize = 1000;
 const MAX_BYTES: usize = 100 << 10;
-/// Wide enough that paragraphs stay on one line.
-const WIDTH: usize = 2000;
+/// Wide enough that paragraphs stay on one line, however far they are indented.
+const WIDTH: usize = 10_000;
 
 pub fn to_text(html: &str) -> String {
     let lay_out = |html: &str| {
