@@ -81,7 +81,9 @@ fn said(inbox: &Inbox, letter: &Letter, content: Content) -> Result<(Trimmed, Ve
         return Ok((Trimmed { text, ..Trimmed::default() }, Vec::new()));
     }
     if own.unsure || own.text.len() > MAX_TEXT_BYTES {
-        own.text = format!("{}\n\n[the rest is in the file whole-text]", prefix(&own.text, MAX_TEXT_BYTES));
+        // First, since the agent's prompt may have room for still less.
+        own.text =
+            format!("[shortened; the file whole-text has it all]\n{}", prefix(&own.text, MAX_TEXT_BYTES));
         files.extend(sources.into_iter().map(|part| {
             let extension = if part.media_type == "text/html" { "html" } else { "txt" };
             File { name: Some(format!("whole-text.{extension}")), ..part }

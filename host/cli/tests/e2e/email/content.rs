@@ -66,8 +66,11 @@ fn what_is_cut_in_doubt_or_for_length_is_kept_as_a_file() {
     let long = format!("{}gladly", "many words\n".repeat(20_000));
     for (number, body) in [(1, outlook), (2, &long)] {
         let shown = mail.shown(proven(ANN, &format!("In-Reply-To: <a@b>\n\n{body}")));
-        let (text, _) = shown.split_once("[the rest is in the file").expect(&shown);
-        assert!(text.contains(&body[..10]) && !text.contains("gladly"), "{text:.300}");
+        let (text, _) = shown.split_once("<file ").expect(&shown);
+        assert!(
+            text.contains(&format!("has it all]\n{}", &body[..10])) && !text.contains("gladly"),
+            "{text:.300}"
+        );
         assert!(saved(&mail, &format!("{number}-1-whole-text.txt")) == body.replace('\n', "\r\n").as_bytes());
     }
 }
