@@ -29,6 +29,7 @@ mod server;
 pub mod slack;
 mod telegram;
 mod transcriber;
+pub mod webhook;
 pub mod whatsapp_cloud;
 mod world;
 

@@ -84,8 +84,7 @@ impl Daemon {
         let off: Vec<_> = config.channels.keys().filter(|it| !channels.contains_key(*it)).cloned().collect();
         let gateway = config.gateway.as_ref().filter(|_| reach == Reach::AllChannels);
         let gateway = gateway.map(Gateway::bind).transpose()?;
-        let unowned =
-            |(name, it): (_, &ChannelSettings)| !it.console && it.owners.is_empty() && !off.contains(name);
+        let unowned = |(name, it): (_, &ChannelSettings)| it.lacks_owner() && !off.contains(name);
         if config.settings.channels.iter().any(unowned) {
             eprintln!("{}", pair::invitation(&store, pair::SECONDS)?);
         }

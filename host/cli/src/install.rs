@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     rockpool_supervisor::retention::SCHEMA,
     rockpool_tools::memory::PRUNING_SCHEMA,
     crate::commands::import::SCHEMA,
+    store::THREAD_SCHEMA,
 ];
 
 #[derive(Clone)]

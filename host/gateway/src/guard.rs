@@ -15,11 +15,13 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use rockpool_supervisor::Store;
 use rockpool_tools::payload;
 
+use crate::Services;
 use crate::config::GatewayConfig;
 use crate::listener::Patience;
 use crate::rate::Rate;
 use crate::refusal::Refusal;
 use crate::tokens::{self, Scope, Token};
+use crate::webhook::Hook;
 
 /// The largest call that WhatsApp makes.
 const MAX_BODY_BYTES: usize = 3 << 20;
@@ -28,32 +30,43 @@ const REFUSALS_PER_MINUTE: u32 = 20;
 
 /// What a path asks of its callers.
 struct Access {
-    /// With none, anyone may call, and outside `/api/` under any host name.
-    scope: Option<Scope>,
+    key: Key,
     max_body: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    /// Anyone may call, and outside `/api/` under any host name.
+    None,
+    Token(Scope),
+    /// A webhook channel's own token.
+    Channel,
 }
 
 impl Access {
     fn to(path: &str) -> Self {
-        match path.split('/').nth(1) {
+        let (key, max_body) = match path.split('/').nth(1) {
             // A platform signs its calls, and its channel checks that.
-            Some("health" | "channels") => Self { scope: None, max_body: MAX_BODY_BYTES },
-            Some("sop") => Self { scope: Some(Scope::Sop), max_body: payload::MAX_BYTES },
-            Some("metrics") => Self { scope: Some(Scope::Metrics), max_body: 0 },
-            _ if matches!(path, "/api/pair" | "/api/openapi.json") => Self { scope: None, max_body: 1024 },
-            _ => Self { scope: Some(Scope::Full), max_body: MAX_API_BYTES },
-        }
+            Some("health" | "channels") => (Key::None, MAX_BODY_BYTES),
+            Some("sop") => (Key::Token(Scope::Sop), payload::MAX_BYTES),
+            Some("metrics") => (Key::Token(Scope::Metrics), 0),
+            Some("webhook") => (Key::Channel, MAX_API_BYTES),
+            _ if matches!(path, "/api/pair" | "/api/openapi.json") => (Key::None, 1024),
+            _ => (Key::Token(Scope::Full), MAX_API_BYTES),
+        };
+        Self { key, max_body }
     }
 }
 
 pub struct Guard {
     store: Store,
     config: GatewayConfig,
+    hooks: Vec<Hook>,
     requests: Rate<String>,
     refusals: Rate<IpAddr>,
 }
 
-/// A route behind a token finds that [`Token`] among the request's extensions.
+/// A route behind a token finds that [`Token`], or its [`Hook`], among the request's extensions.
 pub async fn check(
     State(guard): State<Arc<Guard>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
@@ -62,43 +75,54 @@ pub async fn check(
 ) -> Result<Response, Refusal> {
     let (mut head, body) = request.into_parts();
     let access = Access::to(head.uri.path());
-    if let Some(scope) = access.scope {
-        let token = guard.admit(&head.headers, peer.ip(), scope)?;
-        head.extensions.insert(token);
-    } else if head.uri.path().starts_with("/api/") {
-        guard.check_names(&head.headers).map_err(|refusal| guard.counted(peer.ip(), refusal))?;
+    // Refusals never count against a good token. Behind a tunnel all callers have one address, so a stranger
+    // could otherwise lock the owner out.
+    let counted = |refusal| guard.counted(peer.ip(), refusal);
+    if access.key != Key::None || head.uri.path().starts_with("/api/") {
+        guard.check_names(&head.headers).map_err(counted)?;
+    }
+    match access.key {
+        Key::None => {}
+        Key::Token(scope) => {
+            let token = guard.authenticate(&head.headers, scope).map_err(counted)?;
+            guard.count_request(token.name.clone())?;
+            head.extensions.insert(token);
+        }
+        Key::Channel => {
+            let hook = Hook::find(&guard.hooks, secret(&head.headers), peer.ip()).map_err(counted)?;
+            guard.count_request(format!("channel {}", hook.inbox.channel()))?;
+            head.extensions.insert(hook);
+        }
     }
     let body = read(body, access.max_body).await?;
-    if let Some(patience) = head.extensions.get::<Patience>().filter(|_| access.scope == Some(Scope::Full)) {
+    if let Some(patience) =
+        head.extensions.get::<Patience>().filter(|_| access.key == Key::Token(Scope::Full))
+    {
         patience.grant();
     }
-    let is_pairing = head.uri.path() == "/api/pair";
+    // These routes check a code or a signature themselves.
+    let may_refuse = head.uri.path() == "/api/pair" || access.key == Key::Channel;
     let response = next.run(Request::from_parts(head, body)).await;
-    if is_pairing && response.status() == StatusCode::UNAUTHORIZED {
+    if may_refuse && response.status() == StatusCode::UNAUTHORIZED {
         guard.count_refusal(peer.ip())?;
     }
     Ok(response)
 }
 
 impl Guard {
-    pub fn new(config: &GatewayConfig, store: Store) -> Self {
+    pub fn new(config: &GatewayConfig, services: &Services) -> Self {
         Self {
-            store,
+            store: services.jobs.store().clone(),
             config: config.clone(),
+            hooks: Hook::all(services),
             requests: Rate::per_minute(config.requests_per_minute),
             refusals: Rate::per_minute(REFUSALS_PER_MINUTE),
         }
     }
 
-    /// Refusals never count against a good token. Behind a tunnel all callers have one address, so a stranger
-    /// could otherwise lock the owner out.
-    fn admit(&self, headers: &HeaderMap, peer: IpAddr, scope: Scope) -> Result<Token, Refusal> {
-        let known = self.check_names(headers).and_then(|()| self.authenticate(headers, scope));
-        let token = known.map_err(|refusal| self.counted(peer, refusal))?;
-        self.requests.take(token.name.clone(), Instant::now()).map_err(|wait| {
-            Refusal::too_often("too many requests; wait, or raise gateway.requests_per_minute", wait)
-        })?;
-        Ok(token)
+    fn count_request(&self, caller: String) -> Result<(), Refusal> {
+        let why = "too many requests; wait, or raise gateway.requests_per_minute";
+        self.requests.take(caller, Instant::now()).map_err(|wait| Refusal::too_often(why, wait))
     }
 
     fn count_refusal(&self, peer: IpAddr) -> Result<(), Refusal> {
@@ -176,9 +200,14 @@ mod tests {
 
     #[test]
     fn a_sensors_token_opens_only_procedures_webhooks() {
-        let opens = |path| Access::to(path).scope.is_none_or(|needed| Scope::Sop.covers(needed));
+        let opens = |path| match Access::to(path).key {
+            Key::Token(needed) => Scope::Sop.covers(needed),
+            key => key == Key::None,
+        };
         assert!(opens("/sop/frost"));
-        for path in ["/", "/api/status", "/api/sop/frost", "/sops", "/healthy", "//sop/frost"] {
+        for path in
+            ["/", "/api/status", "/api/sop/frost", "/sops", "/healthy", "//sop/frost", "/webhook/orders"]
+        {
             assert!(!opens(path), "{path}");
         }
     }

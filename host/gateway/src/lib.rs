@@ -13,6 +13,7 @@ mod rate;
 mod refusal;
 mod sop;
 pub mod tokens;
+mod webhook;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -71,13 +72,14 @@ pub struct ShownConfig {
 
 /// Every route is behind the guard, and needs a full token unless `guard::Access` says otherwise.
 fn router(config: &GatewayConfig, services: Services) -> Router {
-    let guard = Arc::new(Guard::new(config, services.jobs.store().clone()));
+    let guard = Arc::new(Guard::new(config, &services));
     let not_found = async || plain(StatusCode::NOT_FOUND);
     Router::new()
         .route("/health", get(async || plain(StatusCode::OK)).fallback(not_found))
         .merge(api::routes())
         .merge(channels::routes())
         .merge(sop::routes())
+        .merge(webhook::routes())
         .route_layer(DefaultBodyLimit::disable())
         .route_layer(from_fn_with_state(guard, guard::check))
         .merge(dashboard::routes())

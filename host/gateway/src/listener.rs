@@ -2,8 +2,8 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,6 +17,7 @@ use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use crate::{GatewayConfig, Services};
@@ -28,14 +29,33 @@ const MAX_CONNECTIONS: usize = 32;
 const DEADLINE: Duration = Duration::from_secs(10);
 /// For the answer to an owner, whose request may be for long work.
 const LONG_DEADLINE: Duration = Duration::from_secs(600);
+/// Callers that wait for a turn are counted apart, so that they can't keep others out.
+const MAX_WAITING: usize = 128;
 
 /// Among each request's extensions. Once granted, its connection has the long deadline.
-#[derive(Clone, Default)]
-pub(crate) struct Patience(Arc<AtomicBool>);
+#[derive(Clone)]
+pub(crate) struct Patience {
+    granted: Arc<AtomicBool>,
+    /// Its place among the connections, or among those that wait.
+    place: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
+    waiting: Arc<Semaphore>,
+}
 
 impl Patience {
     pub fn grant(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.granted.store(true, Ordering::Relaxed);
+    }
+
+    /// Grants it, and frees the connection's place for another. Returns false if too many wait already.
+    pub fn wait_aside(&self) -> bool {
+        let Ok(place) = Arc::clone(&self.waiting).try_acquire_owned() else { return false };
+        self.move_to(Some(place));
+        self.grant();
+        true
+    }
+
+    fn move_to(&self, place: Option<OwnedSemaphorePermit>) {
+        *self.place.lock().unwrap_or_else(PoisonError::into_inner) = place;
     }
 }
 
@@ -59,29 +79,31 @@ impl Gateway {
     /// Serves until the future is dropped, which also ends its connections.
     pub async fn serve(self, services: Services) {
         let router = crate::router(&self.config, services);
+        let [places, waiting] = [MAX_CONNECTIONS, MAX_WAITING].map(|count| Arc::new(Semaphore::new(count)));
         let mut connections = JoinSet::new();
         loop {
-            tokio::select! {
-                Some(_) = connections.join_next() => {}
-                accepted = self.listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((stream, peer)) => drop(connections.spawn(converse(stream, peer, router.clone()))),
-                    Err(error) => {
-                        tracing::warn!("the gateway cannot take a connection: {error}");
-                        tokio::time::sleep(Duration::from_secs(1)).await;
-                    }
-                },
+            let place = Arc::clone(&places).acquire_owned().await.ok();
+            match self.listener.accept().await {
+                Ok((stream, peer)) => {
+                    let (place, waiting) = (Arc::new(Mutex::new(place)), Arc::clone(&waiting));
+                    let patience = Patience { granted: Arc::default(), place, waiting };
+                    connections.spawn(converse(stream, peer, router.clone(), patience));
+                }
+                Err(error) => {
+                    tracing::warn!("the gateway cannot take a connection: {error}");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
             }
+            while connections.try_join_next().is_some() {}
         }
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, router: Router) {
-    let router = TowerToHyperService::new(router);
-    let patience = Patience::default();
-    let granted = Arc::clone(&patience.0);
+async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, patience: Patience) {
+    let (router, shared) = (TowerToHyperService::new(router), patience.clone());
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        request.extensions_mut().insert(patience.clone());
+        request.extensions_mut().insert(shared.clone());
         let answer = router.call(request);
         async move {
             let mut response = answer.await?;
@@ -98,9 +120,10 @@ async fn converse(stream: TcpStream, peer: SocketAddr, router: Router) {
         .with_upgrades();
     let mut connection = std::pin::pin!(connection);
     let mut ended = tokio::time::timeout(DEADLINE, &mut connection).await;
-    if ended.is_err() && granted.load(Ordering::Relaxed) {
+    if ended.is_err() && patience.granted.load(Ordering::Relaxed) {
         ended = tokio::time::timeout(LONG_DEADLINE, connection).await;
     }
+    patience.move_to(None);
     // Anyone may call, so a caller's faults stay out of the usual log.
     match ended {
         Ok(Ok(())) => {}

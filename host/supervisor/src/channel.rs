@@ -1,6 +1,7 @@
 //! What a chat platform must do for the supervisor. An adapter only translates: storing, ordering,
 //! retrying and deciding what triggers a turn all happen on this side.
 
+use std::any::Any;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::Inbox;
 use crate::receipts::Outcome;
 
 #[async_trait]
-pub trait Channel: Send + Sync {
+pub trait Channel: Any + Send + Sync {
     /// Receives until the future is dropped, reconnecting by itself. Called once.
     /// A message is acknowledged to the platform only after [`Inbox::accept`] has returned.
     async fn receive(&self, inbox: Inbox);
@@ -29,6 +30,12 @@ pub trait Channel: Send + Sync {
 
     /// Waits until a send to this chat is worth trying. What waits here is still `pending`.
     async fn ready(&self, _chat: &str) {}
+
+    /// Whether what is said in this thread stays `pending` for now, for the channel to take with [`Inbox::thread`].
+    /// The chat's other sends pass it. It is asked within a transaction, so it must not call the inbox.
+    fn collects(&self, _chat: &str, _thread: &str) -> bool {
+        false
+    }
 
     /// Makes one try at sending, with a deadline, and returns the platform's id for the message.
     async fn send(&self, outgoing: &Outgoing) -> Result<String, SendError>;

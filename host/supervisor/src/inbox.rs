@@ -9,7 +9,7 @@ use crate::admit::admit;
 use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::notice::{self, Notice};
-use crate::store::{Fate, now};
+use crate::store::{Fate, Thread, now};
 use crate::{ChatId, ConfigChange, Incoming, SendError, Settings, commands, lock, sender};
 
 #[derive(Clone)]
@@ -170,6 +170,16 @@ impl Inbox {
             let seq = tx.find_message(&self.chat(chat), id)?.unwrap_or_default();
             Ok(tx.fate(seq)?.context("that message was not stored, as its chat is not registered")?.fate)
         })
+    }
+
+    /// All that has come of a message that has a thread to itself.
+    pub fn thread(&self, message: &Incoming) -> Result<Thread> {
+        self.host.store.read(|tx| tx.thread(&self.chat(&message.place.chat), message))
+    }
+
+    /// Records that these sends of a [`Thread`] are about to be handed to whoever asked.
+    pub fn collected(&self, sends: &[i64]) -> Result<()> {
+        self.host.store.write_durably(|tx| sends.iter().try_for_each(|id| tx.mark_collected(*id)))
     }
 
     /// Whether this approval still waits for an owner.

@@ -41,9 +41,19 @@ pub struct ChannelSettings {
     pub owners: Vec<String>,
     /// Only the owner can reach this channel, and it has one chat for each group, named as the group is.
     pub console: bool,
+    /// Its messages are programs' requests. Each has a thread to itself, and its chat's name as its sender.
+    /// The chats in `main` are owners.
+    pub requests: bool,
     /// Whether a slow reply is shown as it grows, where the platform can edit.
     pub live_replies: bool,
     pub autonomy: AutonomyConfig,
+}
+
+impl ChannelSettings {
+    /// Whether it is for people, of whom none is an owner yet.
+    pub fn lacks_owner(&self) -> bool {
+        !self.console && !self.requests && self.owners.is_empty()
+    }
 }
 
 /// `[groups.NAME]`
@@ -200,8 +210,13 @@ impl Settings {
             || self.channels.get(chat.channel()).is_some_and(|channel| channel.console)
     }
 
+    pub(crate) fn takes_requests(&self, channel: &str) -> bool {
+        self.channels.get(channel).is_some_and(|it| it.requests)
+    }
+
     pub(crate) fn is_owner(&self, channel: &str, sender: &str) -> bool {
         channel == editors::CHANNEL
+            || self.takes_requests(channel) && self.serves(&GroupId::main(), &ChatId::new(channel, sender))
             || self
                 .channels
                 .get(channel)

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::{expand, parse_section, take};
-use crate::wiring::SHARED_KEYS;
+use crate::wiring::{SHARED_KEYS, WEBHOOK};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -49,8 +49,10 @@ pub(super) fn read(
     Ok(match expanded.and_then(|()| parse_section(&section, &shared, &[])) {
         Ok(Shared { kind, owners, live_replies, autonomy }) => {
             let owners = owners.into_iter().map(|Owner(id)| id).collect();
-            let settings = ChannelSettings { owners, console: false, live_replies, autonomy };
-            (settings, Ok((kind.unwrap_or_else(|| name.into()), table)))
+            let kind = kind.unwrap_or_else(|| name.into());
+            let settings =
+                ChannelSettings { owners, console: false, requests: kind == WEBHOOK, live_replies, autonomy };
+            (settings, Ok((kind, table)))
         }
         Err(error) => (ChannelSettings { autonomy, ..Default::default() }, Err(format!("{error:#}"))),
     })

@@ -15,6 +15,7 @@ use crate::acp::Editors;
 use crate::config::{Config, nearest, parse_section};
 
 pub const TERMINAL: &str = "terminal";
+pub const WEBHOOK: &str = "webhook";
 /// The keys that every channel has.
 pub const SHARED_KEYS: &[&str] = &["kind", "owners", "autonomy", "live_replies"];
 const ALWAYS: [&str; 3] = ["telegram", "webhook", "whatsapp_cloud"];
@@ -61,7 +62,14 @@ fn build(home: &Home, config: &Config, name: &str) -> Result<Arc<dyn Channel>> {
         #[cfg(feature = "slack")]
         "slack" => with(keys, adapters::slack::Slack::new),
         "telegram" => with(keys, adapters::telegram::Telegram::new),
-        "webhook" => with(keys, webhook::Webhook::new),
+        WEBHOOK => {
+            let token = |table: &toml::Table| Some(table.get("token")?.as_str()?.trim().to_owned());
+            let channel = with(keys, webhook::Webhook::new)?;
+            let all = config.channels.values().flatten();
+            let twins = all.filter(|it| it.0 == WEBHOOK && token(&it.1) == token(table)).count();
+            ensure!(twins == 1, "{section}: the token tells webhooks apart; give each its own `token`");
+            Ok(channel)
+        }
         #[cfg(feature = "whatsapp")]
         "whatsapp" => with(keys, |it| whatsapp::linked::Linked::new(it, login_folder(home, name))),
         #[cfg(not(feature = "whatsapp"))]

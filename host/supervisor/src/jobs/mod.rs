@@ -134,7 +134,9 @@ impl Jobs {
             .get(group)
             .with_context(|| format!("there is no group {group}; see `rockpool group list`"))?;
         let own = origin.chat.clone().filter(|chat| settings.serves(group, chat));
-        let thread = origin.thread.clone().filter(|_| own.is_some());
+        // A request's thread ends with its answer.
+        let lasts = own.as_ref().is_some_and(|chat| !settings.takes_requests(chat.channel()));
+        let thread = origin.thread.clone().filter(|_| lasts);
         let console = settings.channels.iter().find(|(_, it)| it.console);
         let console = console.map(|(name, _)| ChatId::new(name, group.as_str()));
         let chat = own.or(config.chats.first().cloned()).or(console);

@@ -58,7 +58,7 @@ async fn send_next(
     chat: &ChatId,
     draft_rests: &mut Option<Instant>,
 ) -> Result<Result<(), SendError>> {
-    if let Some(part) = host.store.write_durably(|tx| tx.claim(chat, |markdown| channel.split(markdown)))? {
+    if let Some(part) = host.store.write_durably(|tx| tx.claim(chat, channel))? {
         return Ok(deliver(host, channel, &part).await);
     }
     match host.store.read(|tx| tx.next_draft(chat))?.filter(|draft| draft.stale || draft_rests.is_none()) {

@@ -10,6 +10,7 @@ mod messages;
 mod moving;
 mod outbox;
 mod status;
+mod thread;
 mod turns;
 
 use std::path::Path;
@@ -32,12 +33,15 @@ pub(crate) use messages::Role;
 pub(crate) use outbox::{Claimed, Queued};
 pub use outbox::{OutboxRow, SendState};
 pub use status::Status;
+pub use thread::Thread;
 pub(crate) use turns::{Turn, TurnState};
 
 /// The supervisor's tables. The program lists every crate's migrations, in the order they were released.
 pub const SCHEMA: &str = include_str!("schema.sql");
 pub const TRUST_SCHEMA: &str = include_str!("trust.sql");
 pub const CHAT_LIFE_SCHEMA: &str = include_str!("chat_life.sql");
+pub const THREAD_SCHEMA: &str =
+    "CREATE INDEX outbox_by_thread ON outbox (chat, thread) WHERE thread IS NOT NULL;";
 
 /// One connection behind a plain mutex: a transaction never waits on anything but the disk.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Tx, json, now, time};
-use crate::{ChatId, Choice, Outgoing, OutgoingFile, OutgoingKind, Part, Place, stored_as_words};
+use crate::{Channel, ChatId, Choice, Outgoing, OutgoingFile, OutgoingKind, Part, Place, stored_as_words};
 
 /// In UTF-16 units, on Telegram and WhatsApp alike. A longer caption follows its file as a message.
 const MAX_CAPTION: usize = 1024;
@@ -96,16 +96,16 @@ impl Tx<'_> {
     }
 
     /// Marks the chat's next part as `sending`, splitting its message first if that is still whole.
-    pub(crate) fn claim(&self, chat: &ChatId, split: impl Fn(&str) -> Vec<Part>) -> Result<Option<Claimed>> {
-        let sql = "SELECT id, iif(text IS NULL, markdown, NULL), file IS NOT NULL FROM outbox
-                   WHERE state != 'sent' AND state = 'pending' AND chat = ?
-                   ORDER BY coalesce(position, id), id LIMIT 1";
-        let next = |row: &rusqlite::Row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, Option<String>>(1)?, row.get::<_, bool>(2)?))
-        };
-        let Some((id, whole, has_file)) = self.first(sql, [chat], next)? else { return Ok(None) };
-        if let Some(markdown) = whole {
-            let mut parts = split(&markdown);
+    pub(crate) fn claim(&self, chat: &ChatId, channel: &dyn Channel) -> Result<Option<Claimed>> {
+        let sql = "SELECT id, thread FROM outbox WHERE state != 'sent' AND state = 'pending' AND chat = ?
+                   ORDER BY coalesce(position, id), id";
+        let pending: Vec<(i64, Option<String>)> = self.all(sql, [chat], |row| row.try_into())?;
+        let collected = |thread: &str| channel.collects(chat.on_platform(), thread);
+        let next = pending.into_iter().find(|(_, thread)| !thread.as_deref().is_some_and(collected));
+        let Some((id, _)) = next else { return Ok(None) };
+        let sql = "SELECT markdown, file IS NOT NULL FROM outbox WHERE id = ? AND text IS NULL";
+        if let Some((markdown, has_file)) = self.first(sql, [id], |row| <(String, bool)>::try_from(row))? {
+            let mut parts = channel.split(&markdown);
             if has_file && parts.first().is_some_and(|it| it.text.encode_utf16().count() > MAX_CAPTION) {
                 parts.insert(0, Part::default());
             }
@@ -170,11 +170,11 @@ impl Tx<'_> {
     }
 }
 
-fn claimed(row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
+pub(super) fn claimed(row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
     let chat: ChatId = row.get("chat")?;
     let outgoing = Outgoing {
         place: Place { chat: chat.on_platform().into(), thread: row.get("thread")? },
-        part: Part { text: row.get("text")?, markup: row.get("markup")? },
+        part: Part { text: text_of(row)?, markup: row.get("markup")? },
         kind: row.get("kind")?,
         turn: row.get("turn")?,
         reply_to: row.get("reply_to")?,
@@ -190,8 +190,14 @@ fn listed(row: &rusqlite::Row) -> rusqlite::Result<OutboxRow> {
         id: row.get("id")?,
         chat: row.get("chat")?,
         state: row.get("state")?,
-        text: row.get::<_, Option<String>>("text")?.or(row.get("markdown")?).unwrap_or_default(),
+        text: text_of(row)?,
         error: row.get("error")?,
         queued_at: time(row, "queued_at")?,
     })
+}
+
+/// A row that was never split has only its Markdown.
+fn text_of(row: &rusqlite::Row) -> rusqlite::Result<String> {
+    let text: Option<String> = row.get("text")?;
+    Ok(text.or(row.get("markdown")?).unwrap_or_default())
 }

@@ -31,7 +31,7 @@ fn risks(config: &Config) -> BTreeSet<String> {
     if config.sandbox.backend == Backend::None {
         risks.insert("with no sandbox, agents can read your keys; remove `backend` under [sandbox]".into());
     }
-    for (name, _) in settings.channels.iter().filter(|(_, it)| !it.console && it.owners.is_empty()) {
+    for (name, _) in settings.channels.iter().filter(|(_, it)| it.lacks_owner()) {
         risks.insert(format!(
             "nobody can approve anything on {name}, as it has no owner; run `rockpool pair`"
         ));

@@ -32,6 +32,8 @@ impl<'a> Api<'a> {
 
     pub fn operations(&self) -> BTreeSet<String> {
         let paths = self.contract["paths"].as_object().unwrap().iter();
+        // That one takes a channel's token, and has tests of its own.
+        let paths = paths.filter(|(path, _)| !path.starts_with("/webhook/"));
         let each =
             paths.flat_map(|(path, it)| it.as_object().unwrap().keys().map(move |method| (method, path)));
         each.map(|(method, path)| format!("{} {path}", method.to_uppercase())).collect()
