@@ -312,5 +312,5 @@ fn a_setup_that_cannot_work_is_refused_with_the_fix() {
     assert!(world.fails(&["run"]).contains("allow_public_bind"));
     world.configure("gateway", "bind = '127.0.0.1:0'");
     world.configure("channels.wa", "app_secret = ' '");
-    assert!(world.fails(&["run"]).contains("app_secret"));
+    assert!(world.fails(&["config", "check"]).contains("app_secret"));
 }
