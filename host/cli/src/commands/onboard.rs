@@ -3,6 +3,7 @@
 mod ask;
 mod channel;
 mod draft;
+mod kinds;
 mod model;
 mod pairing;
 mod voice;
@@ -40,16 +41,20 @@ pub struct Args {
     /// auto, docker, podman, bubblewrap, landlock or none
     #[arg(long, value_name = "BACKEND")]
     sandbox: Option<String>,
-    /// telegram, whatsapp or skip
+    /// telegram, whatsapp, discord, slack, matrix, email, irc, webhook or skip
     #[arg(long, value_name = "KIND")]
     channel: Option<String>,
-    /// A file that holds the channel's token, or - [default: the variable TELEGRAM_BOT_TOKEN]
+    /// A file that holds the channel's token or password, or -. Slack takes two: the bot's, then the app's
+    /// [default: the usual variable, such as TELEGRAM_BOT_TOKEN]
     #[arg(long, value_name = "FILE", requires = "channel")]
-    token_file: Option<PathBuf>,
-    /// The address of a self-hosted Bot API server
+    token_file: Vec<PathBuf>,
+    /// One of the channel's keys that is text and no secret, such as nick=rocky. Repeat it for each
+    #[arg(long, value_name = "KEY=VALUE", requires = "channel")]
+    channel_set: Vec<String>,
+    /// The channel's `base_url`, such as that of a self-hosted Bot API server
     #[arg(long, value_name = "URL", requires = "channel")]
     channel_url: Option<String>,
-    /// Your Telegram id or phone number, in place of pairing
+    /// Your id on that platform, in place of pairing
     #[arg(long, value_name = "ID", requires = "channel")]
     owner: Option<String>,
     /// The WhatsApp account to link is your own
@@ -91,8 +96,8 @@ pub async fn run(install: &Install, mut args: Args) -> Result<()> {
     step(ask, "Channel", &mut draft, async |draft| channel::set_up(ask, &mut args, draft, &mut chosen).await)
         .await?;
     let stale = crate::acp::daemon_runs(&home.data("")) && connections() != before && !restarted(install)?;
-    if let Some(name) = &chosen {
-        let pair = async |_: &mut Draft| pairing::set_up(ask, install, name, args.owner.take(), stale).await;
+    if let Some((name, kind)) = &chosen {
+        let pair = async |_: &mut Draft| pairing::set_up(ask, install, (name, kind), args.owner.take(), stale).await;
         step(ask, "Pairing", &mut draft, pair).await?;
     }
     step(ask, "Voice notes", &mut draft, async |draft| voice::set_up(ask, &mut args, draft).await).await?;

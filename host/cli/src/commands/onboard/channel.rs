@@ -1,42 +1,28 @@
 //! The channel step.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 
 use super::Args;
 use super::ask::{Asker, Secret};
 use super::draft::Draft;
-use crate::{checks, config};
+use super::kinds::{KINDS, Kind};
+use crate::{checks, config, wiring};
 
-struct Kind {
-    name: &'static str,
-    /// Shown the first time.
-    how: &'static str,
-    /// Each one's key in config.toml, its label and its usual variable.
-    secrets: &'static [[&'static str; 3]],
-}
-
-const KINDS: &[Kind] = &[
-    Kind {
-        name: "telegram",
-        how: "In Telegram, send /newbot to @BotFather. For group chats, also turn /setprivacy off there.",
-        secrets: &[["token", "Bot token", "TELEGRAM_BOT_TOKEN"]],
-    },
-    #[cfg(feature = "whatsapp")]
-    Kind { name: "whatsapp", how: "Have the phone with the account at hand.", secrets: &[] },
-];
 const SKIP: &str = "skip";
 
-/// `chosen` gets the channel's name in config.toml.
+/// `chosen` gets the channel's name in config.toml, and its kind.
 pub async fn set_up(
     ask: Asker,
     args: &mut Args,
     draft: &mut Draft,
-    chosen: &mut Option<String>,
+    chosen: &mut Option<(String, &'static Kind)>,
 ) -> Result<String> {
     let kind_of = |name: &str| draft.saved(&["channels", name, "kind"]).unwrap_or(name).to_lowercase();
     let channels = draft.names(&["channels"]);
     let names: Vec<_> = KINDS.iter().map(|it| it.name).chain([SKIP]).collect();
-    let last = chosen.iter().chain(&channels).map(|it| kind_of(it)).find(|it| names.contains(&it.as_str()));
+    let last = chosen.iter().map(|(_, kind)| kind.name.into()).chain(channels.iter().map(|it| kind_of(it))).find(|it| names.contains(&it.as_str()));
     let default = last.as_deref().unwrap_or(if ask.attended && args.first_time { "telegram" } else { SKIP });
     let answer = ask.text(&format!("Chat in ({})", names.join(", ")), args.channel.take(), default)?;
     let answer = answer.to_lowercase();
@@ -45,38 +31,24 @@ pub async fn set_up(
         draft.forget();
         return Ok("skipped".into());
     }
-    let unknown = || format!("there is no channel {answer:?}; {}", config::nearest(&answer, &names));
-    let kind = KINDS.iter().find(|it| it.name == answer).with_context(unknown)?;
+    let kind = KINDS.iter().find(|it| it.name == answer).ok_or_else(|| wiring::unknown_kind(&answer, &names))?;
     let existing = channels.iter().find(|it| kind_of(it) == kind.name);
     let name = existing.map_or(kind.name, String::as_str);
     anyhow::ensure!(
         existing.is_some() || !channels.iter().any(|it| it == name),
         "[channels.{name}] is of another kind; rename it in config.toml"
     );
-    if chosen.replace(name.into()).as_deref() != Some(name) {
+    if chosen.replace((name.into(), kind)).is_none_or(|(last, _)| last != name) {
         draft.forget();
         if existing.is_none() && ask.attended {
             eprintln!("{}", kind.how);
         }
     }
 
-    if let Some(url) = args.channel_url.take() {
-        draft.set(&["channels", name, "base_url"], &url);
-    }
-    for [key, label, variable] in kind.secrets {
-        let secret = Secret {
-            label,
-            key: &["channels", name, key],
-            name: &format!("{name}-{key}"),
-            flag: "--token-file",
-            file: args.token_file.take(),
-            variable: Some(variable.to_string()),
-            needed: true,
-        };
-        ask.secret(draft, secret)?;
-    }
+    ask_for_keys(ask, args, draft, name, kind)?;
     let check = async |draft: &Draft| {
-        checks::channel(&draft.home, &draft.config(&[&["channels", name]])?, name).await
+        let config = draft.config(&[&["channels", name], &["gateway"]])?;
+        checks::channel(&draft.home, &config, name).await
     };
     #[cfg(feature = "whatsapp")]
     if kind.name == "whatsapp" && check(draft).await.is_err() {
@@ -86,4 +58,37 @@ pub async fn set_up(
         draft.save()?;
     }
     check(draft).await
+}
+
+fn ask_for_keys(ask: Asker, args: &mut Args, draft: &mut Draft, name: &str, kind: &Kind) -> Result<()> {
+    let mut given = BTreeMap::from_iter(args.channel_url.take().map(|url| ("base_url".to_owned(), url)));
+    for setting in std::mem::take(&mut args.channel_set) {
+        let (key, value) = setting.split_once('=').context("--channel-set takes KEY=VALUE")?;
+        let key = key.trim().to_lowercase();
+        anyhow::ensure!(!config::holds_secret(&key), "no flag takes a secret; give `{key}` by --token-file");
+        given.insert(key, value.into());
+    }
+    for [key, question] in kind.settings {
+        let (path, flag) = (["channels", name, key], format!("--channel-set {key}=…"));
+        let value = ask.needed(question, &flag, given.remove(*key), &draft.text(&path).unwrap_or_default())?;
+        draft.set(&path, &value);
+    }
+    given.iter().for_each(|(key, value)| draft.set(&["channels", name, key], value.trim()));
+    let mut files = std::mem::take(&mut args.token_file).into_iter();
+    for [key, label, variable] in kind.secrets {
+        let secret = Secret {
+            label,
+            key: &["channels", name, key],
+            name: &format!("{name}-{key}"),
+            flag: "--token-file",
+            file: files.next(),
+            variable: Some(variable.to_string()),
+            needed: kind.needs_secrets,
+        };
+        ask.secret(draft, secret)?;
+    }
+    if kind.name == "webhook" && !draft.names(&[]).iter().any(|it| it == "gateway") {
+        draft.set(&["gateway", "bind"], "127.0.0.1:8080");
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{sleep, timeout};
 
 use super::ask::Asker;
+use super::kinds::Kind;
 use crate::commands::pair;
 use crate::config::{self, Config};
 use crate::install::Install;
@@ -21,13 +22,16 @@ const LATER: &str = "nobody is an owner yet; with the daemon running, `rockpool 
 pub async fn set_up(
     ask: Asker,
     install: &Install,
-    channel: &str,
-    owner: Option<String>,
+    (channel, kind): (&str, &Kind),
+    mut owner: Option<String>,
     stale: bool,
 ) -> Result<String> {
     let home = &install.home;
+    if !kind.pairs && owners(home, channel)?.is_empty() {
+        owner = Some(ask.needed(&format!("Its owner ({})", kind.owner.0), "--owner", owner, "")?);
+    }
     if let Some(id) = owner {
-        add(home, channel, id.trim())?;
+        add(home, channel, kind, id.trim())?;
     }
     if owners(home, channel)?.is_empty() && ask.attended && ask.agrees("Become its owner now?", true)? {
         let mut daemon = None;
@@ -64,21 +68,18 @@ fn owners(home: &Home, channel: &str) -> Result<Vec<String>> {
 }
 
 /// What a right code does.
-fn add(home: &Home, channel: &str, id: &str) -> Result<()> {
-    let digits = id.strip_prefix('+').unwrap_or(id);
-    ensure!(
-        !digits.is_empty() && digits.bytes().all(|it| it.is_ascii_digit()),
-        "--owner takes an id in digits, never a name; leave it out to pair with a code"
-    );
-    if owners(home, channel)?.iter().any(|it| it.trim_start_matches('+') == digits) {
+fn add(home: &Home, channel: &str, kind: &Kind, id: &str) -> Result<()> {
+    let (id, (wanted, fits)) = (id.strip_prefix('+').unwrap_or(id), kind.owner);
+    let or = if kind.pairs { "; leave it out to pair with a code" } else { "" };
+    ensure!(!id.is_empty() && !id.contains(char::is_whitespace) && fits(id), "--owner takes {wanted}{or}");
+    if owners(home, channel)?.iter().any(|it| it.trim_start_matches('+').eq_ignore_ascii_case(id)) {
         return Ok(());
     }
-    config::apply(home, &ConfigChange::AddOwner { channel: channel.into(), id: digits.into() })?;
-    let (chat, groups) = (ChatId::new(channel, digits), config::groups(home)?);
-    if groups
-        .iter()
-        .all(|(id, it)| if id.is_main() { it.chats.is_empty() } else { !it.chats.contains(&chat) })
-    {
+    config::apply(home, &ConfigChange::AddOwner { channel: channel.into(), id: id.into() })?;
+    // Where nobody can write to us unasked, the owner has no other way in.
+    let (chat, groups) = (ChatId::new(channel, id), config::groups(home)?);
+    let is_vacant = !kind.pairs || groups.get(&GroupId::main()).is_none_or(|main| main.chats.is_empty());
+    if is_vacant && groups.values().all(|group| !group.chats.contains(&chat)) {
         config::add_chats(home, &GroupId::main(), &[chat])?;
     }
     Ok(())
