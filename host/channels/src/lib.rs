@@ -1,5 +1,7 @@
 //! A module for each chat platform, and the rendering and networking they share.
 
+#[cfg(any(feature = "irc", feature = "matrix", feature = "slack"))]
+mod commands;
 #[cfg(feature = "discord")]
 pub mod discord;
 #[cfg(feature = "email")]
@@ -10,6 +12,8 @@ pub mod markdown;
 #[cfg(feature = "matrix")]
 pub mod matrix;
 mod net;
+#[cfg(any(feature = "discord", feature = "irc", feature = "matrix", feature = "slack"))]
+mod skipped;
 #[cfg(feature = "slack")]
 pub mod slack;
 pub mod telegram;

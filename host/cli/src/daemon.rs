@@ -108,7 +108,7 @@ impl Daemon {
         })?;
         for (name, mistake) in mistakes {
             let cause = format!("{name} is off until this is mended and Rockpool restarted: {mistake:#}");
-            supervisor.jobs().inbox(&name).alert(&cause)?;
+            supervisor.jobs().inbox(&name).alert(&cause);
         }
         let mut background = JoinSet::new();
         let procedures = hub.start(&supervisor.jobs(), &proxy, &mut background);

@@ -137,9 +137,9 @@ impl Inbox {
     }
 
     /// For a fault that only the owner can mend, such as a lost login. They are told once, on another channel if there is one.
-    pub fn alert(&self, cause: &str) -> Result<()> {
+    pub fn alert(&self, cause: &str) {
         let source = format!("channel {}", self.channel);
-        self.host.commit(|tx| {
+        let told = self.host.commit(|tx| {
             // A passing outage may have raised this source's fault already, without telling anyone.
             let known = tx.faults()?.iter().any(|it| it.source == source && it.detail == cause);
             tx.raise_fault(&source, cause)?;
@@ -152,7 +152,8 @@ impl Inbox {
                 }
             }
             Ok(())
-        })
+        });
+        told.unwrap_or_else(|error| tracing::error!("{error:#}"));
     }
 
     pub fn is_registered(&self, chat: &str) -> bool {

@@ -44,7 +44,7 @@ mod worker;
 
 pub use caller::Caller;
 pub use channel::*;
-pub use commands::menu;
+pub use commands::{is_command_name, menu};
 pub use home::Home;
 pub use host::{ConfigEditor, Parts, Supervisor};
 pub use ids::{ChatId, GroupId};

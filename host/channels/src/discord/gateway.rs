@@ -19,9 +19,10 @@ use super::api::{Api, BAD_TOKEN, LONGEST_WAIT};
 use super::directory::Directory;
 use super::message::User;
 use super::progress::Progress;
-use super::receive::{self, Receiver, Skipped};
+use super::receive::{self, Receiver};
 use crate::net::Backoff;
 use crate::net::websocket::{Frame, Socket};
+use crate::skipped::Skipped;
 
 const DISPATCH: u64 = 0;
 const HEARTBEAT: u64 = 1;
@@ -57,7 +58,7 @@ enum End {
 }
 
 pub async fn run(api: &Arc<Api>, inbox: &Inbox) {
-    let mut gateway = Gateway { api, inbox, skipped: Skipped::default(), next_login: Instant::now() };
+    let mut gateway = Gateway { api, inbox, skipped: Skipped::new("Discord"), next_login: Instant::now() };
     let mut backoff = Backoff::new();
     loop {
         let Err(mut problem) = gateway.connect().await else { continue };
@@ -70,8 +71,8 @@ pub async fn run(api: &Arc<Api>, inbox: &Inbox) {
             (_, Some(SendError::Later { wait, .. })) => (*wait, false),
             _ => (None, false),
         };
-        if needs_owner && let Err(error) = inbox.alert(&problem.to_string()) {
-            tracing::error!("{error:#}");
+        if needs_owner {
+            inbox.alert(&problem.to_string());
         }
         backoff.after(inbox, &problem, wait).await;
     }
@@ -196,7 +197,7 @@ impl Gateway<'_> {
                 Some(RECONNECT) if opened.elapsed() > pace => return Ok(()),
                 Some(INVALID_SESSION) if frame["d"] != true => bail!(End::SessionOver),
                 Some(RECONNECT | INVALID_SESSION) => bail!("Discord asked for a new connection"),
-                _ => self.skipped.note(&format!("op {}", frame["op"]), "as they are unknown"),
+                _ => self.skipped.note(&format!("op {}", frame["op"])),
             }
         }
     }

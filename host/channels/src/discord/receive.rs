@@ -1,14 +1,11 @@
 //! What each event means to us. They are dealt with in order, and count as heard only then.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use reqwest::Method;
 use reqwest::header::USER_AGENT;
-use rockpool_ipc::lock;
-use rockpool_ipc::text::shorten;
 use rockpool_supervisor::{Inbox, Incoming};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -18,27 +15,13 @@ use super::api::{AGENT, Api};
 use super::directory::Directory;
 use super::message::{Message, Press, User, number};
 use super::progress::{Progress, Session};
+use crate::skipped::Skipped;
 
-const MAX_KINDS_LOGGED: usize = 100;
-
-/// The kinds of event that the log has named.
-#[derive(Default)]
-pub struct Skipped(Mutex<HashSet<String>>);
-
-impl Skipped {
-    pub fn note(&self, kind: &str, why: &str) {
-        let (mut kinds, kind) = (lock(&self.0), shorten(kind, 60));
-        if kinds.len() < MAX_KINDS_LOGGED && kinds.insert(kind.to_string()) {
-            tracing::info!("skipping Discord's {kind:?} events {why}");
-        }
-    }
-
-    fn read<T: DeserializeOwned>(&self, frame: &Value) -> Option<T> {
-        let kind = frame["t"].as_str().unwrap_or_default();
-        T::deserialize(&frame["d"])
-            .inspect_err(|error| self.note(kind, &format!("that cannot be read: {error}")))
-            .ok()
-    }
+fn read<T: DeserializeOwned>(skipped: &Skipped, frame: &Value) -> Option<T> {
+    let kind = frame["t"].as_str().unwrap_or_default();
+    T::deserialize(&frame["d"])
+        .inspect_err(|error| skipped.note(&format!("{kind} that cannot be read: {error}")))
+        .ok()
 }
 
 pub struct Receiver<'a> {
@@ -78,26 +61,26 @@ impl Receiver<'_> {
                 (self.progress.session, self.progress.behind) = (Some(Session { id, url, seq: 0 }), true);
             }
             "MESSAGE_CREATE" => {
-                let Some(message) = self.skipped.read::<Message>(frame) else { return Ok(()) };
+                let Some(message) = read::<Message>(self.skipped, frame) else { return Ok(()) };
                 self.store(&message, 0).await?;
                 Progress::note_heard(self.inbox, &message.channel_id, number(&message.id))?;
                 self.progress.newest = self.progress.newest.max(number(&message.id));
             }
             // A preview or a pin is an update too, but changes no time of editing.
             "MESSAGE_UPDATE" if data["edited_timestamp"].is_string() => {
-                let message = self.skipped.read::<Message>(frame);
+                let message = read::<Message>(self.skipped, frame);
                 if let Some(message) = message.filter(|it| number(&it.id) > self.progress.first) {
                     self.store(&message, message.edited_timestamp.unwrap_or_default().as_millisecond())
                         .await?;
                 }
             }
             "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
-                if let Some(room) = self.skipped.read(frame) {
+                if let Some(room) = read(self.skipped, frame) {
                     self.directory.learn(room);
                 }
             }
             "RESUMED" | "GUILD_CREATE" | "INTERACTION_CREATE" | "MESSAGE_UPDATE" | "MESSAGE_DELETE" => {}
-            other => self.skipped.note(other, "as Rockpool has no use for them"),
+            other => self.skipped.note(other),
         }
         Ok(())
     }
@@ -112,7 +95,7 @@ impl Receiver<'_> {
 
 /// Discord wants an answer within three seconds, so a press waits behind no other event.
 pub fn press(api: &Arc<Api>, inbox: &Inbox, me: &User, skipped: &Skipped, frame: &Value) -> Result<()> {
-    let Some(press) = skipped.read::<Press>(frame) else { return Ok(()) };
+    let Some(press) = read::<Press>(skipped, frame) else { return Ok(()) };
     inbox.accept(press.incoming(inbox, me).as_slice())?;
     let (api, url) = (Arc::clone(api), api.http.url(&["interactions", &press.id, &press.token, "callback"]));
     // It only says that the press was heard, so it may fail. No rate limit of the bot's applies to it.

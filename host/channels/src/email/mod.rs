@@ -136,11 +136,8 @@ impl Email {
     fn cannot_send(&self, inbox: &Inbox, error: &anyhow::Error) -> SendError {
         let (cause, refused) = (format!("{error:#}"), error.is::<RefusedLogin>());
         inbox.warn("sending", Some(cause.clone()));
-        if refused
-            && !self.alerted.swap(true, Ordering::Relaxed)
-            && let Err(error) = inbox.alert(&cause)
-        {
-            tracing::error!("{error:#}");
+        if refused && !self.alerted.swap(true, Ordering::Relaxed) {
+            inbox.alert(&cause);
         }
         SendError::Later { cause, wait: refused.then_some(AFTER_REFUSED_LOGIN) }
     }

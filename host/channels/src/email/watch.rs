@@ -38,9 +38,7 @@ pub async fn run(account: &Account, inbox: &Inbox) {
         };
         // The server's own words may differ each time, and would then alert each time.
         tracing::warn!("{error:#}");
-        if let Err(error) = inbox.alert(&refused.to_string()) {
-            tracing::error!("{error:#}");
-        }
+        inbox.alert(&refused.to_string());
         backoff.after(inbox, &refused.into(), Some(AFTER_REFUSED_LOGIN)).await;
     }
 }

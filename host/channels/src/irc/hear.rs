@@ -66,11 +66,11 @@ impl Session<'_> {
         let said = raw.map(|raw| text::heard(raw, nick, &self.us.nick, self.us.casing));
         let channel = is_channel(target).then(|| target.to_owned());
         if said == Some(None) {
-            return self.link.skip("CTCP");
+            return self.link.skipped.note("CTCP");
         } else if channel.is_none() && !self.is_us(target) {
-            return self.link.skip("broadcast");
+            return self.link.skipped.note("broadcast");
         } else if self.heard.len() >= MOST_WAITING {
-            return self.link.skip("beyond the 1000 that may wait for WHOIS");
+            return self.link.skipped.note("beyond the 1000 that may wait for WHOIS");
         }
         let who = match (self.us.tags_accounts, is_nick(nick)) {
             (true, _) => Who::of(tag(message, "account")),
@@ -164,7 +164,7 @@ impl Session<'_> {
         let guest = heard.who == Who::Guest;
         // Without an account there is no telling later whom a reply would reach, or who was paired.
         if guest && (heard.channel.is_none() || is_pairing(&text)) {
-            self.link.skip("private message or pairing from someone with no account");
+            self.link.skipped.note("private message or pairing from someone with no account");
             self.to_advise = Some(heard.nick.clone()).filter(|it| is_nick(it));
             return Ok(());
         }

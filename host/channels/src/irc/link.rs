@@ -1,6 +1,5 @@
 //! Lines to and from the server.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,16 +11,16 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use super::text::readable;
 use crate::net::tls::Stream;
+use crate::skipped::Skipped;
 
 /// The protocol's room for tags, and for the rest.
 const LONGEST_LINE: usize = 8191 + 512;
-const MOST_KINDS_LOGGED: usize = 50;
 pub const SILENT: &str = "the IRC server stopped answering; check the network";
 
 pub struct Link {
     lines: FramedRead<Stream, AnyDelimiterCodec>,
     patience: Duration,
-    skipped: HashSet<String>,
+    pub skipped: Skipped,
     pub last_heard: Instant,
 }
 
@@ -29,7 +28,7 @@ impl Link {
     pub fn new(stream: Stream, patience: Duration) -> Self {
         let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LONGEST_LINE);
         let lines = FramedRead::new(stream, codec);
-        Self { lines, patience, skipped: HashSet::new(), last_heard: Instant::now() }
+        Self { lines, patience, skipped: Skipped::new("IRC"), last_heard: Instant::now() }
     }
 
     /// To drop this future loses nothing.
@@ -49,7 +48,7 @@ impl Link {
                     bail!("the IRC server closed the connection: {}", readable(&why))
                 }
                 Ok(message) => return Ok(message),
-                Err(_) => self.skip("unreadable"),
+                Err(_) => self.skipped.note("unreadable"),
             }
         }
     }
@@ -67,13 +66,6 @@ impl Link {
 
     pub async fn pong(&mut self, token: &str) -> Result<()> {
         self.write(&format!("PONG :{token}")).await
-    }
-
-    /// Logs the first line of each kind that we make nothing of.
-    pub fn skip(&mut self, kind: &str) {
-        if self.skipped.len() < MOST_KINDS_LOGGED && self.skipped.insert(kind.into()) {
-            tracing::info!("skipped an IRC line of the kind {kind:?}");
-        }
     }
 }
 

@@ -112,8 +112,8 @@ impl Channel for Irc {
                 Err(problem) => problem,
             };
             let refused = problem.is::<Refused>();
-            if refused && let Err(error) = inbox.alert(&problem.to_string()) {
-                tracing::error!("{error:#}");
+            if refused {
+                inbox.alert(&problem.to_string());
             }
             backoff.after(&inbox, &problem, refused.then_some(AFTER_REFUSAL)).await;
         }

@@ -79,7 +79,7 @@ impl Session<'_> {
         if by_owner || self.rooms.registered.contains_key(&name) {
             self.rooms.invited.insert(name);
         } else {
-            self.link.skip("invitation from someone who is no owner");
+            self.link.skipped.note("invitation from someone who is no owner");
         }
     }
 

@@ -173,7 +173,7 @@ impl<'a> Session<'a> {
                 self.follow(from, new);
             }
             Command::QUIT(_) => self.let_go(from),
-            Command::Raw(kind, _) if kind.parse::<u16>().is_err() => self.link.skip(kind),
+            Command::Raw(kind, _) if kind.parse::<u16>().is_err() => self.link.skipped.note(kind),
             _ => {}
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! What is said, on its way out and on its way in.
 
 use rockpool_ipc::text::prefix;
-use rockpool_supervisor::{Language, Outgoing, OutgoingKind, Part, SendError, menu};
+use rockpool_supervisor::{Outgoing, OutgoingKind, Part, SendError};
 
 use super::names::{Casing, LONGEST_NICK, LONGEST_TARGET, in_nick};
+use crate::commands::{respell, with_slash};
 use crate::markdown::{Styled, render};
 
 const LONGEST_USER: usize = 12;
@@ -70,18 +71,7 @@ pub fn heard(raw: &str, from: &str, us: &str, casing: Casing) -> Option<(String,
     // "rocky: hello" and "rocky !new" are calls, but "rocky is slow" needs its first word.
     let call = rest.strip_prefix([':', ',']).or(rest.starts_with(" !").then_some(rest)).map(str::trim);
     let call = call.filter(|it| !it.is_empty() && casing.same(name, us));
-    Some((respell(call.unwrap_or(&text), '!', '/'), addressed))
-}
-
-/// Swaps the sign before one of the host's commands, if the text begins with one. Clients keep `/` for their own.
-fn respell(text: &str, from: char, to: char) -> String {
-    let is_command = |rest: &&str| {
-        let word =
-            rest.split(' ').next().unwrap_or_default().trim_end_matches(['.', ',', ':']).to_lowercase();
-        ["pair", "register", "estop", "resume"].contains(&word.as_str())
-            || menu(Language::English).iter().any(|(name, _)| *name == word)
-    };
-    text.trim_start().strip_prefix(from).filter(is_command).map_or(text.into(), |rest| format!("{to}{rest}"))
+    Some((with_slash(call.unwrap_or(&text)), addressed))
 }
 
 #[cfg(test)]

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use rockpool_supervisor::{Incoming, Language, Place, SendError, menu};
+use rockpool_supervisor::{Incoming, Place, SendError};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::send::AUTOMATED;
 use super::{Session, media};
+use crate::commands::with_slash;
 
 /// How many of a message's mentions are looked up, to be shown by name.
 const MAX_NAMED: usize = 10;
@@ -58,13 +59,13 @@ impl<'a> Reader<'a> {
         }
         let kind = content["msgtype"].as_str().unwrap_or(&event.kind);
         let Some(text) = words(kind, content) else {
-            session.skip(kind);
+            session.skipped.note(kind);
             return Ok(None);
         };
         let original = if is_edit { self.event(&relation["event_id"]).await? } else { None };
         // The homeserver passes on an edit of someone else's message, and leaves it to us to ignore.
         if is_edit && original.as_ref().is_none_or(|it| it.sender != event.sender) {
-            session.skip("edit of no message by its sender");
+            session.skipped.note("edit of no message by its sender");
             return Ok(None);
         }
         let original = original.as_ref().unwrap_or(event);
@@ -193,17 +194,4 @@ fn mentions(content: &Value, text: &str, me: &str) -> bool {
     mentioned(content).any(|user| user == me)
         || html.replace("%40", "@").replace("%3A", ":").contains(&format!("matrix.to/#/{me}\""))
         || words.any(|word| word.trim_end_matches([':', ',', '.', '!', '?']) == me)
-}
-
-/// Clients keep a leading slash for their own commands, so ours may begin with `!`.
-fn with_slash(text: &str) -> String {
-    let is_command = |rest: &&str| {
-        let word = rest.split(char::is_whitespace).next().unwrap_or_default().to_lowercase();
-        ["pair", "register", "estop", "resume"].contains(&word.as_str())
-            || menu(Language::English).into_iter().any(|(name, _)| name == word)
-    };
-    text.trim_start()
-        .strip_prefix('!')
-        .filter(is_command)
-        .map_or_else(|| text.into(), |rest| format!("/{rest}"))
 }

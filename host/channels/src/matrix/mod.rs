@@ -28,6 +28,7 @@ use serde::Deserialize;
 use tokio::sync::SetOnce;
 
 use crate::net::Backoff;
+use crate::skipped::Skipped;
 use crate::typing::Typing;
 use api::Api;
 
@@ -56,8 +57,7 @@ struct Session {
     opening: tokio::sync::Mutex<()>,
     /// The chats that show us typing.
     typing_in: Mutex<HashSet<String>>,
-    /// The kinds of event that have been logged as skipped.
-    skipped: Mutex<HashSet<String>>,
+    skipped: Skipped,
 }
 
 impl Session {
@@ -103,7 +103,7 @@ impl Channel for Matrix {
             me,
             opening: tokio::sync::Mutex::default(),
             typing_in: Mutex::default(),
-            skipped: Mutex::default(),
+            skipped: Skipped::new("Matrix"),
         });
         self.session.set(session.clone()).ok();
         sync::run(&session, backoff).await;

@@ -79,9 +79,7 @@ pub async fn run(session: &Session, mut backoff: Backoff) {
 pub async fn rest(backoff: &mut Backoff, inbox: &Inbox, failure: SendError) {
     let wait = match &failure {
         SendError::Later { cause, .. } if cause.ends_with(NEW_TOKEN) => {
-            if let Err(error) = inbox.alert(cause) {
-                tracing::error!("{error:#}");
-            }
+            inbox.alert(cause);
             Some(AFTER_REFUSED_LOGIN)
         }
         SendError::Later { wait, .. } => *wait,

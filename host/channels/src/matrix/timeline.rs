@@ -1,8 +1,6 @@
 //! A room's new events, in order and with no gap, from our joining on.
 
 use reqwest::Method;
-use rockpool_ipc::lock;
-use rockpool_ipc::text::shorten;
 use rockpool_supervisor::SendError;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -12,8 +10,6 @@ use super::{Session, later};
 
 /// In events, each of up to 64 KiB.
 pub const PAGE: usize = 20;
-/// Anyone in a room can make up kinds.
-const MAX_LOGGED_KINDS: usize = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -72,7 +68,7 @@ impl Session {
         // One by one, so that an event of a shape we don't know cannot hold up the rest.
         let events = events.iter().map(|raw| serde_json::from_str::<Event>(raw.get()));
         let mut events: Vec<_> =
-            events.filter_map(|it| it.inspect_err(|_| self.skip("malformed")).ok()).collect();
+            events.filter_map(|it| it.inspect_err(|_| self.skipped.note("malformed")).ok()).collect();
         let joined = events.iter().rposition(|event| event.is_joining_of(&self.me));
         (events.split_off(joined.map_or(0, |at| at + 1)), joined.is_some())
     }
@@ -84,16 +80,9 @@ impl Session {
                 "m.room.message" | "m.sticker" => messages.extend(reader.message(event).await?),
                 "m.room.encrypted" | "m.room.encryption" => self.say_encrypted(reader.room).await?,
                 _ if event.state_key.is_some() => {}
-                kind => self.skip(kind),
+                kind => self.skipped.note(kind),
             }
         }
         if messages.is_empty() { Ok(()) } else { self.inbox.accept(&messages).map_err(later) }
-    }
-
-    pub fn skip(&self, kind: &str) {
-        let (kind, mut logged) = (shorten(kind, 100), lock(&self.skipped));
-        if logged.len() < MAX_LOGGED_KINDS && logged.insert(kind.to_string()) {
-            tracing::info!("skipping Matrix events of the kind {kind:?}");
-        }
     }
 }

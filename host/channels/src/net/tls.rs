@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::ConfigVerifierExt;
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -87,9 +88,12 @@ impl Server {
     }
 
     fn trust(&self) -> Result<ClientConfig> {
+        let provider = CryptoProvider::get_default().context("TLS was not readied")?;
+        let builder =
+            ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
         let Some(file) = &self.ca_file else {
-            return ClientConfig::with_platform_verifier()
-                .context("cannot read the system's certificates; install them, or set `ca_file`");
+            let fix = "cannot read the system's certificates; install them, or set `ca_file`";
+            return Ok(builder.with_platform_verifier().context(fix)?.with_no_client_auth());
         };
         let mut roots = RootCertStore::empty();
         let found = CertificateDer::pem_file_iter(file);
@@ -97,6 +101,6 @@ impl Server {
             found.with_context(|| format!("`ca_file`: cannot read {}", file.display()))?.flatten(),
         );
         ensure!(!roots.is_empty(), "`ca_file`: {} holds no certificate in PEM form", file.display());
-        Ok(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+        Ok(builder.with_root_certificates(roots).with_no_client_auth())
     }
 }

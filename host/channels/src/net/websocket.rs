@@ -21,7 +21,13 @@ pub enum Frame {
     Json(Value),
     /// A ping, which is answered here, or anything else that only shows the other side to be there.
     Alive,
-    Closed(Option<u16>),
+    Closed(
+        #[cfg_attr(
+            not(feature = "discord"),
+            expect(dead_code, reason = "only Discord's codes tell anything")
+        )]
+        Option<u16>,
+    ),
 }
 
 impl Socket {

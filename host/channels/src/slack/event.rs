@@ -1,22 +1,14 @@
 //! Slack's messages and button presses as ours.
 
-use std::collections::HashSet;
-use std::sync::Mutex;
-
 use jiff::Timestamp;
-use rockpool_ipc::lock;
-use rockpool_ipc::text::prefix;
-use rockpool_supervisor::{Inbox, Incoming, Language, Place, approvals, menu};
+use rockpool_supervisor::{Inbox, Incoming, Place, approvals};
 use serde_json::Value;
 
 use super::api::{Api, list, micros, text};
 use super::files;
 use super::names::{Cache, Names};
-
-const MAX_LOGGED_KINDS: usize = 100;
-
-/// The kinds of event that the log has named.
-pub type Skipped = Mutex<HashSet<String>>;
+use crate::commands::with_slash;
+use crate::skipped::Skipped;
 
 pub struct Reader<'a> {
     pub api: &'a Api,
@@ -68,7 +60,7 @@ impl<'a> Reader<'a> {
         let mentioned = ['>', '|'].iter().any(|end| written.contains(&format!("<@{}{end}", self.me)));
         Some(Incoming {
             revision: micros(&message["edited"]["ts"]).unwrap_or_default(),
-            text: with_slash(names.readable(written).await, &settings.name),
+            text: as_command(names.readable(written).await, &settings.name),
             quote: Some(names.readable(&quote.unwrap_or_default()).await).filter(|it| !it.is_empty()),
             addressed: mentioned || message["parent_user_id"] == self.me,
             attachments: list(&message["files"]).iter().filter_map(files::attachment).collect(),
@@ -89,10 +81,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn skip(&self, kind: &str) -> Option<Incoming> {
-        let (kind, mut skipped) = (prefix(kind, 60), lock(self.skipped));
-        if skipped.len() < MAX_LOGGED_KINDS && skipped.insert(kind.into()) {
-            tracing::info!("skipping Slack's events of the kind {kind:?}");
-        }
+        self.skipped.note(kind);
         None
     }
 
@@ -127,15 +116,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Slack's client keeps what begins with a slash to itself, so `!stop` stands for `/stop`.
-fn with_slash(text: String, name: &str) -> String {
-    let Some((before, after)) = text.split_once('!') else { return text };
-    let word = after.split(char::is_whitespace).next().unwrap_or_default().to_lowercase();
-    let leads =
-        before.trim().is_empty() || before.trim().to_lowercase() == format!("@{}", name.to_lowercase());
-    let is_command = || {
-        ["pair", "register", "estop", "resume"].contains(&word.as_str())
-            || menu(Language::English).iter().any(|(command, _)| *command == word)
-    };
-    if leads && is_command() { format!("{before}/{after}") } else { text }
+/// A command may follow a mention of us.
+fn as_command(text: String, name: &str) -> String {
+    match text.find('!').map(|at| text.split_at(at)) {
+        Some((us, rest)) if us.trim().to_lowercase() == format!("@{}", name.to_lowercase()) => {
+            us.to_owned() + &with_slash(rest)
+        }
+        _ => with_slash(&text),
+    }
 }

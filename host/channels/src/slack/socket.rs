@@ -12,9 +12,10 @@ use tokio::time::{sleep, timeout};
 
 use super::api::{Api, Failure, text};
 use super::catch_up::Progress;
-use super::event::{Reader, Skipped};
+use super::event::Reader;
 use crate::net::Backoff;
 use crate::net::websocket::{Frame, Socket};
+use crate::skipped::Skipped;
 
 /// Slack pings several times in this time.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -23,7 +24,7 @@ const HEAD_START: Duration = Duration::from_secs(10);
 const AFTER_REFUSED_LOGIN: Duration = Duration::from_secs(300);
 
 pub async fn run(api: &Api, inbox: &Inbox) {
-    let (mut backoff, skipped) = (Backoff::new(), Skipped::default());
+    let (mut backoff, skipped) = (Backoff::new(), Skipped::new("Slack"));
     loop {
         let too_soon = sleep(Duration::from_secs(1));
         let Err(problem) = connection(api, inbox, &skipped).await else {
@@ -34,9 +35,7 @@ pub async fn run(api: &Api, inbox: &Inbox) {
         let mut wait = failure.and_then(Failure::wait);
         if failure.is_some_and(Failure::is_about_login) {
             wait = Some(AFTER_REFUSED_LOGIN);
-            if let Err(error) = inbox.alert(&format!("{problem:#}")) {
-                tracing::error!("{error:#}");
-            }
+            inbox.alert(&format!("{problem:#}"));
         }
         backoff.after(inbox, &problem, wait).await;
     }

@@ -97,7 +97,8 @@ pub async fn run(install: &Install, mut args: Args) -> Result<()> {
         .await?;
     let stale = crate::acp::daemon_runs(&home.data("")) && connections() != before && !restarted(install)?;
     if let Some((name, kind)) = &chosen {
-        let pair = async |_: &mut Draft| pairing::set_up(ask, install, (name, kind), args.owner.take(), stale).await;
+        let pair =
+            async |_: &mut Draft| pairing::set_up(ask, install, (name, kind), args.owner.take(), stale).await;
         step(ask, "Pairing", &mut draft, pair).await?;
     }
     step(ask, "Voice notes", &mut draft, async |draft| voice::set_up(ask, &mut args, draft).await).await?;

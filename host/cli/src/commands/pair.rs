@@ -11,6 +11,7 @@ pub const SECONDS: u32 = 600;
 pub fn invitation(store: &Store, seconds: u32) -> Result<String> {
     let code = store.write(|tx| pairing::start(tx, Duration::from_secs(seconds.into())))?;
     Ok(format!(
-        "To become an owner, send this to the assistant in a private chat within {seconds} s: /pair {code}"
+        "To become an owner, send this to the assistant in a private chat within {seconds} s \
+         (on Slack, Matrix and IRC, with ! for the slash): /pair {code}"
     ))
 }

@@ -1,5 +1,7 @@
 //! `rockpool onboard`, from a script and on a terminal.
 
+mod channels;
+
 use std::fs::File;
 use std::io::Write;
 use std::process::{Child, Command, Stdio};

@@ -11,6 +11,11 @@ use crate::{ChatId, GroupId, lock, random_id};
 
 const MENU: [&str; 8] = ["help", "status", "stop", "new", "compact", "usage", "model", "why"];
 
+/// Whether this, after a slash, is one of the host's commands, an owner's included.
+pub fn is_command_name(word: &str) -> bool {
+    MENU.contains(&word) || ["pair", "register", "estop", "resume"].contains(&word)
+}
+
 /// Each everyday command, without its slash, and what it does.
 pub fn menu(language: Language) -> Vec<(String, String)> {
     MENU.iter().map(|&name| (name.into(), words!(language, &format!("menu-{name}")))).collect()

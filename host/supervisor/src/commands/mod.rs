@@ -5,8 +5,8 @@ mod parse;
 mod report;
 
 use anyhow::Result;
-pub use everyday::menu;
 pub(crate) use everyday::{compacted, provider_of, stop, wants_compaction};
+pub use everyday::{is_command_name, menu};
 pub(crate) use parse::{Command, Everyday, parse};
 
 use crate::approvals::{self, Answer};

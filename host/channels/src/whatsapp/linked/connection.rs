@@ -86,7 +86,7 @@ impl Session {
                 Ok(end) => {
                     spent = login;
                     self.inbox.warn(CONNECTION, None);
-                    log(self.inbox.alert(end.cause()));
+                    self.inbox.alert(end.cause());
                 }
                 Err(error) => {
                     self.inbox.warn(CONNECTION, Some(format!("{error:#}")));

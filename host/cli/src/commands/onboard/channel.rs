@@ -22,7 +22,11 @@ pub async fn set_up(
     let kind_of = |name: &str| draft.saved(&["channels", name, "kind"]).unwrap_or(name).to_lowercase();
     let channels = draft.names(&["channels"]);
     let names: Vec<_> = KINDS.iter().map(|it| it.name).chain([SKIP]).collect();
-    let last = chosen.iter().map(|(_, kind)| kind.name.into()).chain(channels.iter().map(|it| kind_of(it))).find(|it| names.contains(&it.as_str()));
+    let last = chosen
+        .iter()
+        .map(|(_, kind)| kind.name.into())
+        .chain(channels.iter().map(|it| kind_of(it)))
+        .find(|it| names.contains(&it.as_str()));
     let default = last.as_deref().unwrap_or(if ask.attended && args.first_time { "telegram" } else { SKIP });
     let answer = ask.text(&format!("Chat in ({})", names.join(", ")), args.channel.take(), default)?;
     let answer = answer.to_lowercase();
@@ -31,7 +35,8 @@ pub async fn set_up(
         draft.forget();
         return Ok("skipped".into());
     }
-    let kind = KINDS.iter().find(|it| it.name == answer).ok_or_else(|| wiring::unknown_kind(&answer, &names))?;
+    let kind =
+        KINDS.iter().find(|it| it.name == answer).ok_or_else(|| wiring::unknown_kind(&answer, &names))?;
     let existing = channels.iter().find(|it| kind_of(it) == kind.name);
     let name = existing.map_or(kind.name, String::as_str);
     anyhow::ensure!(
@@ -70,7 +75,8 @@ fn ask_for_keys(ask: Asker, args: &mut Args, draft: &mut Draft, name: &str, kind
     }
     for [key, question] in kind.settings {
         let (path, flag) = (["channels", name, key], format!("--channel-set {key}=…"));
-        let value = ask.needed(question, &flag, given.remove(*key), &draft.text(&path).unwrap_or_default())?;
+        let value =
+            ask.needed(question, &flag, given.remove(*key), &draft.text(&path).unwrap_or_default())?;
         draft.set(&path, &value);
     }
     given.iter().for_each(|(key, value)| draft.set(&["channels", name, key], value.trim()));

@@ -11,6 +11,8 @@ pub struct Kind {
     pub needs_secrets: bool,
     /// What names an owner there, in words and as a test.
     pub owner: (&'static str, fn(&str) -> bool),
+    /// The id as the channel writes it, and that owner's private chat.
+    pub spelling: fn(&str) -> [String; 2],
     /// Whether a stranger can reach us with a pairing code.
     pub pairs: bool,
 }
@@ -22,6 +24,7 @@ const USUAL: Kind = Kind {
     secrets: &[],
     needs_secrets: true,
     owner: ("an id in digits, never a name", |id| id.bytes().all(|it| it.is_ascii_digit())),
+    spelling: |id| [id.into(), id.into()],
     pairs: true,
 };
 
@@ -40,6 +43,7 @@ pub const KINDS: &[Kind] = &[
         how: "Make an application at https://discord.com/developers/applications, turn on Message Content Intent on \
               its Bot page, and add the bot to a server of yours. docs/discord.md has the steps.",
         secrets: &[["token", "Bot token", "DISCORD_BOT_TOKEN"]],
+        spelling: |id| [id.into(), format!("@{id}")],
         ..USUAL
     },
     #[cfg(feature = "slack")]
@@ -79,6 +83,7 @@ pub const KINDS: &[Kind] = &[
         ],
         secrets: &[["password", "Password", "EMAIL_PASSWORD"]],
         owner: ("an email address", |id| id.contains('@')),
+        spelling: |id| [id.to_lowercase(), id.to_lowercase()],
         ..USUAL
     },
     #[cfg(feature = "irc")]

@@ -75,9 +75,10 @@ fn add(home: &Home, channel: &str, kind: &Kind, id: &str) -> Result<()> {
     if owners(home, channel)?.iter().any(|it| it.trim_start_matches('+').eq_ignore_ascii_case(id)) {
         return Ok(());
     }
-    config::apply(home, &ConfigChange::AddOwner { channel: channel.into(), id: id.into() })?;
+    let [id, chat] = (kind.spelling)(id);
+    config::apply(home, &ConfigChange::AddOwner { channel: channel.into(), id })?;
     // Where nobody can write to us unasked, the owner has no other way in.
-    let (chat, groups) = (ChatId::new(channel, id), config::groups(home)?);
+    let (chat, groups) = (ChatId::new(channel, &chat), config::groups(home)?);
     let is_vacant = !kind.pairs || groups.get(&GroupId::main()).is_none_or(|main| main.chats.is_empty());
     if is_vacant && groups.values().all(|group| !group.chats.contains(&chat)) {
         config::add_chats(home, &GroupId::main(), &[chat])?;
