@@ -39,6 +39,7 @@ mod import;
 mod irc;
 mod jobs;
 mod leaks;
+mod limits;
 mod live_replies;
 mod long_conversations;
 #[cfg(feature = "matrix")]

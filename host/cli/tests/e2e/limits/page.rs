@@ -1,0 +1,1 @@
+//! The page names only tests that exist.
