@@ -21,6 +21,7 @@
 mod board;
 pub mod discord;
 pub mod email;
+pub mod history;
 mod install;
 pub mod irc;
 pub mod matrix;

@@ -61,6 +61,10 @@ impl World {
         self.install.settle();
     }
 
+    pub fn backend(&self) -> &str {
+        self.settings.backend
+    }
+
     fn write_config(&self) {
         let Settings { backend, dialect, extra } = &self.settings;
         let kind = dialect.kind();

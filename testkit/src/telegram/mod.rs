@@ -30,6 +30,8 @@ struct State {
     token: String,
     /// Not yet confirmed by an offset.
     updates: VecDeque<Value>,
+    /// What people wrote, oldest first.
+    posts: Vec<Value>,
     last_update_id: i64,
     last_message_id: i64,
     presses: u64,
@@ -64,7 +66,9 @@ impl Telegram {
     pub fn post(&self, post: Post) -> Value {
         let message = self.state.change(|state| {
             state.last_message_id += 1;
-            post.into_message(state)
+            let message = post.into_message(state);
+            state.posts.push(message.clone());
+            message
         });
         self.deliver(json!({ "message": message }));
         message
@@ -157,6 +161,13 @@ impl Telegram {
 
     pub fn come_back(&mut self) {
         self.server = Server::start(self.server.address.port(), api::router(self.state.clone()));
+    }
+
+    /// The posts that the bot has confirmed, and that Telegram would therefore never deliver again.
+    pub fn acknowledged(&self) -> Vec<Value> {
+        let state = self.state.read();
+        let waits = |post: &Value| state.updates.iter().any(|update| update["message"] == *post);
+        state.posts.iter().filter(|post| !waits(post)).cloned().collect()
     }
 
     pub fn sent(&self, chat: i64) -> Vec<Sent> {
