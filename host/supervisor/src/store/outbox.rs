@@ -1,5 +1,7 @@
 //! Everything that goes to a chat waits here first.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -70,7 +72,8 @@ impl Tx<'_> {
             "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, choices, file, queued_at)
                    VALUES (?, ?, ?, ?, ?, ?, nullif(?, '[]'), ?, ?)";
         let choices = serde_json::to_string(it.choices)?;
-        let file = it.file.map(serde_json::to_string).transpose()?;
+        let file = it.file.map(|file| OutgoingFile { path: group_and_name(&file.path), ..file.clone() });
+        let file = file.as_ref().map(serde_json::to_string).transpose()?;
         self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, choices, file, now()))
             .map(drop)
     }
@@ -124,7 +127,9 @@ impl Tx<'_> {
                 previous = added;
             }
         }
-        match self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], claimed)? {
+        match self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], |row| {
+            self.claimed(row)
+        })? {
             Some(part) if part.edits.is_none() => {
                 Ok(Some(Claimed { edits: self.replace_draft(&part)?, ..part }))
             }
@@ -134,7 +139,9 @@ impl Tx<'_> {
 
     /// The parts that a daemon was sending when it died.
     pub(crate) fn left_sending(&self) -> Result<Vec<Claimed>> {
-        self.all("SELECT * FROM outbox WHERE state != 'sent' AND state = 'sending'", (), claimed)
+        self.all("SELECT * FROM outbox WHERE state != 'sent' AND state = 'sending'", (), |row| {
+            self.claimed(row)
+        })
     }
 
     pub(crate) fn mark_sent(&self, id: i64, platform_id: &str) -> Result<()> {
@@ -152,7 +159,7 @@ impl Tx<'_> {
                        SELECT id FROM outbox WHERE state = 'sent' AND chat = ? AND platform_id = ?
                        ORDER BY id DESC LIMIT 1
                    ) RETURNING *";
-        self.first(sql, (chat, platform_id), claimed)
+        self.first(sql, (chat, platform_id), |row| self.claimed(row))
     }
 
     /// Returns false if that part is neither `failed` nor `unknown`.
@@ -168,21 +175,32 @@ impl Tx<'_> {
     pub(super) fn sends_of(&self, turn: i64) -> Result<Vec<OutboxRow>> {
         self.all("SELECT * FROM outbox WHERE turn = ? ORDER BY coalesce(position, id), id", [turn], listed)
     }
+
+    pub(super) fn claimed(&self, row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
+        let chat: ChatId = row.get("chat")?;
+        let outgoing = Outgoing {
+            place: Place { chat: chat.on_platform().into(), thread: row.get("thread")? },
+            part: Part { text: text_of(row)?, markup: row.get("markup")? },
+            kind: row.get("kind")?,
+            turn: row.get("turn")?,
+            reply_to: row.get("reply_to")?,
+            key: format!("{}.{}", row.get::<_, i64>("id")?, row.get::<_, i64>("queued_at")?),
+            file: json(row, "file")?.map(|file| self.in_this_home(file)),
+            choices: json(row, "choices")?.unwrap_or_default(),
+        };
+        Ok(Claimed { id: row.get("id")?, chat, outgoing, edits: row.get("platform_id")? })
+    }
+
+    /// The home may have been moved or restored since the file was queued.
+    fn in_this_home(&self, file: OutgoingFile) -> OutgoingFile {
+        let sent = Path::new(self.0.path().unwrap_or_default()).with_file_name("sent");
+        OutgoingFile { path: sent.join(group_and_name(&file.path)), ..file }
+    }
 }
 
-pub(super) fn claimed(row: &rusqlite::Row) -> rusqlite::Result<Claimed> {
-    let chat: ChatId = row.get("chat")?;
-    let outgoing = Outgoing {
-        place: Place { chat: chat.on_platform().into(), thread: row.get("thread")? },
-        part: Part { text: text_of(row)?, markup: row.get("markup")? },
-        kind: row.get("kind")?,
-        turn: row.get("turn")?,
-        reply_to: row.get("reply_to")?,
-        key: format!("{}.{}", row.get::<_, i64>("id")?, row.get::<_, i64>("queued_at")?),
-        file: json(row, "file")?,
-        choices: json(row, "choices")?.unwrap_or_default(),
-    };
-    Ok(Claimed { id: row.get("id")?, chat, outgoing, edits: row.get("platform_id")? })
+/// The part of a copy's path that lies within `data/sent`.
+fn group_and_name(path: &Path) -> PathBuf {
+    path.iter().skip(path.iter().count().saturating_sub(2)).collect()
 }
 
 fn listed(row: &rusqlite::Row) -> rusqlite::Result<OutboxRow> {
@@ -200,4 +218,16 @@ fn listed(row: &rusqlite::Row) -> rusqlite::Result<OutboxRow> {
 fn text_of(row: &rusqlite::Row) -> rusqlite::Result<String> {
     let text: Option<String> = row.get("text")?;
     Ok(text.or(row.get("markdown")?).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_path_from_an_earlier_version_names_the_same_copy() {
+        for path in ["/home/ann/.rockpool/data/sent/club/1-a.txt", "club/1-a.txt"] {
+            assert_eq!(group_and_name(path.as_ref()), Path::new("club/1-a.txt"));
+        }
+    }
 }

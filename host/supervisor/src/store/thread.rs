@@ -3,7 +3,6 @@
 use anyhow::Result;
 use rockpool_ipc::Seq;
 
-use super::outbox::claimed;
 use super::{Approval, Fate, Tx};
 use crate::{ChatId, Incoming, Outgoing};
 
@@ -26,7 +25,7 @@ impl Tx<'_> {
         let sql = "SELECT * FROM outbox INDEXED BY outbox_by_thread
                    WHERE chat = ? AND thread = ? AND (turn IS NOT NULL OR state != 'sent' OR queued_at >= ?)
                    ORDER BY coalesce(position, id), id";
-        let said = self.all(sql, (chat, &asked.place.thread, since), claimed)?;
+        let said = self.all(sql, (chat, &asked.place.thread, since), |row| self.claimed(row))?;
         let is_here = |it: &Approval| it.chat == *chat && it.thread == asked.place.thread;
         Ok(Thread {
             pruned: stored.is_none() && self.was_pruned(chat, asked)?,
