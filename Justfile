@@ -10,6 +10,10 @@ test:
 references:
     ROCKPOOL_WRITE_REFERENCES=1 cargo test --workspace --test e2e -- references::
 
+# Keep a home written by this version, for later ones to open. `just fixture replace` overwrites it. It needs bubblewrap
+fixture HOW="new":
+    ROCKPOOL_FIXTURE={{quote(HOW)}} cargo test --workspace --test e2e -- compat::recipe:: --ignored
+
 # Formatting and lints
 lint:
     .ci/lint

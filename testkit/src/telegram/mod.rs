@@ -134,6 +134,11 @@ impl Telegram {
         self.state.change(|state| state.last_update_id = next - 1);
     }
 
+    /// For a home that has messages from an earlier stand-in.
+    pub fn continue_message_ids(&self, next: i64) {
+        self.state.change(|state| state.last_message_id = next - 1);
+    }
+
     /// Serves another bot from now on, whose ids start afresh.
     pub fn become_bot(&self, id: i64, username: &str, token: &str) {
         self.state.change(|state| {

@@ -1,6 +1,6 @@
 //! The gateway's API, its WebSocket and its metrics.
 
-mod client;
+pub mod client;
 mod config;
 mod socket;
 

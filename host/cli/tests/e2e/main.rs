@@ -12,6 +12,8 @@ mod budgets;
 mod builds;
 mod channels;
 mod chat_commands;
+#[cfg(all(feature = "discord", feature = "email", feature = "irc", feature = "matrix", feature = "slack"))]
+mod compat;
 mod config;
 mod contract;
 mod crashes;

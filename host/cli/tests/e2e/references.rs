@@ -1,6 +1,6 @@
 //! The references, the schema and the docs' examples agree with the program.
 
-mod tables;
+pub mod tables;
 
 use std::collections::BTreeSet;
 use std::fs;
