@@ -91,3 +91,24 @@ pub fn pack(path: &Path, home: &Path) -> Result<Context, Error> {
 fn refusal(path: &Path, why: &'static str) -> Error {
     Error::Image(path.display().to_string(), why)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use super::*;
+
+    #[test]
+    fn a_build_takes_64_mib_and_10_000_entries() {
+        for (bytes, entries, fits) in
+            [(64 << 20, 1, true), ((64 << 20) + 1, 1, false), (0, 10_000, true), (0, 10_001, false)]
+        {
+            let [home, folder] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let dockerfile = folder.path().join("Dockerfile");
+            File::create(&dockerfile).unwrap().set_len(bytes).unwrap();
+            (1..entries).for_each(|n| drop(File::create(folder.path().join(n.to_string())).unwrap()));
+            let error = pack(&dockerfile, home.path()).err().map(|error| error.to_string());
+            assert_eq!(error.map(|it| it.contains("over 64 MiB or 10,000 entries")), (!fits).then_some(true));
+        }
+    }
+}

@@ -70,7 +70,9 @@ impl Mailbox {
         // `.` and `..` are entries too.
         for (count, entry) in fs::Dir::read_from(&self.dir)?.enumerate() {
             if count == MAX_PENDING + 2 {
-                return Err(io::Error::other(format!("more than {MAX_PENDING} files wait in a mailbox")));
+                return Err(io::Error::other(format!(
+                    "more than {MAX_PENDING} files wait in a mailbox; post fewer at once"
+                )));
             }
             let entry = entry?;
             let name = entry.file_name().to_bytes();
@@ -179,5 +181,23 @@ mod tests {
         assert_eq!(mailbox.pending().unwrap().len(), MAX_PENDING);
         fs::write(dir.path().join(".one-more"), "").unwrap();
         assert!(mailbox.pending().is_err());
+    }
+
+    #[test]
+    fn an_item_takes_1_mib_and_127_levels() {
+        let (dir, mailbox) = mailbox();
+        let refusal = |value: String| {
+            fs::write(
+                dir.path().join("item"),
+                format!(r#"{{"v":1,"attempt":"","type":"cancel","x":{value}}}"#),
+            )
+            .unwrap();
+            mailbox.take::<Input>("item".as_ref()).err().map(|error| error.to_string())
+        };
+        let long = |bytes: usize| " ".repeat(bytes - 42) + "0";
+        let deep = |levels: usize| "[".repeat(levels - 1) + &"]".repeat(levels - 1);
+        assert_eq!([refusal(long(1 << 20)), refusal(deep(127))], [None, None]);
+        assert!(refusal(long((1 << 20) + 1)).unwrap().contains("larger than 1048576 bytes; send less"));
+        assert!(refusal(deep(128)).unwrap().contains("recursion limit"));
     }
 }

@@ -26,7 +26,10 @@ impl Streams {
     pub fn offer(&self, server: String, request: Request<Incoming>) -> Response {
         let mut waiting = lock(&self.waiting);
         if waiting.len() >= MAX_MCP_SERVERS {
-            return reply::error(&ProviderError::new(429, "too many streams are on offer"));
+            return reply::error(&ProviderError::new(
+                429,
+                format!("{MAX_MCP_SERVERS} MCP servers are on offer already; offer fewer"),
+            ));
         }
         waiting.insert(server, hyper::upgrade::on(request));
         self.offered.notify_waiters();

@@ -136,4 +136,27 @@ mod tests {
             assert!(job(&json!({"messages": messages, "tools": 3})).is_none());
         }
     }
+
+    #[test]
+    fn each_part_of_a_request_is_cut_just_past_its_limit() {
+        for past in [0, 1] {
+            let text = |bytes: usize| "z".repeat(bytes + past);
+            let kept = |bytes: usize| "z".repeat(bytes) + &"…".repeat(past);
+            let step = [
+                json!({"type": "tool_use", "id": "1", "name": "t"}),
+                json!({"type": "tool_result", "tool_use_id": "1", "content": text(1200)}),
+            ];
+            let mut messages = vec![json!({"role": "user", "content": text(16 << 10)})];
+            messages.extend(vec![json!({"content": step}); 8 + past]);
+            let tools = vec![json!({"name": "t"}); 8 + past];
+            let body =
+                json!({"system": text(600), "tools": tools, "max_tokens": 384 + past, "messages": messages});
+            let Job { system, tools, now, max_tokens, .. } = job(&body).unwrap();
+            assert_eq!((tools.len(), now.steps.len(), max_tokens), (8, 8, 384));
+            assert_eq!(
+                [&system, &now.message, &now.steps[0].result],
+                [600, 16 << 10, 1200].map(kept).each_ref()
+            );
+        }
+    }
 }

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
+/// Of a call's arguments. Every later request holds them a few levels further down, and JSON parsers stop at 127.
+const MAX_DEPTH: usize = 64;
+
 pub struct Answer {
     /// The blocks to save. None is blank text, and every call's input is an object.
     pub content: Vec<Value>,
@@ -126,8 +129,19 @@ fn extend(block: &mut Map<String, Value>, delta: &Value) {
     }
 }
 
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 fn arguments(json: &str) -> Result<Value, String> {
     match serde_json::from_str(json).map_err(|error| error.to_string())? {
+        value if depth(&value) > MAX_DEPTH => {
+            Err(format!("they are nested over {MAX_DEPTH} deep; flatten them"))
+        }
         object @ Value::Object(_) => Ok(object),
         // Small models sometimes encode the object twice.
         Value::String(inner) => arguments(&inner),

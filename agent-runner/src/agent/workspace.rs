@@ -115,7 +115,7 @@ impl Workspace {
 /// Like `canonicalize`, for a path whose end may not exist yet.
 fn resolve(path: &Path) -> Result<PathBuf> {
     const PATH_MAX: usize = 4096;
-    ensure!(path.as_os_str().len() < PATH_MAX, "the path is too long");
+    ensure!(path.as_os_str().len() < PATH_MAX, "the path is {PATH_MAX} bytes or longer; use a shorter one");
     let mut missing = Vec::new();
     for start in path.ancestors() {
         match (start.canonicalize(), start.file_name()) {

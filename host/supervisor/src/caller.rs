@@ -128,7 +128,10 @@ impl Caller {
         ensure!(!markdown.is_empty() || file.is_some(), "the text is empty");
         ensure!(markdown.len() <= MAX_TEXT_BYTES, "the text is over {MAX_TEXT_BYTES} bytes; send less");
         self.host.commit(|tx| {
-            ensure!(tx.messages_of(turn.id)? < MAX_MESSAGES, "one turn may send {MAX_MESSAGES} messages");
+            ensure!(
+                tx.messages_of(turn.id)? < MAX_MESSAGES,
+                "one turn may send {MAX_MESSAGES} messages; put the rest in your final answer"
+            );
             ensure!(tx.mark_visible(turn)?, "the turn is over");
             let language = self.settings().language_in(chat);
             let markdown = &crate::receipts::mark_forged(tx, &turn.group, language, markdown)?;

@@ -127,7 +127,12 @@ impl Upstream {
         let watched = stream::try_unfold(state, move |(upstream, mut chunks, left, wait)| async move {
             let chunk = timeout(wait, chunks.try_next()).await.map_err(|_| upstream.silent(wait))??;
             let Some(chunk) = chunk else { return Ok(None) };
-            let too_long = || ProviderError::new(502, format!("the provider's answer is over {limit} bytes"));
+            let too_long = || {
+                ProviderError::new(
+                    502,
+                    format!("the provider's answer is over {limit} bytes; lower its max_tokens"),
+                )
+            };
             let left = left.checked_sub(chunk.len()).ok_or_else(too_long)?;
             Ok(Some((chunk, (upstream, chunks, left, idle))))
         });

@@ -45,7 +45,12 @@ fn is_proxied(request: &Request<Incoming>) -> bool {
 pub(crate) async fn serve(session: &Session, slots: Arc<Semaphore>, request: Request<Incoming>) -> Response {
     let claim = |count| {
         let slot = slots.try_acquire_many_owned(count);
-        slot.map_err(|_| WebError::new(429, "too many web requests are open at once; wait for some to end"))
+        slot.map_err(|_| {
+            WebError::new(
+                429,
+                "24 web requests are open already, a credential's counting as 4; wait for some to end",
+            )
+        })
     };
     let served = async {
         let turn = session.web_turn()?;

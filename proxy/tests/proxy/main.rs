@@ -6,6 +6,7 @@ mod bedrock;
 mod config;
 mod failures;
 mod fitting;
+mod limits;
 mod link;
 mod native;
 mod recordings;

@@ -9,11 +9,14 @@ pub const ZIP: &[u8] = b"PK\x03\x04";
 /// Unpacked, for the whole file.
 const MAX_XML_BYTES: u64 = 16 << 20;
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// Slides or sheets.
 const MAX_PARTS: usize = 500;
+/// A workbook's distinct texts.
+const MAX_STRINGS: usize = MAX_TEXT_BYTES / 4;
 
 pub fn text(file: impl Read + Seek) -> Result<String> {
     let mut zip = ZipArchive::new(file).context("it is damaged")?;
-    let mut left = MAX_XML_BYTES;
+    let mut left = MAX_XML_BYTES + 1;
     let mut part = |name: &str| -> Result<Option<String>> {
         let mut bytes = Vec::new();
         let file = match zip.by_name(name) {
@@ -28,7 +31,7 @@ pub fn text(file: impl Read + Seek) -> Result<String> {
         text += &prose(&part(name)?.unwrap_or_default());
     }
     let strings = part("xl/sharedStrings.xml")?.unwrap_or_default();
-    let strings: Vec<_> = strings.split("</si>").take(MAX_TEXT_BYTES / 4).map(prose).collect();
+    let strings: Vec<_> = strings.split("</si>").take(MAX_STRINGS).map(prose).collect();
     for number in 1..=MAX_PARTS {
         if let Some(xml) = part(&format!("ppt/slides/slide{number}.xml"))? {
             text += &format!("# Slide {number}\n{}", prose(&xml));
@@ -38,8 +41,11 @@ pub fn text(file: impl Read + Seek) -> Result<String> {
             cells(&xml, &strings, &mut text);
         }
     }
+    let next = MAX_PARTS + 1;
+    let goes_on = part(&format!("ppt/slides/slide{next}.xml"))?.is_some()
+        || part(&format!("xl/worksheets/sheet{next}.xml"))?.is_some();
     ensure!(!text.trim().is_empty(), "it is a zip archive with no document text in it");
-    if left == 0 || text.len() > MAX_TEXT_BYTES {
+    if goes_on || left == 0 || text.len() > MAX_TEXT_BYTES {
         text = format!("{}\n[cut short]", rockpool_ipc::text::prefix(&text, MAX_TEXT_BYTES));
     }
     Ok(text)
@@ -73,9 +79,11 @@ fn cells(xml: &str, strings: &[String], text: &mut String) {
                 shared = attributes.contains(" t=\"s\"");
             }
             "v" | "t" => {
-                let string =
-                    after.parse().ok().filter(|_| shared).and_then(|index: usize| strings.get(index));
-                *text += &format!("{cell}={}\t", string.cloned().unwrap_or_else(|| unescape(after)));
+                let value = match after.parse::<usize>() {
+                    Ok(index) if shared => strings.get(index).cloned().unwrap_or_else(|| "[not read]".into()),
+                    _ => unescape(after),
+                };
+                *text += &format!("{cell}={value}\t");
             }
             "/row" => text.push('\n'),
             _ => {}

@@ -4,12 +4,12 @@ use rockpool_ipc::Attached;
 
 use super::*;
 
-fn png(side: u32) -> Vec<u8> {
+pub(super) fn png(side: u32) -> Vec<u8> {
     [&b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"[..], &side.to_be_bytes(), &side.to_be_bytes(), &[8, 2, 0, 0, 0]]
         .concat()
 }
 
-fn zipped(parts: &[(&str, &str)]) -> Vec<u8> {
+pub(super) fn zipped(parts: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, xml) in parts {
         zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -29,7 +29,7 @@ impl Rig {
     }
 
     /// A whole turn with one file. Returns its request.
-    async fn show(&mut self, bytes: &[u8]) -> Value {
+    pub(super) async fn show(&mut self, bytes: &[u8]) -> Value {
         self.attach(bytes);
         let request = self.model(&says("ok")).await;
         self.reply().await;

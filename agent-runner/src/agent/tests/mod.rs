@@ -3,6 +3,7 @@
 mod calls;
 mod compaction;
 mod files;
+mod limits;
 mod recovery;
 mod tools;
 mod turns;

@@ -24,7 +24,8 @@ async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
     let words: Vec<_> = query.split_whitespace().collect();
     ensure!((1..=20).contains(&words.len()), "the query must have 1 to 20 words");
     let mut hits = VecDeque::new();
-    for line in archive::read(&archive::path(&context.workspace.state, &context.turn.conversation))? {
+    let path = archive::path(&context.workspace.state, &context.turn.conversation);
+    for line in archive::read(&path)? {
         let lower = line.to_lowercase();
         let places: Option<Vec<_>> = words.iter().map(|word| lower.find(word)).collect();
         let Some(before) = places.and_then(|places| lower.get(..*places.first()?)) else { continue };
@@ -32,5 +33,9 @@ async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
         hits.push_front(line.chars().skip(skipped).take(PASSAGE_CHARS).collect::<String>());
         hits.truncate(MAX_HITS);
     }
-    Ok(if hits.is_empty() { "Nothing matches.".to_owned() } else { Vec::from(hits).join("\n---\n") })
+    let mut found = if hits.is_empty() { "Nothing matches.".to_owned() } else { Vec::from(hits).join("\n---\n") };
+    if path.metadata()?.len() > archive::MAX_SEARCHED_BYTES {
+        found += &format!("\n[only the newest {} MiB were searched]", archive::MAX_SEARCHED_BYTES >> 20);
+    }
+    Ok(found)
 }

@@ -45,7 +45,7 @@ async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
     } else {
         Box::new(file)
     };
-    let mut file = file.take(MAX_SKIPPED_BYTES);
+    let mut file = file.take(MAX_SKIPPED_BYTES + 1);
     for line in 0..offset {
         let skipped = file.skip_until(b'\n')?;
         ensure!(file.limit() > 0, "that offset is over {MAX_SKIPPED_BYTES} bytes in; use the shell");

@@ -219,13 +219,10 @@ fn spoken(tool: &str, mut input: Value) -> Result<Value> {
 fn arguments(call: &ToolCall) -> Result<&Value> {
     let input =
         call.input.as_ref().map_err(|why| anyhow!("not run: the arguments must be a JSON object ({why})"))?;
-    // An item nests them one level deeper, and the host never answers one that it cannot parse.
-    let nested = format!("[{input}]");
     ensure!(
-        nested.len() <= MAX_INPUT_BYTES,
+        input.to_string().len() <= MAX_INPUT_BYTES,
         "not run: the arguments are over {MAX_INPUT_BYTES} bytes; do it in smaller pieces"
     );
-    serde_json::from_str::<Value>(&nested).context("not run: the arguments are nested too deeply")?;
     Ok(input)
 }
 

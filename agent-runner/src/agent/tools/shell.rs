@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::{Context, Tool, process, string};
@@ -13,6 +13,11 @@ pub const TOOL: Tool = Tool {
     run: |context, input| Box::pin(run(context, input)),
 };
 
+/// The most that Linux takes in one argument.
+const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
+
 async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
-    process::run(context, &["/bin/sh", "-c", string(input, "command")?]).await
+    let command = string(input, "command")?;
+    ensure!(command.len() <= MAX_COMMAND_BYTES, "not run: the command is over {MAX_COMMAND_BYTES} bytes; write it to a file, and run that");
+    process::run(context, &["/bin/sh", "-c", command]).await
 }

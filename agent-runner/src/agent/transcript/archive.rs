@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Entry, Kind, Transcript, VERSION};
 
 /// A search blocks the runner, so it has to end.
-const MAX_SEARCHED_BYTES: u64 = 32 << 20;
+pub const MAX_SEARCHED_BYTES: u64 = 32 << 20;
 const MIN_CLIPPED_BYTES: usize = 400;
 
 pub fn path(state: &Path, conversation: &str) -> PathBuf {

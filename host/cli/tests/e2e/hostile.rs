@@ -4,7 +4,7 @@
 
 mod files;
 mod proxy;
-mod puppet;
+pub mod puppet;
 mod requests;
 
 macro_rules! suite {

@@ -109,13 +109,16 @@ fn prompt(caller: &Caller, tx: &Tx, action: &Action, digest: &str, terms: Terms)
     );
     let alike = |it: &&Approval| it.group == turn.group && it.job.is_some() == turn.job.is_some();
     let pending = tx.pending_approvals()?.iter().filter(alike).count();
-    ensure!(pending < MAX_PENDING, "refused: {MAX_PENDING} approvals are waiting already");
+    ensure!(
+        pending < MAX_PENDING,
+        "refused: {MAX_PENDING} approvals are waiting already; an owner must answer those first"
+    );
     let sql = "SELECT count(*) FROM (SELECT grp, asked_at, job FROM approvals ORDER BY rowid DESC LIMIT 1000)
                WHERE grp = ? AND asked_at > ? AND (job IS NOT NULL) = ?";
     let lately: u32 = tx.value(sql, (&turn.group, crate::store::now() - 3_600_000, turn.job.is_some()))?;
     ensure!(
         lately < MAX_PER_HOUR,
-        "refused: this group has asked for {MAX_PER_HOUR} approvals within an hour"
+        "refused: this group has asked for {MAX_PER_HOUR} approvals within an hour; try later"
     );
 
     let seconds = settings.limits.approval_seconds.get();

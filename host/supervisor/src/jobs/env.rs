@@ -88,4 +88,12 @@ mod tests {
             assert!(env(bad).is_err());
         }
     }
+
+    #[test]
+    fn a_steps_env_takes_120_kib() {
+        // With its name, the `=` and the NUL that ends it.
+        let env = |bytes: usize| of("shell", &json!({"env": {"A": "z".repeat(bytes - 3)}}));
+        assert!(env(120 << 10).is_ok());
+        assert!(env((120 << 10) + 1).unwrap_err().to_string().contains("over 122880 bytes; pass less"));
+    }
 }

@@ -66,7 +66,11 @@ impl Folder {
         let about = file.metadata()?;
         ensure!(about.is_file(), "it is not a regular file");
         let fits = |size: u64| {
-            ensure!(size <= max_bytes, "it is over the limit of {} MB", max_bytes / MB);
+            ensure!(
+                size <= max_bytes,
+                "it is over the limit of {} MB; an owner can raise media.max_mb",
+                max_bytes / MB
+            );
             Ok(())
         };
         fits(about.len())?;

@@ -53,7 +53,10 @@ impl HostTool for SendFile {
         let (parent, within) = locate(caller, &path)?;
         let (home, group, settings) = (caller.home().clone(), caller.group().clone(), caller.settings());
         let kept = prune::make_room(&caller.host, Way::Out, &group).await;
-        ensure!(kept <= settings.media.keep_bytes(), "too many files are on their way already; try later");
+        ensure!(
+            kept <= settings.media.keep_bytes(),
+            "the files on their way already fill media.keep_mb; try later"
+        );
         let file = off_thread(move || {
             let content = Folder::open(&parent, &group)?.read(&within, settings.media.max_bytes())?;
             keep_copy(&home, &group, &settings, &within, &content)
@@ -92,7 +95,7 @@ fn keep_copy(
 /// The parent of the group's folder that holds the file, and the path within that folder.
 /// This goes by spelling alone. The folder's handle is what keeps links from leading out.
 fn locate(caller: &Caller, path: &str) -> Result<(PathBuf, PathBuf)> {
-    ensure!(path.len() < 4096, "the path is too long");
+    ensure!(path.len() < 4096, "the path is 4096 bytes or longer; use a shorter one");
     let (home, group) = (caller.home(), caller.group().as_str());
     // This is how an attachment is named, unless the group has such a folder of its own.
     let is_media = path.starts_with("media/") && !home.groups().join(group).join("media").exists();

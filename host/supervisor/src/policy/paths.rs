@@ -108,7 +108,7 @@ impl View<'_> {
         let (mut at, mut links, mut left) = (from.to_owned(), Vec::new(), parts(Path::new(&path)));
         while let Some(part) = left.pop() {
             if self.steps.replace(self.steps.get() + 1) > MAX_STEPS || at.iter().count() > MAX_PARTS {
-                return Err("it has too many paths and changes of folder");
+                return Err("a path is over 256 names deep, or its paths take over 50,000 steps to follow");
             }
             match part.to_str() {
                 Some(".") => continue,
@@ -129,7 +129,7 @@ impl View<'_> {
                 && let Ok(target) = real.read_link()
             {
                 if links.len() == MAX_LINKS {
-                    return Err("a path goes through too many links");
+                    return Err("a path goes through over 40 links");
                 }
                 links.push(at.clone());
                 at.pop();

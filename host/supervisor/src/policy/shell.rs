@@ -13,6 +13,7 @@ const MAX_DEPTH: usize = 200;
 const WRAPPER_DEPTH: usize = 16;
 /// The parser's error recovery can be slow, and the daemon has one thread.
 const MAX_TIME: Duration = Duration::from_secs(1);
+const TOO_DEEP: &str = "it is nested over 200 levels deep, where a wrapper such as env counts as 16";
 const NOT_UNDERSTOOD: &str = "its shell syntax is not understood";
 
 /// Words have lost their quotes, and have holes (see `glob`) where only running would tell.
@@ -72,7 +73,7 @@ impl Reader {
         depth: usize,
     ) -> Result<(), Unreadable> {
         if depth > MAX_DEPTH {
-            return Err("it is nested too deeply");
+            return Err(TOO_DEEP);
         }
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
         let (raw, mut redirects, mut heir) = (text(node, source), redirects.to_vec(), None);
@@ -158,7 +159,7 @@ impl Reader {
             return Err("a command's name is not known until it runs");
         }
         if depth > MAX_DEPTH {
-            return Err("it is nested too deeply");
+            return Err(TOO_DEEP);
         }
         let inner = wrappers::inner(name.rsplit('/').next().unwrap_or(name), arguments)?;
         self.script.commands.push(words);

@@ -184,3 +184,12 @@ fn only_ids_issued_to_the_group_pass_unmarked() {
     assert_eq!(footer(1), format!("\n\nReceipts:\n- `a??-?b` ok, as the sandbox reports: {id}"));
     assert_eq!(footer(2), "");
 }
+
+#[test]
+fn a_replys_footer_lists_20_receipts() {
+    let rig = Rig::new(20);
+    let footer = || rig.store.read(|tx| footer(tx, 1, Language::English)).unwrap();
+    let full = footer();
+    rig.turn();
+    assert_eq!((full.matches("rcpt-").count(), footer()), (20, format!("{full}\n- and 1 more")));
+}

@@ -146,3 +146,22 @@ fn add(hash: &mut Sha256, bytes: &[u8]) {
 fn finish(hash: Sha256) -> String {
     hex::encode(&hash.finalize()[..16])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_runners_folder_takes_256_mib_and_20_000_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let create = |n: u32| File::create(folder.path().join(n.to_string())).unwrap();
+        let refusal = || Source::scan(folder.path(), true).err().map(|error| error.to_string());
+        create(0).set_len((256 << 20) + 1).unwrap();
+        assert!(refusal().unwrap().ends_with("over 256 MiB; move some out"));
+        create(0).set_len(256 << 20).unwrap();
+        (1..20_000).for_each(|n| drop(create(n)));
+        assert_eq!(refusal(), None);
+        create(20_000);
+        assert!(refusal().unwrap().ends_with("over 20000 files; move some out"));
+    }
+}

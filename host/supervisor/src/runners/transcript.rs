@@ -30,3 +30,17 @@ impl Transcript {
         rockpool_ipc::text::shorten(&Vec::from(self.lines).join("\n"), MAX_BYTES).into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_failed_build_shows_30_lines_or_2500_bytes() {
+        let shown = |line: &str, count| {
+            let mut transcript = super::Transcript::default();
+            (0..count).for_each(|_| transcript.push(line));
+            transcript.finish()
+        };
+        assert_eq!([30, 31].map(|count| shown("error", count).lines().count()), [30, 30]);
+        assert_eq!([2500, 2501].map(|bytes| shown(&"z".repeat(bytes), 1).ends_with('…')), [false, true]);
+    }
+}

@@ -9,6 +9,8 @@ use crate::{ChatId, GroupId, Settings};
 
 const MAX_CONTEXT: u32 = 50;
 const MAX_OVERHEARD_BYTES: usize = 2000;
+/// Fits a mailbox item even with every byte escaped.
+const MAX_TRIGGER_BYTES: usize = 128 << 10;
 
 /// Some of one chat's messages.
 pub(crate) struct Stretch {
@@ -37,7 +39,7 @@ impl Tx<'_> {
                 sender: shorten(&row.get::<_, String>("sender_name")?, 100).into(),
                 owner: row.get("owner")?,
                 time: settings.local(time(row, "sent_at")?),
-                text: if trigger { text } else { shorten(&text, MAX_OVERHEARD_BYTES).into() },
+                text: shorten(&text, if trigger { MAX_TRIGGER_BYTES } else { MAX_OVERHEARD_BYTES }).into(),
                 quote: row
                     .get::<_, Option<String>>("quote")?
                     .map(|it| shorten(&it, MAX_OVERHEARD_BYTES).into()),

@@ -78,8 +78,8 @@ obey() {
     done
 }
 
-# Descriptor 3 is the link.
-obey 3>&1 >/dev/null &
+# Descriptor 3 is the link, and 4 the runner's stderr.
+obey 3>&1 4>&2 >/dev/null &
 
 # The stock runner holds the link and the port open, and watches mailboxes that stay empty.
 decoy=$TMPDIR/decoy
