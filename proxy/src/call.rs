@@ -84,7 +84,7 @@ impl Proxy {
     fn chain(&self, call: &Call, request: &Request) -> Result<Vec<Named>, ProviderError> {
         let routing = self.routing();
         let chosen = routing.chosen(call.choice.as_deref())?;
-        let blind = !chosen.1.profile().images && routing.hints.contains_key(&Hint::Vision);
+        let blind = !chosen.1.model().profile.images && routing.hints.contains_key(&Hint::Vision);
         let thinks = request.body["thinking"]["type"].as_str().is_some_and(|it| it != "disabled");
         let hint = (blind && has_image(&request.body["messages"])).then_some(Hint::Vision);
         let mut chain = routing.chain(chosen, call.hint.or(hint).or(thinks.then_some(Hint::Reasoning)));
@@ -100,7 +100,7 @@ impl Proxy {
         mut request: Request,
         last: bool,
     ) -> Result<Events, ProviderError> {
-        let (profile, price, day) = (provider.profile(), provider.price(), self.today());
+        let (profile, price, day) = (provider.model().profile, provider.model().price, self.today());
         fit::attachments(&mut request.body, profile);
         let input = Usage { input_tokens: estimate_tokens(&request.body), ..Usage::default() };
         let most = Usage {
@@ -112,8 +112,12 @@ impl Proxy {
         let hold =
             self.purse.admit(&self.ledger, payer, Spend::of(input, price), Spend::of(most, price)).await?;
 
-        let account =
-            Account { day, group: call.group.into(), provider: name.clone(), model: provider.model().into() };
+        let account = Account {
+            day,
+            group: call.group.into(),
+            provider: name.clone(),
+            model: provider.model().name.clone(),
+        };
         let mut meter = Meter::new(self.ledger.clone(), hold, account, price, input.input_tokens);
         let events = match ask(&*provider, &mut request, last).await {
             Ok(events) => events,

@@ -35,7 +35,7 @@ pub use config::{ConfigError, ProviderConfig, provider};
 pub use error::{Fault, FaultKind, ProviderError, Warning};
 pub use link::LinkError;
 pub use price::Price;
-pub use provider::{Event, Events, Provider, Request, StopReason, Usage};
+pub use provider::{Event, Events, Model, Provider, Request, StopReason, Usage};
 pub use routing::{Hint, Routing};
 pub use session::{Proxy, Session};
 pub use upstream::{http_client, install_tls};

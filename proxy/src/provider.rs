@@ -14,13 +14,7 @@ const PDF_BYTES_PER_TOKEN: usize = 30;
 
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// The model's name, as the owner knows it.
-    fn model(&self) -> &str;
-
-    fn profile(&self) -> ModelProfile;
-
-    /// `None` if it is not known.
-    fn price(&self) -> Option<Price>;
+    fn model(&self) -> &Model;
 
     /// Starts one answer. Dropping the stream must stop the work behind it.
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError>;
@@ -29,6 +23,16 @@ pub trait Provider: Send + Sync {
     async fn count_tokens(&self, request: &Request) -> Result<u64, ProviderError> {
         Ok(estimate_tokens(&request.body))
     }
+}
+
+pub struct Model {
+    /// As the owner knows it.
+    pub name: String,
+    pub profile: ModelProfile,
+    /// The owner's `max_tokens`, which binds the sandbox. A mere default does not.
+    pub cap: Option<u32>,
+    /// `None` if it is not known.
+    pub price: Option<Price>,
 }
 
 /// A request from a sandbox, and so untrusted.

@@ -87,7 +87,7 @@ impl Routes {
         let _slot = self.requests.try_acquire().map_err(|_| too_many())?;
         let (mut request, _memory) = self.read(request).await?;
         let provider = self.session.provider()?;
-        fit::attachments(&mut request.body, provider.profile());
+        fit::attachments(&mut request.body, provider.model().profile);
         let tokens = provider.count_tokens(&request).await?;
         Ok(reply::json(&json!({"input_tokens": tokens})))
     }

@@ -56,7 +56,7 @@ impl Proxy {
     /// Each provider's name and model, the default first.
     pub fn models(&self) -> Vec<(String, String)> {
         let routing = self.routing();
-        let named = routing.providers.iter().map(|(name, it)| (name.clone(), it.model().to_owned()));
+        let named = routing.providers.iter().map(|(name, it)| (name.clone(), it.model().name.clone()));
         let mut models: Vec<_> = named.collect();
         models.sort_by_key(|(name, _)| *name != routing.default);
         models
@@ -99,9 +99,9 @@ impl Session {
     }
 
     pub fn profile(&self) -> ModelProfile {
-        let own = self.provider().map(|provider| provider.profile()).unwrap_or_default();
+        let own = self.provider().map(|provider| provider.model().profile).unwrap_or_default();
         let vision = self.proxy.routing().hinted(Hint::Vision);
-        ModelProfile { images: own.images || vision.is_some_and(|(_, it)| it.profile().images), ..own }
+        ModelProfile { images: own.images || vision.is_some_and(|(_, it)| it.model().profile.images), ..own }
     }
 
     /// Opens the model routes and the web, and clears the fault.

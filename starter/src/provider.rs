@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use rockpool_ipc::ModelProfile;
-use rockpool_proxy::{Event, Events, FaultKind, Price, Provider, ProviderError, Request, StopReason, Usage};
+use rockpool_proxy::{
+    Event, Events, FaultKind, Model, Price, Provider, ProviderError, Request, StopReason, Usage,
+};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -22,6 +24,12 @@ use crate::{check_memory, download, request};
 const IDLE: Duration = Duration::from_secs(5 * 60);
 const STOPPED: &str =
     "the starter model's process stopped; if this repeats, check that the machine has memory free";
+
+static MODEL: LazyLock<Model> = LazyLock::new(|| {
+    let (context_window, max_tokens) = (CONTEXT as u32, request::MAX_TOKENS);
+    let profile = ModelProfile { context_window, max_tokens, brief: true, images: false, documents: false };
+    Model { name: "starter".into(), profile, cap: None, price: Some(Price::FREE) }
+});
 
 /// Unbounded, so that a sandbox that stops reading holds up no other. An answer is a few hundred tokens at most.
 type Listener = mpsc::UnboundedSender<Result<Event, ProviderError>>;
@@ -40,17 +48,8 @@ struct Starter {
 
 #[async_trait]
 impl Provider for Starter {
-    fn model(&self) -> &str {
-        "starter"
-    }
-
-    fn profile(&self) -> ModelProfile {
-        let (context_window, max_tokens) = (CONTEXT as u32, request::MAX_TOKENS);
-        ModelProfile { context_window, max_tokens, brief: true, images: false, documents: false }
-    }
-
-    fn price(&self) -> Option<Price> {
-        Some(Price::FREE)
+    fn model(&self) -> &Model {
+        &MODEL
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

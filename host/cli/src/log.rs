@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use rockpool_supervisor::{Home, LeakCheck};
 
@@ -35,7 +35,7 @@ pub fn configure(config: &Config) {
 }
 
 fn rules() -> MutexGuard<'static, Rules> {
-    RULES.lock().unwrap_or_else(PoisonError::into_inner)
+    rockpool_ipc::lock(&RULES)
 }
 
 /// For the process that holds the home's lock. Each write is one entry.

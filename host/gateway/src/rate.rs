@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -22,7 +22,7 @@ impl<K: Eq + Hash> Rate<K> {
 
     /// The error is how long to wait.
     pub fn take(&self, caller: K, now: Instant) -> Result<(), Duration> {
-        let mut rested = self.rested.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rested = rockpool_ipc::lock(&self.rested);
         if rested.len() >= MAX_CALLERS && !rested.contains_key(&caller) {
             rested.retain(|_, at| *at > now);
             if rested.len() >= MAX_CALLERS {

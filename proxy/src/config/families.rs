@@ -3,8 +3,8 @@
 use rockpool_ipc::ModelProfile;
 
 use super::{Problem, ProviderConfig};
+use crate::Model;
 use crate::Price;
-use crate::dialect::Model;
 
 const GPT: &[&str] = &["gpt-4o", "gpt-4.1", "gpt-5", "gpt-6"];
 const FIRST_CLAUDE_3: &[&str] = &["claude-3-haiku", "claude-3-opus"];

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::header::{HeaderMap, HeaderValue};
-use rockpool_ipc::ModelProfile;
 use serde_json::{Value, json};
 
 use super::ids::CallIds;
 use super::sse::{self, Decoder};
 use super::{Model, OUR_SIGNATURE, arguments, cache, list, text};
 use crate::upstream::Upstream;
-use crate::{Event, Events, Price, Provider, ProviderError, Request};
+use crate::{Event, Events, Provider, ProviderError, Request};
 
 pub(crate) struct Anthropic {
     pub model: Model,
@@ -20,16 +19,8 @@ pub(crate) struct Anthropic {
 
 #[async_trait]
 impl Provider for Anthropic {
-    fn model(&self) -> &str {
-        &self.model.name
-    }
-
-    fn profile(&self) -> ModelProfile {
-        self.model.profile
-    }
-
-    fn price(&self) -> Option<Price> {
-        self.model.price
+    fn model(&self) -> &Model {
+        &self.model
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

@@ -16,21 +16,12 @@ pub(crate) use bedrock::Bedrock;
 pub(crate) use gemini::Gemini;
 pub(crate) use ollama::Ollama;
 pub(crate) use openai::{OpenAi, Service};
-use rockpool_ipc::ModelProfile;
 use serde_json::{Value, json};
 
-use crate::Price;
+use crate::Model;
 
 /// Starts every thinking signature that a translating dialect makes. It ends in the format's version.
 const OUR_SIGNATURE: &str = "rockpool1:";
-
-pub(crate) struct Model {
-    pub name: String,
-    pub profile: ModelProfile,
-    /// The owner's `max_tokens`, which binds the sandbox. A mere default does not.
-    pub cap: Option<u32>,
-    pub price: Option<Price>,
-}
 
 impl Model {
     fn max_tokens(&self, request: &Value) -> u64 {

@@ -126,7 +126,7 @@ async fn aws_credentials_sign_the_request_and_stay_out_of_errors() {
 fn claude_has_its_list_price_under_a_bedrock_name() {
     for model in [CLAUDE, "anthropic.claude-haiku-4-5-20251001-v1:0"] {
         let config = json!({"kind": "bedrock", "region": "us-east-1", "model": model});
-        assert!(routing(config).providers["main"].price().is_some(), "{model}");
+        assert!(routing(config).providers["main"].model().price.is_some(), "{model}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! The Agent Client Protocol, for code editors.
 //!
 //! The editor's process reads requests here and gives each session a task (`session`). That talks (`wire`) to
-//! the daemon's end (`channel`), which is in this same process while no other daemon runs (`hosting`).
+//! the daemon's end (`channel`, `visit`), which is in this same process while no other daemon runs (`hosting`).
 
 mod channel;
 mod history;
@@ -10,6 +10,7 @@ mod project;
 pub mod rpc;
 mod session;
 mod updates;
+mod visit;
 mod wire;
 
 use std::collections::HashMap;

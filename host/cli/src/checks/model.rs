@@ -42,7 +42,7 @@ pub async fn provider(home: &Home, config: &Config, name: &str) -> Result<String
         bail!("its answer was cut off; {fix}")
     };
     within(config, SECONDS, &fix, ask).await?;
-    Ok(format!("{} answered", provider.model()))
+    Ok(format!("{} answered", provider.model().name))
 }
 
 /// One turn of the stock agent, in a sandbox that serves no group, through the proxy to the default provider.

@@ -8,8 +8,9 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{expand, parse_section, take};
-use crate::wiring::{SHARED_KEYS, WEBHOOK};
+use super::sections::take;
+use super::{expand, parse_section};
+use crate::wiring::{CASELESS, SHARED_KEYS, WEBHOOK};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -48,8 +49,9 @@ pub(super) fn read(
     let shared = SHARED_KEYS.iter().filter_map(|key| table.remove_entry(*key)).collect();
     Ok(match expanded.and_then(|()| parse_section(&section, &shared, &[])) {
         Ok(Shared { kind, owners, live_replies, autonomy }) => {
-            let owners = owners.into_iter().map(|Owner(id)| id).collect();
             let kind = kind.unwrap_or_else(|| name.into());
+            let spelt = |Owner(id)| if kind == CASELESS { id.to_ascii_lowercase() } else { id };
+            let owners = owners.into_iter().map(spelt).collect();
             let settings =
                 ChannelSettings { owners, console: false, requests: kind == WEBHOOK, live_replies, autonomy };
             (settings, Ok((kind, table)))
@@ -66,23 +68,31 @@ pub(super) fn autonomy(home: &Home, name: &str, table: &Table) -> Result<Autonom
     take(&mut table, &section, "autonomy")
 }
 
-/// For a channel that gives its ids in lower case, however people write them.
-pub(super) fn fold_case<'a>(
-    name: &str,
-    settings: &mut ChannelSettings,
-    groups: impl Iterator<Item = &'a mut GroupConfig>,
-) {
-    let folded = |id: &str| ChatId::new(name, &id.trim().to_ascii_lowercase());
-    settings.owners.iter_mut().for_each(|owner| owner.make_ascii_lowercase());
+/// The channels in `file` that give their ids in lower case, however people write them. Needs no secret.
+pub(super) fn caseless(home: &Home, file: &Table) -> Vec<String> {
+    let is_caseless = |(name, table): &(&String, &Value)| {
+        let kind = table.get("kind").and_then(Value::as_str).unwrap_or(name);
+        expand::resolve(home, kind, false).is_ok_and(|kind| kind.eq_ignore_ascii_case(CASELESS))
+    };
+    let channels = file.get("channels").and_then(Value::as_table).into_iter().flatten();
+    channels.filter(is_caseless).map(|(name, _)| name.clone()).collect()
+}
+
+pub(super) fn folded(channel: &str, id: &str) -> ChatId {
+    ChatId::new(channel, &id.trim().to_ascii_lowercase())
+}
+
+/// Respells the groups' chats and senders on one of the [`caseless`] channels.
+pub(super) fn fold_case<'a>(name: &str, groups: impl Iterator<Item = &'a mut GroupConfig>) {
     for group in groups {
         for chat in group.chats.iter_mut().filter(|chat| chat.channel() == name) {
-            *chat = folded(chat.on_platform());
+            *chat = folded(name, chat.on_platform());
         }
         let Some(allowed) = &mut group.allowed_senders else { continue };
         // A bare id may be another channel's, so it also stays as it is.
         let ours = allowed.iter().filter(|id| **id != id.to_ascii_lowercase()).filter_map(|id| {
             let (channel, id) = id.split_once(':').unwrap_or((name, id));
-            (channel.trim() == name).then(|| folded(id).to_string())
+            (channel.trim() == name).then(|| folded(name, id).to_string())
         });
         let ours: Vec<_> = ours.collect();
         allowed.extend(ours);

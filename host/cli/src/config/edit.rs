@@ -4,9 +4,10 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use rockpool_supervisor::{ChatId, ConfigChange, GroupId, Home};
-use toml_edit::{Array, DocumentMut, Item, Table};
+use toml_edit::visit_mut::{VisitMut, visit_table_like_kv_mut};
+use toml_edit::{Array, DocumentMut, Formatted, Item, KeyMut, Table};
 
-use super::parse;
+use super::{channel, parse};
 
 pub fn apply(home: &Home, change: &ConfigChange) -> Result<()> {
     match change {
@@ -37,7 +38,12 @@ pub fn add_chats(home: &Home, name: &GroupId, chats: &[ChatId]) -> Result<()> {
     edit(home, |file| {
         let mut groups = super::groups(home)?;
         let listed = &mut groups.entry(name.clone()).or_default().chats;
-        let new: Vec<_> = chats.iter().filter(|chat| !listed.contains(chat)).cloned().collect();
+        let caseless = channel::caseless(home, &parse::read(home)?);
+        let spelt = |chat: &ChatId| match caseless.iter().any(|it| it == chat.channel()) {
+            true => channel::folded(chat.channel(), chat.on_platform()),
+            false => chat.clone(),
+        };
+        let new: Vec<_> = chats.iter().map(spelt).filter(|chat| !listed.contains(chat)).collect();
         listed.extend(new.iter().cloned());
         let channels = file.get("channels").and_then(Item::as_table_like);
         super::check_chats(
@@ -58,6 +64,32 @@ fn list<'a>(file: &'a mut DocumentMut, [section, name, key]: [&str; 3]) -> Resul
     let table = tables.and_then(|it| it.entry(name).or_insert(Table::new().into()).as_table_like_mut());
     let list = table.and_then(|it| it.entry(key).or_insert(Array::new().into()).as_array_mut());
     list.with_context(|| format!("{section}.{name}.{key} is not a list; mend config.toml"))
+}
+
+/// Offers each string, with its dotted key, to be replaced.
+pub fn replace_strings(file: &mut DocumentMut, mut change: impl FnMut(&str, &str) -> Option<String>) {
+    Strings { path: Vec::new(), change: &mut change }.visit_document_mut(file);
+}
+
+struct Strings<'a> {
+    path: Vec<String>,
+    change: &'a mut dyn FnMut(&str, &str) -> Option<String>,
+}
+
+impl VisitMut for Strings<'_> {
+    fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
+        self.path.push(key.get().into());
+        visit_table_like_kv_mut(self, key, item);
+        self.path.pop();
+    }
+
+    fn visit_string_mut(&mut self, text: &mut Formatted<String>) {
+        if let Some(new) = (self.change)(&self.path.join("."), text.value()) {
+            let comments = text.decor().clone();
+            *text = Formatted::new(new);
+            *text.decor_mut() = comments;
+        }
+    }
 }
 
 pub fn edit<T>(home: &Home, change: impl FnOnce(&mut DocumentMut) -> Result<T>) -> Result<T> {

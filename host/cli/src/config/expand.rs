@@ -6,6 +6,7 @@ use rockpool_supervisor::Home;
 use secrecy::{ExposeSecret, SecretString};
 use toml::{Table, Value};
 
+use super::sensitive::{holds_secret, reaches_sandbox};
 use crate::secrets::SecretStore;
 
 /// Replaces every reference outside `[channels]`, and returns the values of the keys that hold secrets.
@@ -22,13 +23,9 @@ pub(super) fn under(home: &Home, path: &str, table: &mut Table, found: &mut Vec<
     results.collect::<Vec<_>>().into_iter().collect()
 }
 
-/// Whatever is under [groups] or [mcp] may.
-pub fn reaches_sandbox(path: &str) -> bool {
-    path.starts_with("groups.") || path.starts_with("mcp.")
-}
-
-pub fn holds_secret(path: &str) -> bool {
-    ["key", "token", "secret", "password"].iter().any(|word| path.ends_with(word))
+/// The names within each `${…}`.
+pub fn references(text: &str) -> impl Iterator<Item = &str> {
+    text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
 fn walk(home: &Home, path: &str, value: &mut Value, found: &mut Vec<SecretString>) -> Result<()> {
@@ -53,7 +50,7 @@ fn walk(home: &Home, path: &str, value: &mut Value, found: &mut Vec<SecretString
     }
 }
 
-fn resolve(home: &Home, mut rest: &str, for_sandbox: bool) -> Result<String> {
+pub(super) fn resolve(home: &Home, mut rest: &str, for_sandbox: bool) -> Result<String> {
     if let Some(name) = rest.strip_prefix("secret:") {
         ensure!(!for_sandbox, "a sandbox never holds a secret; give the group a [credentials.NAME] instead");
         let secret = SecretStore::open(home)?.get(name.trim());

@@ -10,13 +10,13 @@ use secrecy::{ExposeSecret, SecretString};
 use toml::de::{DeTable, DeValue};
 use toml::{Spanned, Table};
 
+use super::sensitive::{has_secret_address, holds_secret, may_hold_secret};
 use super::{expand, parse};
 use crate::secrets::SecretStore;
 
 /// What every placeholder starts with.
 const MARK: &str = "<hidden";
 const VALUE: &str = "<hidden>";
-const SECRET_WORDS: [&str; 4] = ["key", "token", "secret", "pass"];
 
 /// A value or a comment.
 struct Piece {
@@ -76,9 +76,9 @@ impl Hidden {
     pub fn scrub(&self, home: &Home, text: &str, error: &str) -> String {
         let mut values: Vec<_> = self.secrets.iter().map(|it| (it.text.clone(), VALUE.to_owned())).collect();
         for piece in pieces(text).iter().filter(|it| it.is_string) {
-            let variables = piece.text.split("${").skip(1).filter_map(|it| it.split_once('}'));
             let stored = piece.text.starts_with("secret:").then(|| piece.text.clone());
-            for reference in variables.map(|(name, _)| format!("${{{name}}}")).chain(stored) {
+            for reference in expand::references(&piece.text).map(|name| format!("${{{name}}}")).chain(stored)
+            {
                 let mut alone = Table::from_iter([("key".to_owned(), reference.as_str().into())]);
                 let found = expand::expand(home, &mut alone).unwrap_or_default();
                 values.extend(found.iter().map(|it| (it.expose_secret().to_owned(), reference.clone())));
@@ -100,8 +100,7 @@ impl Piece {
     fn is_named_secret(&self) -> bool {
         let key =
             self.path.iter().rfind(|it| !it.starts_with('[')).map(|it| it.to_lowercase()).unwrap_or_default();
-        let is_named =
-            expand::holds_secret(&key) || self.is_string && SECRET_WORDS.iter().any(|it| key.contains(it));
+        let is_named = holds_secret(&key) || self.is_string && may_hold_secret(&key);
         let variable = self.text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
         let is_reference = self.text.starts_with("secret:") || variable.is_some_and(|it| !it.contains('}'));
         is_named && !is_reference && !self.text.is_empty()
@@ -115,18 +114,10 @@ impl Piece {
         };
         self.is_named_secret()
             || self.text.contains(MARK)
-            || self.text.split_whitespace().any(is_secret_address)
+            || has_secret_address(&self.text)
             || leaks.redact(&self.text) != self.text
             || (self.path.is_empty() && commented_out())
     }
-}
-
-/// One with a password, or with a key in its query.
-fn is_secret_address(word: &str) -> bool {
-    let Some((_, rest)) = word.split_once("://") else { return false };
-    let query = rest.split_once('?').unwrap_or_default().1.to_lowercase();
-    rest.split('/').next().is_some_and(|it| it.contains('@'))
-        || SECRET_WORDS.iter().any(|it| query.contains(it))
 }
 
 fn comment(index: usize) -> String {

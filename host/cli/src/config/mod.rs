@@ -1,13 +1,16 @@
-//! config.toml: its sections, and how they become settings. Each crate defines its own section's keys.
+//! How config.toml becomes settings.
 
 mod channel;
 mod check;
 mod edit;
 mod expand;
+mod file;
 mod hidden;
 mod mcp;
 mod parse;
 mod schema;
+mod sections;
+pub mod sensitive;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -16,29 +19,23 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use check::{check_chats, check_group, check_images, chosen};
-pub use edit::{add_chats, apply, edit, lock, write};
-pub use expand::{holds_secret, reaches_sandbox};
+pub use edit::{add_chats, apply, edit, lock, replace_strings, write};
+pub use expand::references;
+use file::File;
 pub use hidden::Hidden;
 use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
 use rockpool_gateway::GatewayConfig;
 use rockpool_proxy::{BudgetConfig, CredentialConfig, Hint, ProviderConfig};
-use rockpool_supervisor::policy::AutonomyConfig;
 use rockpool_supervisor::retention::RetentionConfig;
-use rockpool_supervisor::{
-    ChannelSettings, GroupConfig, GroupId, Home, Language, LeakCheck, LimitsConfig, MediaConfig, Settings,
-};
-use rockpool_tools::SearchConfig;
+use rockpool_supervisor::{ChannelSettings, GroupId, Home, LeakCheck, Settings};
 use rockpool_tools::hardware::HardwareConfig;
-use rockpool_tools::mcp::McpConfig;
 use rockpool_tools::memory::MemoryConfig;
 use rockpool_tools::mqtt::MqttConfig;
 use rockpool_tools::tasks::TasksConfig;
 pub use schema::schema;
-use schemars::JsonSchema;
 use secrecy::SecretString;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+pub use sections::{channel_autonomy, groups, provider_names, section};
 use toml::Table;
 
 use crate::secrets::{self, SecretStore};
@@ -68,70 +65,6 @@ pub struct Config {
     pub channels: BTreeMap<String, channel::Platform>,
     /// What a running daemon can't change.
     pub fixed_at_start: String,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct File {
-    /// Who the assistant is, and which model answers.
-    assistant: Assistant,
-    /// A model service. At least one is needed.
-    providers: BTreeMap<String, ProviderConfig>,
-    /// What isolates the groups, and its limits.
-    sandbox: rockpool_container::Config,
-    /// Limits on a turn.
-    limits: LimitsConfig,
-    /// Other providers for some kinds of request.
-    #[schemars(schema_with = "schema::routes")]
-    routes: BTreeMap<Hint, String>,
-    /// Spending limits for all groups together. `inf` lifts one.
-    budget: BudgetConfig,
-    /// The policy: what runs, what asks an owner and what is refused.
-    autonomy: AutonomyConfig,
-    /// A secret that the host adds to web requests, so that no sandbox holds it.
-    credentials: BTreeMap<String, CredentialConfig>,
-    /// The service behind `web_search`. Without one, that tool is not offered.
-    search: Option<SearchConfig>,
-    /// The HTTP listener. Without this section nothing listens.
-    gateway: Option<GatewayConfig>,
-    /// An MCP server. A group has it once its own `mcp` names it.
-    mcp: BTreeMap<String, McpConfig>,
-    /// Files and voice notes.
-    media: MediaConfig,
-    /// What groups remember.
-    memory: MemoryConfig,
-    /// Scheduled tasks.
-    tasks: TasksConfig,
-    /// Pins, sensors and boards.
-    hardware: HardwareConfig,
-    /// An MQTT broker.
-    mqtt: MqttConfig,
-    /// How long messages, transcripts and the log are kept. What is pruned is gone for good.
-    retention: RetentionConfig,
-    /// An account on a chat platform.
-    #[schemars(schema_with = "schema::channels")]
-    channels: BTreeMap<String, Table>,
-    /// A group: one sandbox, one folder and one memory. Its name has up to 64 of `a-z`, `0-9`, `-` and `_`.
-    /// `main` is the owner's and always exists; `global` is reserved.
-    #[schemars(with = "BTreeMap<String, GroupConfig>")]
-    groups: BTreeMap<GroupId, GroupConfig>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct Assistant {
-    /// Its name. `@` and this, in any letter case, is a mention.
-    #[schemars(extend("default" = NAME))]
-    name: Option<String>,
-    /// The zone of all times, such as `Europe/Berlin`. Unset, it is the system's.
-    timezone: Option<String>,
-    /// What the host itself speaks in chats.
-    #[schemars(extend("default" = Language::default().code()))]
-    language: Language,
-    /// The `[providers.NAME]` that answers. Unset, it is the only one, or `main`.
-    provider: Option<String>,
-    /// The providers to try next, in order, when that one fails.
-    fallback: Vec<String>,
 }
 
 /// Differs whenever the file or the secret store may have changed.
@@ -194,14 +127,14 @@ impl Config {
                     && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
                 "channels.{name}: choose another name, of letters, digits, - and _"
             );
-            let (mut settings, platform) = channel::read(home, &name, table, &mut secrets)?;
-            if platform.as_ref().is_ok_and(|(kind, _)| kind == "email") {
-                channel::fold_case(&name, &mut settings, groups.values_mut());
-            }
+            let (settings, platform) = channel::read(home, &name, table, &mut secrets)?;
             access.insert(name.clone(), settings);
             platforms.insert(name, platform);
         }
         groups.entry(GroupId::main()).or_default();
+        for name in channel::caseless(home, table) {
+            channel::fold_case(&name, groups.values_mut());
+        }
         check_chats(&groups, &platforms.keys().map(String::as_str).collect::<Vec<_>>())?;
 
         secrets.extend(SecretStore::open(home)?.values());
@@ -278,38 +211,4 @@ impl Config {
             channels: platforms,
         })
     }
-}
-
-/// One section alone, for commands that must work without the daemon's environment.
-pub fn section<T: DeserializeOwned>(home: &Home, name: &str) -> Result<T> {
-    let mut table = read(home)?;
-    table.retain(|key, _| key == name);
-    let parsed = expand::expand(home, &mut table).and_then(|_| take(&mut table, "", name));
-    parsed.context(home.config().display().to_string())
-}
-
-/// Each channel's `autonomy` table, without touching the channel's token.
-pub fn channel_autonomy(home: &Home) -> Result<BTreeMap<String, AutonomyConfig>> {
-    let path = || home.config().display().to_string();
-    let channels: BTreeMap<String, Table> = take(&mut read(home)?, "", "channels").with_context(path)?;
-    let parsed =
-        channels.iter().map(|(name, table)| Ok((name.clone(), channel::autonomy(home, name, table)?)));
-    parsed.collect::<Result<_>>().with_context(path)
-}
-
-/// Removes and parses the table under `key`, which may be missing.
-fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &str) -> Result<T> {
-    let alone = Table::from_iter([(key.to_owned(), table.remove(key).unwrap_or(Table::new().into()))]);
-    parse_section::<BTreeMap<String, T>>(section, &alone, &[])?.remove(key).context("the section is missing")
-}
-
-pub fn provider_names(home: &Home) -> Result<Vec<String>> {
-    let providers: BTreeMap<String, Table> = take(&mut read(home)?, "", "providers")?;
-    Ok(providers.into_keys().collect())
-}
-
-pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {
-    let mut groups: BTreeMap<_, _> = section(home, "groups")?;
-    groups.entry(GroupId::main()).or_default();
-    Ok(groups)
 }

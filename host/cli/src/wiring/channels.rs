@@ -16,6 +16,8 @@ use crate::config::{Config, nearest, parse_section};
 
 pub const TERMINAL: &str = "terminal";
 pub const WEBHOOK: &str = "webhook";
+/// The kind whose ids have no letter case.
+pub const CASELESS: &str = "email";
 /// The keys that every channel has.
 pub const SHARED_KEYS: &[&str] = &["kind", "owners", "autonomy", "live_replies"];
 const ALWAYS: [&str; 3] = ["telegram", "webhook", "whatsapp_cloud"];

@@ -1,6 +1,6 @@
 //! What every channel must do. An adapter's tests implement [`Platform`] and call [`contract!`].
 
-use rockpool_testkit::{Gate, Model, Reply, eventually};
+use rockpool_testkit::{Gate, Reply, World, eventually};
 
 /// One adapter under a running supervisor, in this process or another, seen from the platform's side.
 /// Everything happens in the owner's private chat.
@@ -10,11 +10,15 @@ pub trait Platform {
 
     /// Serving, with the chat in `main`, no live replies, and `always_ask = ["shell"]`.
     fn start() -> Self;
-    fn model(&self) -> &Model;
+    fn world(&mut self) -> &mut World;
     /// Stops the supervisor and the adapter, and starts them again on the same home.
-    fn restart(&mut self);
+    fn restart(&mut self) {
+        self.world().restart();
+    }
     /// Waits until all that was said has been received and dealt with.
-    fn settle(&mut self);
+    fn settle(&mut self) {
+        self.world().settle();
+    }
 
     /// The owner writes. While disconnected, the platform holds the message.
     fn say(&mut self, text: &str);
@@ -71,7 +75,7 @@ pub fn a_repeated_message_is_answered_once_even_after_a_restart(mut chat: impl P
     chat.repeat();
     chat.settle();
     assert_eq!(chat.texts(), ["OK"]);
-    assert_eq!(chat.model().requests().len(), 1);
+    assert_eq!(chat.world().model.requests().len(), 1);
 
     // The same words in a new message are no repeat.
     chat.say("hello");
@@ -81,7 +85,7 @@ pub fn a_repeated_message_is_answered_once_even_after_a_restart(mut chat: impl P
 
 pub fn messages_and_replies_keep_their_order(mut chat: impl Platform) {
     let mut replies = 0;
-    chat.model().answers(move |_| {
+    chat.world().model.answers(move |_| {
         replies += 1;
         Reply::text(format!("reply{replies:02}"))
     });
@@ -91,7 +95,7 @@ pub fn messages_and_replies_keep_their_order(mut chat: impl Platform) {
     }
     chat.settle();
 
-    let conversation = format!("{:?}", chat.model().requests().pop().unwrap().turns);
+    let conversation = format!("{:?}", chat.world().model.requests().pop().unwrap().turns);
     let places = said.map(|word| conversation.find(word).expect(word));
     assert!(places.is_sorted(), "{conversation}");
     let texts = chat.texts();
@@ -100,7 +104,7 @@ pub fn messages_and_replies_keep_their_order(mut chat: impl Platform) {
 
 pub fn a_long_reply_arrives_whole_in_parts_that_fit<P: Platform>(mut chat: P) {
     let words = many_words(P::LIMIT);
-    chat.model().will([Reply::text(words.join(" "))]);
+    chat.world().model.will([Reply::text(words.join(" "))]);
     chat.say("tell me everything");
     chat.settle();
 
@@ -113,11 +117,13 @@ pub fn an_action_waits_for_the_owners_answer_and_runs_once(mut chat: impl Platfo
     for (word, button) in
         [("deny", None), ("approve", None), ("deny", Some("Deny")), ("approve", Some("Approve"))]
     {
-        let (earlier, asked) = (chat.texts().len(), chat.model().requests().len());
-        chat.model().will([Reply::shell("echo ran >> runs.txt; wc -l < runs.txt | sed 's/^ */runs=/'")]);
+        let (earlier, asked) = (chat.texts().len(), chat.world().model.requests().len());
+        chat.world()
+            .model
+            .will([Reply::shell("echo ran >> runs.txt; wc -l < runs.txt | sed 's/^ */runs=/'")]);
         chat.say("go on");
         eventually("the prompt", || chat.texts().len() > earlier);
-        assert_eq!(chat.model().requests().len(), asked + 1);
+        assert_eq!(chat.world().model.requests().len(), asked + 1);
 
         if !button.is_some_and(|label| chat.press(label)) {
             let prompt = chat.texts().remove(earlier);
@@ -128,7 +134,7 @@ pub fn an_action_waits_for_the_owners_answer_and_runs_once(mut chat: impl Platfo
         chat.repeat();
         chat.settle();
 
-        let result = chat.model().requests().pop().unwrap().tool_results().concat();
+        let result = chat.world().model.requests().pop().unwrap().tool_results().concat();
         let runs = format!("runs={}", 1 + usize::from(button.is_some()));
         assert!(result.contains(if word == "deny" { "denied" } else { &runs }), "{word}: {result}");
     }
@@ -136,7 +142,7 @@ pub fn an_action_waits_for_the_owners_answer_and_runs_once(mut chat: impl Platfo
 
 pub fn a_deferred_send_is_tried_again_ahead_of_later_ones<P: Platform>(mut chat: P) {
     let words = many_words(P::LIMIT);
-    chat.model().will([Reply::text(words.join(" "))]);
+    chat.world().model.will([Reply::text(words.join(" "))]);
     chat.defer_next_send();
     chat.say("tell me everything");
     chat.settle();
@@ -144,7 +150,7 @@ pub fn a_deferred_send_is_tried_again_ahead_of_later_ones<P: Platform>(mut chat:
 }
 
 pub fn a_send_in_doubt_is_never_said_twice(mut chat: impl Platform) {
-    chat.model().will([Reply::text("first"), Reply::text("second")]);
+    chat.world().model.will([Reply::text("first"), Reply::text("second")]);
     chat.lose_next_receipt();
     for text in ["one", "two"] {
         chat.say(text);
@@ -158,9 +164,9 @@ pub fn a_send_in_doubt_is_never_said_twice(mut chat: impl Platform) {
 
 pub fn an_outage_loses_nothing_either_way(mut chat: impl Platform) {
     let gate = Gate::default();
-    chat.model().will([Reply::text("first").held(&gate), Reply::text("second")]);
+    chat.world().model.will([Reply::text("first").held(&gate), Reply::text("second")]);
     chat.say("one");
-    chat.model().wait_for_request(1);
+    chat.world().model.wait_for_request(1);
 
     chat.disconnect();
     gate.open();
@@ -169,7 +175,7 @@ pub fn an_outage_loses_nothing_either_way(mut chat: impl Platform) {
     chat.reconnect();
     chat.settle();
 
-    assert!(chat.model().requests().pop().unwrap().prompt().contains("meanwhile"));
+    assert!(chat.world().model.requests().pop().unwrap().prompt().contains("meanwhile"));
     assert_eq!(chat.texts(), ["first", "second"]);
 }
 
@@ -179,7 +185,7 @@ fn many_words(limit: usize) -> Vec<String> {
 }
 
 mod telegram {
-    use rockpool_testkit::{Fault, Model, OWNER, World, says};
+    use rockpool_testkit::{Fault, OWNER, World, says};
     use serde_json::{Value, json};
 
     struct Telegram {
@@ -196,16 +202,8 @@ mod telegram {
             Self { world: crate::running_with("autonomy", "always_ask = ['shell']"), last: Value::Null }
         }
 
-        fn model(&self) -> &Model {
-            &self.world.model
-        }
-
-        fn restart(&mut self) {
-            self.world.restart();
-        }
-
-        fn settle(&mut self) {
-            self.world.settle();
+        fn world(&mut self) -> &mut World {
+            &mut self.world
         }
 
         fn say(&mut self, text: &str) {

@@ -4,8 +4,8 @@ mod connection;
 mod messages;
 mod wire;
 
+use rockpool_testkit::World;
 use rockpool_testkit::discord::{DIRECT, Discord, Fault, GENERAL, OWNER, TOKEN};
-use rockpool_testkit::{Model, World};
 use serde_json::{Value, json};
 
 use crate::contract::{Platform, contract};
@@ -60,12 +60,8 @@ impl Platform for Bot {
         Self::with(&[("autonomy", "always_ask = ['shell']")])
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
-    }
-
-    fn restart(&mut self) {
-        self.world.restart();
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn settle(&mut self) {

@@ -5,7 +5,7 @@ mod real;
 mod trust;
 
 use rockpool_testkit::email::{Fault, PASSWORD, Provider, Sent, proven};
-use rockpool_testkit::{Model, OWNER, Reply, World};
+use rockpool_testkit::{OWNER, Reply, World};
 
 use crate::contract::{Platform, contract};
 
@@ -60,12 +60,8 @@ impl Platform for Mail {
         Self::stopped().serve()
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
-    }
-
-    fn restart(&mut self) {
-        self.world.restart();
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn settle(&mut self) {
@@ -120,7 +116,7 @@ impl Platform for Mail {
 fn a_long_reply_arrives_whole_as_one_mail() {
     let mut mail = Mail::start();
     let text = format!("{}end\n.\nand more", "wörd ".repeat(10_000));
-    mail.model().will([Reply::text(&text)]);
+    mail.world.model.will([Reply::text(&text)]);
     mail.say("tell me everything");
     mail.settle();
     assert_eq!(mail.texts(), [text]);
@@ -131,7 +127,7 @@ fn old_mail_is_left_alone_and_the_rest_is_answered_once_through_a_crash_and_a_re
     let mail = Mail::stopped();
     mail.provider.deliver_long_ago(&proven(ANN, "\nancient"));
     let mut mail = mail.serve();
-    mail.model().will(["1", "2", "3"].map(Reply::text));
+    mail.world.model.will(["1", "2", "3"].map(Reply::text));
     mail.provider.refuse_next_read();
     mail.say("first");
     mail.settle();
@@ -146,7 +142,7 @@ fn old_mail_is_left_alone_and_the_rest_is_answered_once_through_a_crash_and_a_re
         mail.settle();
     }
     assert_eq!(mail.texts(), ["1", "2", "3"]);
-    assert!(!mail.model().requests().iter().any(|request| request.mentions("ancient")));
+    assert!(!mail.world.model.requests().iter().any(|request| request.mentions("ancient")));
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod ngircd;
 use std::ops::{Deref, DerefMut};
 
 use rockpool_testkit::irc::{Fault, Irc, PASSWORD};
-use rockpool_testkit::{Gate, Model, OWNER, Reply, World};
+use rockpool_testkit::{Gate, OWNER, Reply, World};
 
 use crate::contract::{Platform, contract};
 use crate::stopped;
@@ -82,8 +82,8 @@ impl Platform for Network {
         Self::running(Irc::MODERN, &[("autonomy", "always_ask = ['shell']"), ("channels.irc", &password)])
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn restart(&mut self) {

@@ -4,7 +4,7 @@ mod real;
 mod synapse;
 
 use rockpool_testkit::matrix::{ANN, BOT, Fault, Homeserver, TOKEN, VOICE};
-use rockpool_testkit::{Gate, Model, OWNER, Reply, Transcriber, World};
+use rockpool_testkit::{Gate, OWNER, Reply, Transcriber, World};
 use serde_json::{Value, json};
 
 use crate::contract::{Platform, contract};
@@ -54,12 +54,8 @@ impl Platform for Matrix {
         Self { world, room: server.accept_invitation(ANN), server, last: Value::Null }
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
-    }
-
-    fn restart(&mut self) {
-        self.world.restart();
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn settle(&mut self) {
@@ -119,7 +115,7 @@ fn a_gap_is_filled_in_order_back_to_our_joining_and_no_further() {
     matrix.world.start();
     matrix.settle();
 
-    let seen = format!("{:?}", matrix.model().requests().pop().unwrap().turns);
+    let seen = format!("{:?}", matrix.world.model.requests().pop().unwrap().turns);
     assert!(["first", "second", "third"].map(|it| seen.find(&format!("@Rocky {it}")).expect(it)).is_sorted());
     assert!(!seen.contains("from before"), "{seen}");
     assert_eq!(matrix.world.log().matches("m.reaction").count(), 1);
@@ -158,7 +154,7 @@ fn odd_events_bots_and_edits_of_anothers_message_start_nothing_and_hold_nothing_
 fn a_reply_is_html_in_which_text_stays_text_and_nobody_is_pinged() {
     let mut matrix = Matrix::start();
     let reply = "**@room** <b>&\n[a](https://a.io/?b&c) [d](javascript:e)\n\n```c\n1 < 2\n3\n```";
-    matrix.model().will([Reply::text(reply), Reply::text(format!("`{}`", "<\"".repeat(15_000)))]);
+    matrix.world.model.will([Reply::text(reply), Reply::text(format!("`{}`", "<\"".repeat(15_000)))]);
     matrix.say("go");
     matrix.settle();
     let sent = matrix.server.sent(&matrix.room).remove(0);
@@ -178,9 +174,9 @@ fn a_reply_is_html_in_which_text_stays_text_and_nobody_is_pinged() {
 fn a_private_room_that_a_third_is_let_into_hears_no_more_of_main() {
     let mut matrix = Matrix::start();
     let gate = Gate::default();
-    matrix.model().will([Reply::text("for your eyes").held(&gate)]);
+    matrix.world.model.will([Reply::text("for your eyes").held(&gate)]);
     matrix.say("tell me");
-    matrix.model().wait_for_request(1);
+    matrix.world.model.wait_for_request(1);
     matrix.server.set_member(&matrix.room, ANN, BOB, json!({ "membership": "invite" }));
     matrix.say("and here is Bob");
     matrix.server.wait_until_read();
@@ -188,7 +184,7 @@ fn a_private_room_that_a_third_is_let_into_hears_no_more_of_main() {
     matrix.settle();
     assert!(matrix.texts().is_empty());
     assert_eq!(matrix.server.texts(&matrix.server.accept_invitation(ANN)), ["for your eyes"]);
-    assert_eq!(matrix.model().requests().len(), 1);
+    assert_eq!(matrix.world.model.requests().len(), 1);
 }
 
 #[test]

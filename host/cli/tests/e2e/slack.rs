@@ -4,8 +4,8 @@ mod receiving;
 mod sending;
 mod wire;
 
+use rockpool_testkit::World;
 use rockpool_testkit::slack::{APP_TOKEN, BOT_TOKEN, Fault, Slack};
-use rockpool_testkit::{Model, World};
 use serde_json::{Value, json};
 
 use crate::contract::{Platform, contract};
@@ -83,12 +83,8 @@ impl Platform for Workspace {
         Self::running_with(&[("autonomy", "always_ask = ['shell']")])
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
-    }
-
-    fn restart(&mut self) {
-        self.world.restart();
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn settle(&mut self) {

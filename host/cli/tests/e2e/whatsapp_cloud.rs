@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpStream};
 use rockpool_testkit::whatsapp_cloud::{
     ACCESS_TOKEN, APP_SECRET, Fault, Graph, NUMBER, NUMBER_ID, VERIFY_TOKEN, call, event, signature,
 };
-use rockpool_testkit::{Gate, Model, PIXEL, Reply, World, eventually};
+use rockpool_testkit::{Gate, PIXEL, Reply, World, eventually};
 use serde_json::{Value, json};
 
 use crate::contract::{Platform, contract};
@@ -83,16 +83,8 @@ impl Platform for Cloud {
         cloud
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
-    }
-
-    fn restart(&mut self) {
-        self.world.restart();
-    }
-
-    fn settle(&mut self) {
-        self.world.settle();
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn say(&mut self, text: &str) {
@@ -163,14 +155,14 @@ fn the_webhook_needs_the_verify_token_and_a_true_signature() {
     assert_eq!(call(gateway, POST, &signature(APP_SECRET, "{"), "{").0, 400);
     cloud.world.wait_for_log("`app_secret`");
     cloud.settle();
-    assert!(cloud.model().requests().is_empty());
+    assert!(cloud.world.model.requests().is_empty());
 }
 
 #[test]
 fn a_message_that_was_acknowledged_survives_a_kill() {
     let mut cloud = Cloud::start();
     let gate = Gate::default();
-    cloud.model().answers({
+    cloud.world.model.answers({
         let gate = gate.clone();
         move |_| Reply::text("**Seven**, `a**b`").held(&gate)
     });
@@ -193,7 +185,7 @@ fn strangers_reactions_and_presses_that_answer_nothing_start_no_turn() {
     cloud.post("reaction", json!({ "message_id": "wamid.out0", "emoji": "👍" }));
     cloud.press_with(json!({ "id": "/help", "title": "Approve" }));
     cloud.settle();
-    assert!(cloud.model().requests().is_empty() && cloud.graph.calls().is_empty());
+    assert!(cloud.world.model.requests().is_empty() && cloud.graph.calls().is_empty());
 }
 
 #[test]
@@ -216,7 +208,7 @@ fn in_a_group_a_mention_is_answered_with_a_quote() {
 fn a_slow_turn_shows_typing() {
     let mut cloud = Cloud::start();
     let gate = Gate::default();
-    cloud.model().will([Reply::text("OK").held(&gate)]);
+    cloud.world.model.will([Reply::text("OK").held(&gate)]);
     cloud.say("think");
     eventually("typing", || !cloud.graph.calls().is_empty());
     gate.open();
@@ -235,7 +227,7 @@ fn a_photo_is_fetched_only_from_whatsapp_and_within_the_cap() {
     for (id, expected) in files {
         cloud.post("image", json!({ "id": id, "mime_type": "image/png", "caption": "look here" }));
         cloud.settle();
-        let request = cloud.model().requests().pop().unwrap();
+        let request = cloud.world.model.requests().pop().unwrap();
         assert!(request.prompt().contains("look here"));
         assert!(format!("{:?}", request.turns.last()).contains(expected), "{expected}: {}", request.prompt());
     }
@@ -249,7 +241,7 @@ fn files_go_out_as_images_or_documents_and_a_long_caption_follows() {
     cloud.world.write("groups/main/dot.png", PIXEL);
     cloud.world.write("groups/main/list.txt", "eggs");
     let long = "x".repeat(1025);
-    cloud.model().will([
+    cloud.world.model.will([
         Reply::tool("send_file", json!({ "path": "dot.png", "caption": "A dot" })),
         Reply::tool("send_file", json!({ "path": "list.txt", "caption": long })),
     ]);

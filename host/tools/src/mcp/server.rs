@@ -1,7 +1,7 @@
 //! One sandbox's connection to one server, made when it is needed and again after any failure.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
@@ -28,7 +28,7 @@ pub(super) struct Servers(Mutex<HashMap<String, Arc<Server>>>);
 
 impl Servers {
     pub fn get(&self, name: &str, config: &McpConfig) -> Arc<Server> {
-        let mut servers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut servers = rockpool_ipc::lock(&self.0);
         servers.get(name).filter(|it| it.config == *config).cloned().unwrap_or_else(|| {
             let server =
                 Arc::new(Server { name: name.into(), config: config.clone(), state: Default::default() });

@@ -12,12 +12,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rockpool_ipc::ModelProfile;
 
 use super::Model;
 use crate::config::Problem;
 use crate::upstream::Upstream;
-use crate::{Events, Price, Provider, ProviderConfig, ProviderError, Request};
+use crate::{Events, Provider, ProviderConfig, ProviderError, Request};
 
 pub(crate) struct Bedrock {
     model: Model,
@@ -38,16 +37,8 @@ impl Bedrock {
 
 #[async_trait]
 impl Provider for Bedrock {
-    fn model(&self) -> &str {
-        &self.model.name
-    }
-
-    fn profile(&self) -> ModelProfile {
-        self.model.profile
-    }
-
-    fn price(&self) -> Option<Price> {
-        self.model.price
+    fn model(&self) -> &Model {
+        &self.model
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

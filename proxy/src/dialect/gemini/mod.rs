@@ -7,11 +7,10 @@ mod seal;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rockpool_ipc::ModelProfile;
 
 use super::{Model, sse};
 use crate::upstream::Upstream;
-use crate::{Events, Price, Provider, ProviderError, Request};
+use crate::{Events, Provider, ProviderError, Request};
 
 pub(crate) struct Gemini {
     pub model: Model,
@@ -20,16 +19,8 @@ pub(crate) struct Gemini {
 
 #[async_trait]
 impl Provider for Gemini {
-    fn model(&self) -> &str {
-        &self.model.name
-    }
-
-    fn profile(&self) -> ModelProfile {
-        self.model.profile
-    }
-
-    fn price(&self) -> Option<Price> {
-        self.model.price
+    fn model(&self) -> &Model {
+        &self.model
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

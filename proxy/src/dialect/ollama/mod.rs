@@ -6,12 +6,11 @@ mod request;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rockpool_ipc::ModelProfile;
 use serde_json::json;
 
 use super::{Model, OUR_SIGNATURE, sse};
 use crate::upstream::Upstream;
-use crate::{Events, Price, Provider, ProviderError, Request};
+use crate::{Events, Provider, ProviderError, Request};
 
 pub(crate) struct Ollama {
     pub model: Model,
@@ -20,16 +19,8 @@ pub(crate) struct Ollama {
 
 #[async_trait]
 impl Provider for Ollama {
-    fn model(&self) -> &str {
-        &self.model.name
-    }
-
-    fn profile(&self) -> ModelProfile {
-        self.model.profile
-    }
-
-    fn price(&self) -> Option<Price> {
-        self.model.price
+    fn model(&self) -> &Model {
+        &self.model
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

@@ -7,11 +7,10 @@ mod request;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rockpool_ipc::ModelProfile;
 
 use super::{Model, sse};
 use crate::upstream::Upstream;
-use crate::{Events, Price, Provider, ProviderError, Request};
+use crate::{Events, Provider, ProviderError, Request};
 
 pub(crate) struct OpenAi {
     pub model: Model,
@@ -43,16 +42,8 @@ impl Service {
 
 #[async_trait]
 impl Provider for OpenAi {
-    fn model(&self) -> &str {
-        &self.model.name
-    }
-
-    fn profile(&self) -> ModelProfile {
-        self.model.profile
-    }
-
-    fn price(&self) -> Option<Price> {
-        self.model.price
+    fn model(&self) -> &Model {
+        &self.model
     }
 
     async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {

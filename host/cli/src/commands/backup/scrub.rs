@@ -5,10 +5,10 @@ use std::fs;
 use anyhow::{Context, Result};
 use rockpool_supervisor::{Home, LeakCheck};
 use secrecy::SecretString;
-use toml_edit::visit_mut::{self, VisitMut};
-use toml_edit::{DocumentMut, Formatted, Item, KeyMut};
+use toml_edit::DocumentMut;
 
 use super::archive::Needs;
+use crate::config::sensitive::{has_secret_address, may_hold_secret, reaches_sandbox};
 use crate::secrets::SecretStore;
 use crate::{config, wiring};
 
@@ -17,7 +17,7 @@ pub fn config(home: &Home, with_secrets: bool) -> Result<(Vec<u8>, Needs)> {
     let bytes =
         fs::read(home.config()).with_context(|| format!("cannot read {}", home.config().display()))?;
     let text = String::from_utf8_lossy(&bytes).into_owned();
-    let (scrubbed, Scrub { mut needs, mut values, .. }) = scrub(&text).unwrap_or_default();
+    let (scrubbed, Scrub { mut needs, mut values }) = scrub(&text).unwrap_or_default();
     if with_secrets {
         return Ok((bytes, Needs { variables: needs.variables, ..Needs::default() }));
     }
@@ -55,56 +55,40 @@ fn scrub_comment(comment: &str) -> String {
 /// `None` if it is not TOML.
 fn scrub(text: &str) -> Option<(String, Scrub)> {
     let (mut document, mut scrub) = (text.parse::<DocumentMut>().ok()?, Scrub::default());
-    scrub.visit_document_mut(&mut document);
+    config::replace_strings(&mut document, |path, text| scrub.replacement(path, text));
     Some((document.to_string(), scrub))
 }
 
 #[derive(Default)]
 struct Scrub {
-    path: Vec<String>,
     needs: Needs,
     /// What was taken out.
     values: Vec<SecretString>,
 }
 
-impl VisitMut for Scrub {
-    fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, node: &mut Item) {
-        self.path.push(key.get().into());
-        visit_mut::visit_table_like_kv_mut(self, key, node);
-        self.path.pop();
-    }
-
-    fn visit_string_mut(&mut self, node: &mut Formatted<String>) {
-        let text = node.value();
+impl Scrub {
+    fn replacement(&mut self, path: &str, text: &str) -> Option<String> {
+        let is_secret = !text.is_empty() && (may_hold_secret(path) || has_secret_address(text));
         if let Some(name) = text.strip_prefix("secret:") {
             self.needs.secrets.insert(name.trim().into());
         } else if text.contains("${") {
-            let names = text.split("${").skip(1).filter_map(|it| it.split_once('}'));
-            self.needs.variables.extend(names.map(|(name, _)| name.to_owned()));
-        } else if self.is_secret(text) {
-            let name = self.name();
-            self.values.push(text.as_str().into());
-            let decor = node.decor().clone();
-            *node = Formatted::new(format!("secret:{name}"));
-            *node.decor_mut() = decor;
-            self.needs.secrets.insert(name);
+            for name in config::references(text) {
+                match name.strip_prefix("secret:") {
+                    Some(name) => self.needs.secrets.insert(name.trim().into()),
+                    None => self.needs.variables.insert(name.into()),
+                };
+            }
+        } else if is_secret && !reaches_sandbox(path) {
+            let name = self.name(path);
+            self.values.push(text.into());
+            self.needs.secrets.insert(name.clone());
+            return Some(format!("secret:{name}"));
         }
-    }
-}
-
-impl Scrub {
-    fn is_secret(&self, text: &str) -> bool {
-        let path = self.path.join(".");
-        // What a sandbox sees may not refer to the store.
-        let for_sandbox = config::reaches_sandbox(&path);
-        let by_name = config::holds_secret(&path) || path.ends_with("key_id");
-        let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-        !for_sandbox && !text.is_empty() && (by_name || authority.is_some_and(|it| it.contains('@')))
+        None
     }
 
     /// The key's path, as far as a secret's name can hold it.
-    fn name(&self) -> String {
-        let path = self.path.join(".");
+    fn name(&self, path: &str) -> String {
         let fit = |c: char| if c.is_ascii_alphanumeric() || "_-.".contains(c) { c } else { '_' };
         let base: String = path.chars().map(fit).take(60).collect();
         let mut numbered = std::iter::once(base.clone()).chain((2..).map(|n| format!("{base}-{n}")));

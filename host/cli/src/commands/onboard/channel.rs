@@ -70,7 +70,10 @@ fn ask_for_keys(ask: Asker, args: &mut Args, draft: &mut Draft, name: &str, kind
     for setting in std::mem::take(&mut args.channel_set) {
         let (key, value) = setting.split_once('=').context("--channel-set takes KEY=VALUE")?;
         let key = key.trim().to_lowercase();
-        anyhow::ensure!(!config::holds_secret(&key), "no flag takes a secret; give `{key}` by --token-file");
+        anyhow::ensure!(
+            !config::sensitive::holds_secret(&key),
+            "no flag takes a secret; give `{key}` by --token-file"
+        );
         given.insert(key, value.into());
     }
     for [key, question] in kind.settings {

@@ -80,7 +80,7 @@ fn files_pass_both_ways_byte_for_byte() {
     let mut mail = Mail::start();
     let bytes = b"caf\xe9\nlow\rtide\n";
     mail.world.write("groups/main/tides.txt", bytes);
-    mail.model().will([Reply::tool("send_file", json!({ "path": "tides.txt", "caption": "Here" }))]);
+    mail.world.model.will([Reply::tool("send_file", json!({ "path": "tides.txt", "caption": "Here" }))]);
     mail.shown(proven(
         ANN,
         "Subject: Files\nContent-Type: multipart/mixed; boundary=\"b\"\n\n--b\n\nTwo files\n\

@@ -26,7 +26,7 @@ fn a_from_line_alone_is_not_heard() {
         mail.provider.deliver(forged);
     }
     mail.settle();
-    assert!(mail.model().requests().is_empty() && mail.texts().is_empty());
+    assert!(mail.world.model.requests().is_empty() && mail.texts().is_empty());
     let warns = |mail: &Mail| mail.world.status().to_string().contains(&format!("mail from {ANN}"));
     assert!(warns(&mail));
 
@@ -124,7 +124,7 @@ fn a_new_user_pairs_by_mail_and_is_answered() {
 #[test]
 fn only_the_owners_own_answer_to_the_prompt_approves() {
     let mut mail = Mail::start();
-    mail.model().will([Reply::shell("touch ran")]);
+    mail.world.model.will([Reply::shell("touch ran")]);
     mail.say("go on");
     let id = mail.provider.wait_for_sent(1).header("Message-ID");
     let token = mail.world.wait_for_approval();

@@ -1,8 +1,8 @@
 //! The contract, for a caller that signs, does not wait, and has a callback.
 
 use jiff::Timestamp;
+use rockpool_testkit::World;
 use rockpool_testkit::webhook::{Callback, SIGNING_SECRET, signature};
-use rockpool_testkit::{Model, World};
 use serde_json::json;
 
 use super::{BEARER, post, serving};
@@ -41,16 +41,8 @@ impl Platform for Program {
         Self { world, callback, last: (0, String::new()), answered: Vec::new(), held: None }
     }
 
-    fn model(&self) -> &Model {
-        &self.world.model
-    }
-
-    fn restart(&mut self) {
-        self.world.restart();
-    }
-
-    fn settle(&mut self) {
-        self.world.settle();
+    fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     fn say(&mut self, text: &str) {

@@ -229,8 +229,8 @@ impl Platform for SelfChat {
         Self { rig, last: Vec::new(), held: None }
     }
 
-    fn model(&self) -> &rockpool_testkit::Model {
-        &self.rig.world.model
+    fn world(&mut self) -> &mut World {
+        &mut self.rig.world
     }
 
     fn restart(&mut self) {

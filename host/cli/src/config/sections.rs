@@ -1,0 +1,47 @@
+//! One section alone, for commands that must work without the daemon's environment.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use rockpool_supervisor::policy::AutonomyConfig;
+use rockpool_supervisor::{GroupConfig, GroupId, Home};
+use serde::de::DeserializeOwned;
+use toml::Table;
+
+use super::{channel, expand, parse_section, read};
+
+pub fn section<T: DeserializeOwned>(home: &Home, name: &str) -> Result<T> {
+    let mut table = read(home)?;
+    table.retain(|key, _| key == name);
+    let parsed = expand::expand(home, &mut table).and_then(|_| take(&mut table, "", name));
+    parsed.context(home.config().display().to_string())
+}
+
+/// Each channel's `autonomy` table, without touching the channel's token.
+pub fn channel_autonomy(home: &Home) -> Result<BTreeMap<String, AutonomyConfig>> {
+    let path = || home.config().display().to_string();
+    let channels: BTreeMap<String, Table> = take(&mut read(home)?, "", "channels").with_context(path)?;
+    let parsed =
+        channels.iter().map(|(name, table)| Ok((name.clone(), channel::autonomy(home, name, table)?)));
+    parsed.collect::<Result<_>>().with_context(path)
+}
+
+/// Removes and parses the table under `key`, which may be missing.
+pub(super) fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &str) -> Result<T> {
+    let alone = Table::from_iter([(key.to_owned(), table.remove(key).unwrap_or(Table::new().into()))]);
+    parse_section::<BTreeMap<String, T>>(section, &alone, &[])?.remove(key).context("the section is missing")
+}
+
+pub fn provider_names(home: &Home) -> Result<Vec<String>> {
+    let providers: BTreeMap<String, Table> = take(&mut read(home)?, "", "providers")?;
+    Ok(providers.into_keys().collect())
+}
+
+pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {
+    let mut groups: BTreeMap<_, _> = section(home, "groups")?;
+    groups.entry(GroupId::main()).or_default();
+    for name in channel::caseless(home, &read(home)?) {
+        channel::fold_case(&name, groups.values_mut());
+    }
+    Ok(groups)
+}

@@ -1,0 +1,66 @@
+//! Turning an input's debounced changes into events.
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{End, Pin, changed, until};
+use crate::hardware::Orders;
+use crate::hardware::board::Presence;
+use crate::hardware::wire::Wire;
+use crate::sop::Event;
+
+impl Pin {
+    pub(super) async fn listen(
+        &mut self,
+        wire: &mut Wire,
+        board: &mut Option<Presence>,
+        orders: &mut Orders,
+    ) -> Result<End> {
+        let mut level = wire.read().await?;
+        self.fault.set(None);
+        self.settled.get_or_insert(level);
+        let (mut changed_at, mut read_at) = (Instant::now(), Instant::now());
+        loop {
+            let settles = (self.settled != Some(level)).then(|| changed_at + self.config.debounce());
+            let poll = wire.poll_every().map(|every| read_at + every);
+            let seen = tokio::select! {
+                biased;
+                () = changed(board) => return Ok(End::BoardChanged),
+                order = orders.recv() => {
+                    let Some((_, reply)) = order else { return Ok(End::Released) };
+                    let state = wire.read().await.map(|level| self.state(level));
+                    self.answer(reply, state)?;
+                    continue;
+                }
+                edge = wire.edge() => edge?,
+                () = until(settles) => {
+                    // One sample of a polled input may have hit a bounce.
+                    let seen = if wire.is_polled() { wire.read().await? } else { level };
+                    if seen == level {
+                        self.settled = Some(level);
+                        self.fire(level);
+                    }
+                    seen
+                }
+                () = until(poll) => {
+                    read_at = Instant::now();
+                    wire.read().await?
+                }
+            };
+            if seen != level {
+                (level, changed_at) = (seen, Instant::now());
+            }
+        }
+    }
+
+    fn fire(&self, level: bool) {
+        for (board, signal) in self.config.signals(&self.name) {
+            let payload = json!({"name": self.name, "value": u8::from(level)});
+            let event = Event::Peripheral { board, signal, payload };
+            if let Err(error) = self.procedures.fire(&event) {
+                tracing::error!("a change of {} started nothing: {error:#}", self.name);
+            }
+        }
+    }
+}
