@@ -183,7 +183,8 @@ fn only<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
 }
 
 async fn read(body: Body, max: usize) -> Result<Body, Refusal> {
-    let too_big = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {max} bytes"));
+    let too_big =
+        || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {max} bytes; send less"));
     if body.size_hint().lower() > max as u64 {
         return Err(too_big());
     }

@@ -116,6 +116,7 @@ async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, patience:
     });
     let connection = http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
+        .max_header_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(stream), service)
         .with_upgrades();
     let mut connection = std::pin::pin!(connection);

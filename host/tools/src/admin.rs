@@ -47,7 +47,8 @@ impl HostTool for ChatList {
         let rows = chats.iter().take(100).map(|it| {
             json!({"chat": it.chat, "title": it.title, "group": settings.group_of(&it.chat).map(|(id, _)| id)})
         });
-        Ok(Value::from_iter(rows).to_string())
+        let (rows, more) = (Value::from_iter(rows), chats.len().saturating_sub(100));
+        Ok(if more == 0 { rows.to_string() } else { format!("{rows}\n{more} older chats are left out.") })
     }
 }
 

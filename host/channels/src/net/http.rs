@@ -74,7 +74,11 @@ impl Http {
 
     pub async fn json<T: DeserializeOwned>(&self, response: Response) -> Result<T, SendError> {
         let body = self.read(response, MAX_ANSWER_BYTES).await;
-        let parsed = body.map_err(|error| error.to_string()).and_then(|body| {
+        let explain = |error| match error {
+            FetchError::TooBig => format!("it is over 32 MiB; check the channel's `{}`", self.key),
+            FetchError::Failed(cause) => cause,
+        };
+        let parsed = body.map_err(explain).and_then(|body| {
             serde_json::from_slice(&body)
                 .map_err(|error| format!("{error}; check the channel's `{}`", self.key))
         });

@@ -48,7 +48,10 @@ pub(super) async fn list(server: &str, peer: &Peer<RoleClient>) -> Result<Vec<Ar
         cursor = page.next_cursor.filter(|it| !it.is_empty());
         if cursor.is_none() {
             if left_out > 0 {
-                tracing::warn!("{left_out} tools of the MCP server {server} are too large or share a name");
+                tracing::warn!(
+                    "{left_out} tools of the MCP server {server} are left out: each is over {MAX_SPEC_BYTES} bytes, \
+                     has a name of over {MAX_OWN_NAME_BYTES}, or shares its name"
+                );
             }
             return Ok(tools.into_values().collect());
         }

@@ -69,7 +69,7 @@ impl HostTool for Install {
 
 async fn read(caller: &Caller, input: &Value) -> Result<Bundle> {
     let path = input["path"].as_str().context("give the folder's `path`")?;
-    ensure!(path.len() < 1024, "the path is too long");
+    ensure!(path.len() <= 1024, "the path is over 1024 bytes; move the folder higher up");
     let base = caller.home().groups().join(caller.group().as_str());
     // The workspace is somewhere else where there is no mount namespace.
     let spelled = path.split_once("/workspace/group/").filter(|_| path.starts_with('/'));

@@ -21,11 +21,17 @@ pub struct Source {
 impl Source {
     pub fn given(&self) -> Result<Option<SecretString>> {
         if let Some(path) = &self.passphrase_file {
-            let mut text = String::new();
+            let mut bytes = Vec::new();
             File::open(path)
-                .and_then(|file| file.take(2 * MAX_BYTES as u64).read_to_string(&mut text))
+                .and_then(|file| file.take(2 * MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
                 .with_context(|| format!("cannot read a passphrase from {}", path.display()))?;
-            return tidy(&text).map(Some).context(path.display().to_string());
+            ensure!(
+                bytes.len() <= 2 * MAX_BYTES,
+                "{}: a passphrase has at most {MAX_BYTES} bytes",
+                path.display()
+            );
+            let text = str::from_utf8(&bytes).context("it is not UTF-8");
+            return text.and_then(tidy).map(Some).context(path.display().to_string());
         }
         let text = std::env::var_os(VARIABLE);
         text.map(|it| it.to_str().context("it is not UTF-8").and_then(tidy).context(VARIABLE)).transpose()
