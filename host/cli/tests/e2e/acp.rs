@@ -149,3 +149,23 @@ fn sessions_outlast_daemons_and_editors_and_no_chat_reaches_them() {
     second.close();
     assert_eq!((world.read("config.toml"), &world.status()["running"]), (config, &json!(false)));
 }
+
+#[test]
+fn a_line_and_the_open_sessions_are_bounded() {
+    let (world, folder) = (stopped(), project());
+    let mut editor = Editor::start(&world);
+    for (bytes, code, words) in
+        [(4 << 20, -32601, "method"), ((4 << 20) + 1, -32600, "over 4194304 bytes; send less")]
+    {
+        editor.write(crate::limits::edge::padded(r#"{"jsonrpc": "2.0", "id": "a", "method": "~"}"#, bytes));
+        assert_error(&editor.next(), code, words);
+    }
+    let sessions = [(); 64].map(|()| editor.open(folder.path()));
+    assert_error(
+        &editor.call("session/new", json!({"cwd": folder.path()})),
+        -32602,
+        "64 sessions are open already",
+    );
+    editor.call("session/close", json!({"sessionId": sessions[0]}));
+    editor.open(folder.path());
+}

@@ -320,3 +320,18 @@ fn doctor_tries_the_login_beside_the_daemon_and_names_bad_keys() {
     }
     assert_eq!(network.irc.count("CAP LS"), 2);
 }
+
+#[test]
+fn a_nick_and_the_messages_that_wait_for_whois_are_bounded() {
+    let mut network = Network::running("", &[("channels.irc", "pace_ms = 65000")]);
+    // The burst's few look-ups are made at once.
+    let lines = (0..1005).map(|n| format!(":guest{n}!u@h PRIVMSG #family :hello"));
+    network.irc.raw(Vec::from_iter(lines).join("\r\n"));
+    network.wait_for_log("beyond the 1000 that may wait");
+
+    network.world.stop();
+    crate::limits::edge::holds(32, "32", |n| {
+        network.configure("channels.irc", &format!("nick = '{}'", "n".repeat(n)));
+        crate::limits::edge::command(&network, &["config", "check"])
+    });
+}

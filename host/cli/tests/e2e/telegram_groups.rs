@@ -240,3 +240,14 @@ fn the_owner_is_told_once_after_an_absence_of_over_a_day() {
         assert_eq!(texts.iter().filter(|text| text.contains("may have missed")).count(), notices);
     }
 }
+
+#[test]
+fn a_picture_over_10_mb_goes_as_a_document() {
+    let world = running();
+    for (bytes, kind) in [(10_000_000, "photo"), (10_000_001, "document")] {
+        world.write("groups/main/big.png", [PIXEL, &vec![0; bytes - PIXEL.len()]].concat());
+        world.model.will([send_file("big.png", "")]);
+        ask(&world, OWNER, "show me");
+        assert_eq!(world.telegram.sent(OWNER).into_iter().rev().find_map(|it| it.file).unwrap().kind, kind);
+    }
+}

@@ -157,3 +157,19 @@ fn an_answer_holds_all_that_was_said_whole_and_its_files() {
     assert!(world.succeeds(&["outbox", "list"]).contains("Everything was sent"));
     assert_eq!(ask(&world, "orders", "1", "write a note"), (status, body));
 }
+
+#[test]
+fn an_answer_with_32_mib_of_files_takes_no_further_one() {
+    let world = serving(&[]);
+    ["groups/shop/big", "groups/shop/small"].iter().for_each(|path| world.write(path, "a"));
+    world.model.will(["big", "small"].map(|path| Reply::tool("send_file", json!({"path": path}))));
+    ask(&world, "orders", "1", "send both");
+    // The kept copy grows, as an unoptimized build takes long to search so much for secrets.
+    let mut kept =
+        std::fs::read_dir(world.home().join("data/sent/shop")).unwrap().map(|it| it.unwrap().path());
+    std::fs::write(kept.find(|it| it.to_str().unwrap().ends_with("big")).unwrap(), vec![0; 32 << 20])
+        .unwrap();
+    let files = ask(&world, "orders", "1", "send both").1["files"].take();
+    assert!(files[0]["base64"].is_string());
+    assert_eq!(files[1]["error"], "the files before it fill one answer; ask for it alone");
+}

@@ -306,3 +306,17 @@ fn a_setup_that_cannot_work_is_refused_with_the_fix() {
     world.configure("channels.wa", "app_secret = ' '");
     assert!(world.fails(&["config", "check"]).contains("app_secret"));
 }
+
+#[test]
+fn a_picture_over_5_mb_goes_as_a_document() {
+    let mut cloud = Cloud::start();
+    cloud.world.configure("media", "max_mb = 5");
+    cloud.restart();
+    for (bytes, kind) in [(5_000_000, "image"), (5_000_001, "document")] {
+        cloud.world.write("groups/main/big.png", [PIXEL, &vec![0; bytes - PIXEL.len()]].concat());
+        cloud.model().will([Reply::tool("send_file", json!({ "path": "big.png" }))]);
+        cloud.say("show me");
+        cloud.settle();
+        assert_eq!(cloud.graph.sent().iter().nth_back(1).unwrap()["type"], kind);
+    }
+}

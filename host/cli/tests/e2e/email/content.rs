@@ -111,3 +111,28 @@ fn a_mail_past_a_limit_is_named_and_holds_nothing_up() {
     assert!(mail.shown(proven(ANN, &huge)).contains("is over 36 MB"));
     assert!(mail.texts().iter().any(|text| text.contains("too big")), "{:?}", mail.texts());
 }
+
+#[test]
+fn a_mail_is_read_up_to_each_limit_and_marked_past_it() {
+    fn level(depth: usize) -> String {
+        format!("Content-Type: multipart/mixed; boundary=b{depth}\n\n--b{depth}\n")
+    }
+    let mut mail = Mail::start();
+    let cases: [(usize, &str, fn(usize) -> String); 3] = [
+        (10, "too many parts", |n| (0..n).map(level).collect::<String>() + "\nx"),
+        // The mail itself is a part.
+        (100, "too many parts", |n| level(0) + &"\nx\n--b0\n".repeat(n - 2) + "\nx"),
+        (32 << 10, "[shortened; the file whole-text", |n| format!("\n{}", "x".repeat(n))),
+    ];
+    for (limit, marker, rest) in cases {
+        let marked = [limit, limit + 1].map(|n| mail.shown(proven(ANN, &rest(n))).contains(marker));
+        assert_eq!(marked, [false, true], "{limit}");
+    }
+    let shown = mail.shown(proven(ANN, &format!("\n{}", "x".repeat((2 << 20) + 1))));
+    assert!(shown.contains("Subject:\n<file "), "{shown:.300}");
+
+    mail.model().take_requests();
+    mail.provider.deliver(proven(ANN, &format!("Comments: {}\n\nHello", "x".repeat(128 << 10))));
+    mail.world.wait_for_log("over 128 KB");
+    assert!(mail.model().requests().is_empty());
+}

@@ -167,3 +167,18 @@ fn a_file_is_fetched_with_the_token_only_from_slack() {
     it.world.wait_for_log("it is kept outside Slack");
     assert!(elsewhere.accept().is_err());
 }
+
+#[test]
+fn catching_up_ends_after_25_pages_and_a_huge_event_ends_the_socket() {
+    let mut it = Workspace::stopped();
+    it.world.start();
+    it.settle();
+    it.world.kill();
+    // The stand-in has 20 on a page.
+    (0..501).for_each(|_| drop(it.slack.record(says(GUEST, TEAM, "chatter"))));
+    it.world.start();
+    it.world.wait_for_log("than the 500 messages read");
+
+    it.slack.event(&json!({ "type": "novelty", "text": "x".repeat(16 << 20) }));
+    it.world.wait_for_log("> 16777216");
+}
