@@ -17,7 +17,9 @@ use crate::failure::{self, Failure};
 use crate::receipts::Receipts;
 use crate::slots::Slots;
 use crate::store::{Queued, Tx};
-use crate::{Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, lock, poll, sender};
+use crate::{
+    Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, lock, poll, sender, worker,
+};
 
 /// How long a send in flight gets to finish at shutdown.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
@@ -61,6 +63,7 @@ impl Supervisor {
             senders: Mutex::default(),
             running: Mutex::default(),
             wishes: Mutex::default(),
+            expected: Mutex::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         });
@@ -126,7 +129,7 @@ pub(crate) struct Host {
     pub watcher: Watcher,
     /// Rung after each commit, so that the poll loop needn't wait for its tick.
     pub stored: Notify,
-    /// Sent after each commit, for those who follow a message's fate.
+    /// Sent by the poll loop after each commit and tick, for those who follow a message's fate.
     pub changed: watch::Sender<()>,
     pub workers: Mutex<HashMap<GroupId, Arc<Notify>>>,
     pub senders: Mutex<HashMap<ChatId, Arc<Notify>>>,
@@ -134,6 +137,8 @@ pub(crate) struct Host {
     pub running: Mutex<HashMap<ChatId, CancellationToken>>,
     /// The jobs that wait for a sandbox, oldest first.
     pub wishes: Mutex<Vec<crate::jobs::Wish>>,
+    /// The groups whose sandbox is worth starting ahead, each with the chat that may soon want it.
+    pub expected: Mutex<HashMap<GroupId, ChatId>>,
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
 }
@@ -172,7 +177,15 @@ impl Host {
 
     pub fn announce(&self) {
         self.stored.notify_one();
-        self.changed.send_replace(());
+    }
+
+    /// Has the group's sandbox started ahead. A group with work due is left alone, as a ring would retry a parked turn.
+    pub fn expect(self: &Arc<Self>, tx: &Tx, group: GroupId, chat: ChatId) -> Result<()> {
+        if self.settings().serves(&group, &chat) && tx.due_chats(&group)?.is_empty() {
+            lock(&self.expected).insert(group.clone(), chat);
+            self.ring(&self.workers, group, worker::run);
+        }
+        Ok(())
     }
 
     /// Records whether something works, and logs only the changes.

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
 use crate::notice::{self, Notice};
+use crate::store::Tx;
 use crate::{approvals, estop, lock, sender, worker};
 
 const TICK: Duration = Duration::from_secs(2);
@@ -25,20 +26,25 @@ pub(crate) async fn run(host: Arc<Host>) {
     // At start, and for new settings, the cursors say what is due: it may lie behind the watermark.
     let mut rescan = true;
     loop {
-        match look(&host, rescan) {
-            Ok(()) => rescan = false,
-            Err(error) => tracing::error!("{error:#}"),
+        let rung = host.store.read(|tx| ring(&host, tx, rescan));
+        rescan &= rung.is_err();
+        // Whoever was rung goes first: somebody is waiting for them, and nobody for the rest.
+        tokio::task::yield_now().await;
+        if let Err(error) = rung.and_then(|seen| tidy(&host, seen)) {
+            tracing::error!("{error:#}");
         }
+        host.changed.send_replace(());
         tokio::select! {
             () = host.stored.notified() => {}
-            _ = tick.tick() => host.changed.send_replace(()),
+            _ = tick.tick() => {}
             _ = settings.changed() => rescan = true,
         }
     }
 }
 
-fn look(host: &Arc<Host>, mut rescan: bool) -> Result<()> {
-    let stopped = host.store.read(estop::is_stopped)?;
+/// Returns the new watermark, if it has moved.
+fn ring(host: &Arc<Host>, tx: &Tx, mut rescan: bool) -> Result<Option<Seq>> {
+    let stopped = estop::is_stopped(tx)?;
     if host.stopped.swap(stopped, Ordering::Relaxed) != stopped {
         tracing::warn!(
             "{}",
@@ -53,19 +59,26 @@ fn look(host: &Arc<Host>, mut rescan: bool) -> Result<()> {
         // A warm sandbox may no longer be allowed to live.
         lock(&host.workers).values().for_each(|worker| worker.notify_one());
     }
-    let (watermark, newest, groups, chats) = host.store.read(|tx| {
-        let watermark: Seq = tx.meta("watermark")?.unwrap_or_default();
-        let mut groups = tx.triggered_since(watermark)?;
-        let settings = host.settings();
-        for group in settings.groups.keys().chain(settings.editors.keys()).filter(|_| rescan) {
-            groups.extend(tx.due_chats(group)?.first().map(|_| group.clone()));
-        }
-        Ok((watermark, tx.newest()?, groups, tx.chats_with_pending()?))
-    })?;
-    groups.into_iter().for_each(|group| host.ring(&host.workers, group, worker::run));
-    chats.into_iter().for_each(|chat| host.ring(&host.senders, chat, sender::run));
+    let (watermark, newest): (Seq, _) = (tx.meta("watermark")?.unwrap_or_default(), tx.newest()?);
+    let mut groups = Vec::new();
     if newest > watermark {
-        host.store.write(|tx| tx.set_meta("watermark", newest))?;
+        groups = tx.triggered_since(watermark)?;
+        for (group, chat) in tx.overheard_since(watermark)? {
+            host.expect(tx, group, chat)?;
+        }
+    }
+    let settings = host.settings();
+    for group in settings.groups.keys().chain(settings.editors.keys()).filter(|_| rescan) {
+        groups.extend(tx.due_chats(group)?.first().map(|_| group.clone()));
+    }
+    groups.into_iter().for_each(|group| host.ring(&host.workers, group, worker::run));
+    tx.chats_with_pending()?.into_iter().for_each(|chat| host.ring(&host.senders, chat, sender::run));
+    Ok(Some(newest).filter(|newest| *newest > watermark))
+}
+
+fn tidy(host: &Host, watermark: Option<Seq>) -> Result<()> {
+    if let Some(watermark) = watermark {
+        host.store.write(|tx| tx.set_meta("watermark", watermark))?;
     }
     for warning in host.proxy.take_warnings() {
         // The proxy forgets what it warned of at a restart, and the database does not.

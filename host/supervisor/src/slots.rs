@@ -27,17 +27,19 @@ impl Slots {
 
     /// Cancel this only to shut down: the wait would stay counted.
     pub async fn acquire(&self) -> anyhow::Result<Slot> {
-        let permit = match Arc::clone(&self.free).try_acquire_owned() {
-            Ok(permit) => permit,
-            Err(_) => {
-                self.waiting.fetch_add(1, Relaxed);
-                self.wanted.notify_one();
-                let permit = Arc::clone(&self.free).acquire_owned().await;
-                self.waiting.fetch_sub(1, Relaxed);
-                permit?
-            }
-        };
-        Ok(Slot { _permit: permit, yielding: None })
+        if let Some(slot) = self.vacant() {
+            return Ok(slot);
+        }
+        self.waiting.fetch_add(1, Relaxed);
+        self.wanted.notify_one();
+        let permit = Arc::clone(&self.free).acquire_owned().await;
+        self.waiting.fetch_sub(1, Relaxed);
+        Ok(Slot { _permit: permit?, yielding: None })
+    }
+
+    /// A slot that nobody holds or waits for.
+    pub fn vacant(&self) -> Option<Slot> {
+        Some(Slot { _permit: Arc::clone(&self.free).try_acquire_owned().ok()?, yielding: None })
     }
 
     /// Whether this slot's holder must give it up now. Only as many are told to as are waiting.

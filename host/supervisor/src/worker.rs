@@ -14,8 +14,9 @@ use crate::host::Host;
 use crate::jobs::Wish;
 use crate::live::{Berth, Live};
 use crate::outfit::Outfit;
+use crate::runners::Runner;
 use crate::slots::Slot;
-use crate::{ChatId, GroupId};
+use crate::{ChatId, GroupId, lock};
 
 /// The pause after the database refuses a write.
 const STORE_RETRY: Duration = Duration::from_secs(2);
@@ -31,6 +32,8 @@ struct Worker {
     resting: HashMap<ChatId, Rest>,
     /// Jobs and chats take turns, so that neither can starve the other.
     lent_last: bool,
+    /// A start ahead failed, so no other is tried until a turn has had a sandbox.
+    failed_ahead: bool,
 }
 
 struct Rest {
@@ -48,6 +51,7 @@ pub(crate) async fn run(host: Arc<Host>, group: GroupId, bell: Arc<Notify>) {
         idle_since: Instant::now(),
         resting: HashMap::new(),
         lent_last: false,
+        failed_ahead: false,
     };
     while !worker.host.closing.is_cancelled() {
         if let Err(error) = worker.step().await {
@@ -82,19 +86,41 @@ impl Worker {
         self.resting.retain(|chat, _| due.contains(chat));
         let now = Instant::now();
         let next = due.into_iter().find(|chat| self.resting.get(chat).is_none_or(|rest| rest.until <= now));
+        let expected = lock(&self.host.expected).remove(&self.group);
         let chat_first = std::mem::take(&mut self.lent_last) && next.is_some();
         if !chat_first && let Some(wish) = Wish::next(&self.host, &self.group) {
             self.lent_last = true;
             self.lend(wish).await;
             return Ok(());
         }
-        match next {
-            Some(chat) => self.serve(chat).await,
-            None => {
-                self.wait(settings.idle).await;
-                Ok(())
+        match (next, expected) {
+            (Some(chat), _) => return self.serve(chat).await,
+            (None, Some(chat))
+                if !settings.idle.is_zero() && !self.failed_ahead && !self.host.is_stopped() =>
+            {
+                if let Err(error) = self.start_ahead(&chat).await {
+                    tracing::warn!("group {}: cannot start its sandbox ahead: {error:#}", self.group);
+                    self.failed_ahead = true;
+                }
+                self.idle_since = Instant::now();
             }
+            (None, _) => self.wait(settings.idle).await,
         }
+        Ok(())
+    }
+
+    /// It takes no slot from another group, and builds no agent whose source may be half edited.
+    async fn start_ahead(&mut self, chat: &ChatId) -> Result<()> {
+        let (host, group) = (Arc::clone(&self.host), self.group.clone());
+        let config = host.settings().group(&group).cloned().unwrap_or_default();
+        if self.live.is_some() || Runner::of(&host.home, &group, &config).current().await?.is_none() {
+            return Ok(());
+        }
+        let berth = self.berth(chat, true).await?;
+        if let Some(slot) = host.slots.vacant() {
+            self.live = Some((Live::start(&host, &group, berth).await?, slot));
+        }
+        Ok(())
     }
 
     async fn wait(&mut self, idle: Duration) {
@@ -157,6 +183,7 @@ impl Worker {
             (None, Some(error)) => Err(error),
             (None, None) => Live::start(&host, &self.group, berth).await,
         };
+        self.failed_ahead &= started.is_err();
         let ending = match started {
             Ok(live) => attempt.run(&mut self.live.insert((live, slot)).0, &self.bell).await?,
             Err(error) => {

@@ -127,6 +127,8 @@ impl Poller<'_> {
             store(self.inbox, me, run).context("cannot store messages; Telegram keeps them for a day")?;
             self.stored.extend(run.iter().map(|update| update.update_id));
         }
+        // The turn starts before the next poll does.
+        tokio::task::yield_now().await;
         if ready.iter().any(Update::changes_standing) {
             self.changed.notify_one();
         }

@@ -4,6 +4,7 @@
 
 mod access;
 mod acp;
+mod ahead;
 mod api;
 mod approvals;
 mod backup;

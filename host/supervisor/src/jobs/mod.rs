@@ -126,22 +126,31 @@ impl Jobs {
         notice::to_owner(&self.0, tx, &Notice::Attention { cause }).map(drop)
     }
 
-    /// Fails during the emergency stop, and for a group that is gone.
-    pub fn begin(&self, origin: &Origin) -> Result<Job> {
-        let (settings, group) = (self.settings(), &origin.group);
+    /// Has the sandbox started for a job that is about to begin.
+    pub fn expect(&self, tx: &Tx, origin: &Origin) -> Result<()> {
+        self.chat_of(origin).map_or(Ok(()), |chat| self.0.expect(tx, origin.group.clone(), chat))
+    }
+
+    /// Its own while the group still serves that, or else the group's first, or the terminal's.
+    fn chat_of(&self, Origin { group, chat, .. }: &Origin) -> Result<ChatId> {
+        let settings = self.settings();
         let config = settings
             .groups
             .get(group)
             .with_context(|| format!("there is no group {group}; see `rockpool group list`"))?;
-        let own = origin.chat.clone().filter(|chat| settings.serves(group, chat));
-        // A request's thread ends with its answer.
-        let lasts = own.as_ref().is_some_and(|chat| !settings.takes_requests(chat.channel()));
-        let thread = origin.thread.clone().filter(|_| lasts);
+        let own = chat.clone().filter(|chat| settings.serves(group, chat));
         let console = settings.channels.iter().find(|(_, it)| it.console);
         let console = console.map(|(name, _)| ChatId::new(name, group.as_str()));
         let chat = own.or(config.chats.first().cloned()).or(console);
-        let chat =
-            chat.with_context(|| format!("the group {group} has no chat; add one under [groups.{group}]"))?;
+        chat.with_context(|| format!("the group {group} has no chat; add one under [groups.{group}]"))
+    }
+
+    /// Fails during the emergency stop, and for a group that is gone.
+    pub fn begin(&self, origin: &Origin) -> Result<Job> {
+        let (group, chat) = (&origin.group, self.chat_of(origin)?);
+        // A request's thread ends with its answer.
+        let lasts = origin.chat.as_ref() == Some(&chat) && !self.settings().takes_requests(chat.channel());
+        let thread = origin.thread.clone().filter(|_| lasts);
         let turn = self.store().write(|tx| {
             ensure!(!estop::is_stopped(tx)?, STOPPED);
             tx.open_job((group, &chat), thread, Some(origin.label.clone()), None)

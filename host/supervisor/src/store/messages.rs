@@ -120,6 +120,12 @@ impl Tx<'_> {
         self.all(sql, [after], |row| row.get(0))
     }
 
+    /// The chats in which something was said past `after` that is no trigger.
+    pub(crate) fn overheard_since(&self, after: Seq) -> Result<Vec<(GroupId, ChatId)>> {
+        let sql = "SELECT DISTINCT grp, chat FROM messages NOT INDEXED WHERE seq > ? AND role = 'context'";
+        self.all(sql, [after], |row| row.try_into())
+    }
+
     /// A group's chats that have a trigger past their cursor, the longest waiting first.
     pub(crate) fn due_chats(&self, group: &GroupId) -> Result<Vec<ChatId>> {
         let sql = "SELECT chat, (SELECT min(seq) FROM messages m

@@ -7,7 +7,7 @@ use rockpool_supervisor::receipts;
 use serde_json::{Value, json};
 
 use super::claim::{Claim, Ending};
-use super::{Conversation, Outcome};
+use super::{Conversation, Outcome, Task};
 
 /// How much of a check's output the model is given.
 const FINDING_BYTES: usize = 8 << 10;
@@ -26,11 +26,19 @@ pub async fn run(jobs: &Jobs, claim: &Claim) -> Ending {
     Ending { outcome, detail: jobs.settings().leaks.redact(&detail).to_string(), turn }
 }
 
+pub fn origin(task: &Task) -> Origin {
+    Origin {
+        group: task.group.clone(),
+        chat: task.chat.clone(),
+        thread: task.thread.clone(),
+        label: task.label(),
+    }
+}
+
 /// Returns the reply, or `None` if the check found nothing.
 async fn attempt(jobs: &Jobs, claim: &Claim, turn: &mut Option<i64>) -> Result<Option<String>> {
     let Claim { task, due, .. } = claim;
-    let (group, chat, thread) = (task.group.clone(), task.chat.clone(), task.thread.clone());
-    let mut job = jobs.begin(&Origin { group, chat, thread, label: task.label() })?;
+    let mut job = jobs.begin(&origin(task))?;
     *turn = Some(job.turn());
     let mut text = task.prompt.clone();
     if due.late {

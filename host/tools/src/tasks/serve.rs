@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rockpool_supervisor::jobs::Jobs;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::claim::{self, Ending};
-use super::{Outcome, TasksConfig, run};
+use super::{Outcome, State, TasksConfig, list, run};
 use crate::schedule::wait_until;
+
+/// Long enough for a container to start on a small board.
+const LEAD: SignedDuration = SignedDuration::from_secs(5);
 
 struct Scheduler {
     jobs: Jobs,
@@ -67,7 +70,7 @@ impl Scheduler {
         let now = Timestamp::now();
         let set_back = now < std::mem::replace(&mut self.looked, now);
         if now < earliest && !set_back {
-            return Ok(Some(earliest));
+            return self.start_ahead(now, earliest).map(Some);
         }
         let settings = self.jobs.settings();
         let claims =
@@ -76,7 +79,22 @@ impl Scheduler {
             let (jobs, id) = (self.jobs.clone(), claim.run);
             self.started.insert(id, self.runs.spawn(async move { (id, run::run(&jobs, &claim).await) }));
         }
-        store.read(claim::earliest)
+        store.read(claim::earliest)?.map(|earliest| self.start_ahead(now, earliest)).transpose()
+    }
+
+    /// Has sandboxes started for the tasks that are about to fall due. Returns when to look again.
+    fn start_ahead(&self, now: Timestamp, earliest: Timestamp) -> Result<Timestamp> {
+        let soon = now.checked_add(LEAD)?;
+        if soon < earliest {
+            return Ok(earliest.checked_sub(LEAD)?);
+        }
+        self.jobs.store().read(|tx| {
+            let tasks = list(tx, None, false)?.into_iter();
+            let mut near =
+                tasks.filter(|it| it.state == State::Active && it.place.next.is_some_and(|at| at <= soon));
+            near.try_for_each(|task| self.jobs.expect(tx, &run::origin(&task)))
+        })?;
+        Ok(earliest)
     }
 
     fn finish(&self, run: i64, ending: &Ending) -> Result<()> {
