@@ -126,12 +126,12 @@ fn opens(fixture: &Path, way: Way) {
         }
     }
     assert_eq!(stage.world.run(&["totp", "enroll"]).stderr.contains("--code"), has_secrets);
+    stage.say_while_away(record["answered"]["date"].as_u64().unwrap() + 1);
     finishes_what_waited(&mut stage);
     goes_on(&stage.world, &record);
 }
 
 fn finishes_what_waited(stage: &mut Stage) {
-    stage.say_while_away();
     stage.world.telegram.continue_message_ids(1000);
     stage.world.start();
     let world = &stage.world;

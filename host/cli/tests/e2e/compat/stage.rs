@@ -59,12 +59,11 @@ impl Stage {
     }
 
     /// Only a daemon that has kept its place finds these.
-    pub fn say_while_away(&self) {
+    pub fn say_while_away(&self, second: u64) {
         self.mail.deliver(proven("ann@home.test", "Subject: New\n\nMeanwhile\n"));
         self.matrix.say(ROOM, matrix::ANN, "Meanwhile");
-        // Later than any fixture, whatever this machine's clock says.
         self.slack.record(
-            json!({ "user": "UANN", "channel": "CAWAY", "text": "Meanwhile", "ts": "4000000000.000000" }),
+            json!({ "user": "UANN", "channel": "CAWAY", "text": "Meanwhile", "ts": format!("{second}.000000") }),
         );
     }
 
