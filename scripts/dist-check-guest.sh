@@ -53,6 +53,7 @@ as_user env ROCKPOOL_HOME=/home/ada/from-deb /scripts/dist-turn "$port" landlock
 grep -q '^#compdef rockpool' /usr/share/zsh/vendor-completions/_rockpool
 grep -q '^complete -c rockpool' /usr/share/fish/vendor_completions.d/rockpool.fish
 grep -q '^tokio [0-9]' /usr/share/doc/rockpool/LICENSES-THIRD-PARTY
+as_user env ROCKPOOL_HOME=/home/ada/from-deb rockpool skill add /usr/share/doc/rockpool/groups/examples/skills/split-bill
 bash -c 'source /usr/share/bash-completion/completions/rockpool && complete -p rockpool' >/dev/null
 dpkg --purge rockpool >/dev/null
 

@@ -60,7 +60,8 @@ pub enum Error {
     NoCustomAgents(Backend),
     #[error(
         "building an agent needs Rust and a C compiler on this machine, or else Docker or Podman\n\
-         help: install them, or build it elsewhere and put the executable in the group's folder in runners/"
+         help: install them, or build it elsewhere and put the executable in the group's folder in runners/; \
+         `rockpool group reset GROUP` goes back to the stock agent"
     )]
     NoToolchain,
     #[error("cannot set {0:?}: {1}")]

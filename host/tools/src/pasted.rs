@@ -11,6 +11,8 @@ pub fn explain(text: &str, error: &toml::de::Error) -> String {
         "; the line has a no-break or wide space, so type its spaces again"
     } else if line.contains(['“', '”', '‘', '’']) {
         "; the line has curly quotes, and TOML needs straight ones"
+    } else if error.message().starts_with("duplicate key") {
+        "; the file has this table or key already, so move what is new there"
     } else {
         ""
     };

@@ -38,12 +38,14 @@ fn a_mistake_names_the_file_the_key_and_the_fix() {
 fn what_pasting_leaves_in_a_toml_file_is_named() {
     let world = stopped();
     world.write("sops/pasted/SOP.md", "## Steps\n\n1. **Greet** Say hello\n");
-    for (line, cause) in [("```toml", "```"), ("name\u{a0}= 'x'", "no-break"), ("name = “x”", "curly")] {
+    let pasted =
+        [("```toml", "```"), ("name\u{a0}= 'x'", "no-break"), ("name = “x”", "curly"), ("[mine]", "already")];
+    for (line, cause) in pasted {
         for (file, command) in
             [("sops/pasted/SOP.toml", &["sop", "show", "pasted"][..]), ("config.toml", &["config", "check"])]
         {
             let good = world.read(file).unwrap_or_default();
-            world.write(file, format!("# Mine\n{line}\n"));
+            world.write(file, format!("[mine]\n{line}\n"));
             let error = world.fails(command);
             assert!(error.contains(&format!("{file}, line 2")) && error.contains(cause), "{error}");
             world.write(file, good);
