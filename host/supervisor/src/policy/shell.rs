@@ -75,6 +75,9 @@ impl Reader {
         if depth > MAX_DEPTH {
             return Err(TOO_DEEP);
         }
+        if misreads_a_blank(node, source) {
+            return Err(NOT_UNDERSTOOD);
+        }
         let children: Vec<_> = node.named_children(&mut node.walk()).collect();
         let (raw, mut redirects, mut heir) = (text(node, source), redirects.to_vec(), None);
         match node.kind() {
@@ -185,6 +188,27 @@ fn expands(heredoc: Node, source: &str) -> bool {
     heredoc
         .named_children(&mut heredoc.walk())
         .any(|it| it.kind() == "heredoc_start" && !text(it, source).contains(['\'', '"', '\\']))
+}
+
+/// The grammar runs a command on over a line's end that is next to a backslash. It also starts a comment after
+/// an escaped space or a carriage return, which to the shell are part of a word. Either would hide a command.
+fn misreads_a_blank(node: Node, source: &str) -> bool {
+    let between = |from, to| source.get(from..to).unwrap_or_default();
+    let ends_line = |text: &str| text.replace("\\\n", "").contains('\n');
+    match node.kind() {
+        "word" => ends_line(text(node, source)),
+        "comment" => {
+            let before = between(0, node.start_byte());
+            let bare =
+                before.strip_suffix([' ', '\t', ';', '&', '|', '(']).is_some_and(|it| !it.ends_with('\\'));
+            !(bare || before.is_empty() || before.ends_with('\n'))
+        }
+        "command" | "declaration_command" | "unset_command" | "redirected_statement" | "file_redirect" => {
+            let parts: Vec<_> = node.children(&mut node.walk()).collect();
+            parts.windows(2).any(|pair| ends_line(between(pair[0].end_byte(), pair[1].start_byte())))
+        }
+        _ => false,
+    }
 }
 
 /// Whether what the grammar took for plain text holds a substitution.

@@ -251,3 +251,19 @@ fn forbidden_paths_are_checked_after_links() {
     let refusal = policy.check_inside("file_read", &json!({"path": "short/a"}), &plan).unwrap_err();
     assert!(refusal.contains("\"notes/private\" of forbidden_paths in [autonomy]"), "{refusal}");
 }
+
+#[test]
+fn no_blank_hides_a_command() {
+    let passing = ["ls a\\ b # c", "# a\nls;# b\n\tls \\\n -l", "ls <<E >a\nb\nE\nls 'a\nb'"];
+    let refused = [
+        "ls\n\\rm a",
+        "ls a\n\\\n rm a",
+        "ls >a\n\\rm a",
+        "export A\n\\rm a",
+        "ls \\\r\nrm a",
+        "ls \\ #;rm a",
+        "ls a\r#;rm a",
+        "ls a\x0b#;rm a",
+    ];
+    check(json!({"forbidden_commands": ["rm"]}), &passing, &refused);
+}
