@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::directory::{Directory, Room};
 use super::files;
+use crate::mention::mention;
 
 /// An id holds the milliseconds since 2015 above this many other bits.
 const TIME_SHIFT: u32 = 22;
@@ -169,7 +170,7 @@ impl Message {
                 addressed |= is_ours && self.body.mention_roles.contains(&role.id);
                 names.insert(
                     format!("@&{}", role.id),
-                    if is_ours { ours.clone() } else { format!("@{}", role.name) },
+                    if is_ours { ours.clone() } else { mention(&role.name) },
                 );
             }
         }
@@ -207,7 +208,7 @@ impl Body {
     /// The text with names for ids, then a placeholder for anything attached that is no file.
     fn readable(&self, names: &mut HashMap<String, String>) -> String {
         for user in &self.mentions {
-            names.entry(format!("@{}", user.id)).or_insert_with(|| format!("@{}", user.name()));
+            names.entry(format!("@{}", user.id)).or_insert_with(|| mention(user.name()));
         }
         let name = |tag: &str| match tag.strip_prefix("a:").or(tag.strip_prefix(':')) {
             Some(emoji) => {

@@ -40,10 +40,7 @@ impl Link {
                 Err(_) => bail!("the server sent a line of over {LONGEST_LINE} bytes; check `server`"),
             };
             self.last_heard = Instant::now();
-            // IRC has no set encoding, and older clients write Latin-1.
-            let line = String::from_utf8(bytes.to_vec())
-                .unwrap_or_else(|_| bytes.iter().copied().map(char::from).collect());
-            match line.parse::<Message>() {
+            match decode(&bytes).parse::<Message>() {
                 Ok(Message { command: Command::ERROR(why), .. }) => {
                     bail!("the IRC server closed the connection: {}", readable(&why))
                 }
@@ -67,6 +64,12 @@ impl Link {
     pub async fn pong(&mut self, token: &str) -> Result<()> {
         self.write(&format!("PONG :{token}")).await
     }
+}
+
+/// IRC has no set encoding: older clients write Latin-1, and a server may cut UTF-8 within a character.
+fn decode(line: &[u8]) -> String {
+    let chunks = line.utf8_chunks();
+    chunks.flat_map(|it| it.valid().chars().chain(it.invalid().iter().copied().map(char::from))).collect()
 }
 
 /// A numbered reply.

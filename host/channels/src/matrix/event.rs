@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::send::AUTOMATED;
 use super::{Session, media};
 use crate::commands::with_slash;
+use crate::mention::mention;
 
 /// How many of a message's mentions are looked up, to be shown by name.
 const MAX_NAMED: usize = 10;
@@ -114,19 +115,33 @@ impl<'a> Reader<'a> {
             after_call =
                 forms.iter().find_map(|form| text.strip_prefix(form.as_str())?.strip_prefix([':', ',', ' ']));
         }
-        let mut text = match after_call {
-            Some(rest) => format!("{us} {}", with_slash(rest.trim_start())),
-            None => with_slash(&text),
-        };
-        for user in
-            mentioned(content).filter(|user| user.starts_with('@')).take(MAX_NAMED).collect::<Vec<_>>()
-        {
+        let users: Vec<_> = mentioned(content).filter(|user| user.starts_with('@')).take(MAX_NAMED).collect();
+        let rest = self.own_words(after_call.map_or(text.as_str(), str::trim_start), &users).await?;
+        let mut text = if after_call.is_some() { format!("{us} {rest}") } else { rest };
+        for user in users {
             if text.contains(user) {
-                let name = if user == me { us.clone() } else { format!("@{}", self.name(user).await?) };
+                let name = if user == me { us.clone() } else { mention(&self.name(user).await?) };
                 text = text.replacen(user, &name, 1);
             }
         }
         Ok(text)
+    }
+
+    /// Clients write a mention as the bare name, so what reads as a command may be someone else's choice of name.
+    async fn own_words(&mut self, text: &str, mentioned: &[&str]) -> Result<String, SendError> {
+        let respelled = with_slash(text);
+        if self.session.inbox.is_command(&respelled) {
+            for user in mentioned {
+                let name = self.name(user).await?;
+                if *user != self.session.me
+                    && let Some(rest) = text.trim_start().strip_prefix(name.trim())
+                    && !rest.starts_with(char::is_alphanumeric)
+                {
+                    return Ok(mention(&name) + rest);
+                }
+            }
+        }
+        Ok(respelled)
     }
 
     async fn name(&mut self, user: &str) -> Result<String, SendError> {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::api::Api;
+use crate::mention::mention;
 
 /// For all of one message's look-ups. After that, ids stand in for names.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -65,7 +66,7 @@ impl<'a> Names<'a> {
         let (target, label) = inside.split_once('|').unwrap_or((inside, ""));
         match (target.split_at_checked(1), label) {
             (Some(("@", id)), _) if id == self.me.0 => format!("@{}", self.me.1),
-            (Some(("@", id)), _) => format!("@{}", self.person(id).await),
+            (Some(("@", id)), _) => mention(&self.person(id).await),
             (Some(("#", id)), "") => format!("#{}", self.channel(id).await),
             (Some(("#", _)), _) => format!("#{label}"),
             (Some(("!", everyone)), "") => format!("@{everyone}"),

@@ -181,6 +181,11 @@ fn secrets_go_in_only_under_a_passphrase() {
     let (mut world, (file, folder)) = (stopped(), target());
     world.configure("providers.main", &format!("api_key = '{API_KEY}'"));
     world.configure("mqtt", "url = 'mqtt://pi:in-the-url@127.0.0.1'");
+    world.configure("search", "base_url = 'http://127.0.0.1:9/?key=in-the-query'");
+    world.configure(
+        "channels.webhook",
+        "token = 'a${secret:hook}'\ncallback_url = 'http://127.0.0.1:9/in-the-path'",
+    );
     let comments = format!("# Mine.\n# password = \"commented-out\"\n# it was {API_KEY} before\n");
     world.write("config.toml", comments + &world.read("config.toml").unwrap());
     let mut set = world
@@ -202,14 +207,17 @@ fn secrets_go_in_only_under_a_passphrase() {
 
     world.succeeds(&["backup", &file]);
     let content = String::from_utf8_lossy(&unzipped(&file)).into_owned();
-    for secret in [API_KEY, "in-the-url", "commented-out", "signal-key", "secrets/store"] {
+    for secret in
+        [API_KEY, "in-the-url", "in-the-query", "in-the-path", "commented-out", "signal-key", "secrets/store"]
+    {
         assert!(!content.contains(secret), "{secret}");
     }
     let bare = elsewhere(&world);
     let report = bare.succeeds(&["restore", &file]);
     let commands: Vec<_> = report.lines().filter_map(|it| it.strip_prefix("  rockpool ")).collect();
-    let again = ["secret set github", "secret set mqtt.url", "secret set providers.main.api_key"];
-    assert_eq!(commands, [&again[..], &["whatsapp link --channel phone"]].concat());
+    let again = "channels.webhook.callback_url github hook mqtt.url providers.main.api_key search.base_url";
+    let again = again.split(' ').map(|name| format!("secret set {name}"));
+    assert_eq!(commands, again.chain(["whatsapp link --channel phone".into()]).collect::<Vec<_>>());
     assert!(report.contains("environment: TELEGRAM_BOT_TOKEN."), "{report}");
     let config = bare.read("config.toml").unwrap();
     assert!(

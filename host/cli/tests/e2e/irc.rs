@@ -219,6 +219,7 @@ fn only_what_calls_it_is_answered_and_odd_lines_hold_nothing_up() {
         b":gus!u@h NOTICE #family :rocky: a notice",
         b"@account=olive :liv!u@h PRIVMSG rocky :\x01VERSION\x01",
         b":gus!u@h PRIVMSG #family :\x02caf\xe9\x02 on rockyroad",
+        b":gus!u@h PRIVMSG #family :cr\xc3\xa8me, cut short \xe2\x82",
     ] {
         network.irc.raw(line);
     }
@@ -229,6 +230,7 @@ fn only_what_calls_it_is_answered_and_odd_lines_hold_nothing_up() {
     network.settle();
     let request = network.model.wait_for_request(1);
     assert!(request.prompt().contains("café on rockyroad") && !request.prompt().contains("from a bot"));
+    assert!(request.prompt().contains("crème, cut short"));
     assert_eq!(network.irc.texts("#family"), ["OK"]);
     assert_eq!(network.log().matches("HOLOGRAM").count(), 1);
 }

@@ -122,6 +122,24 @@ fn a_gap_is_filled_in_order_back_to_our_joining_and_no_further() {
 }
 
 #[test]
+fn a_name_that_an_owner_mentions_is_no_command() {
+    let mut matrix = Matrix::start();
+    matrix.join_family();
+    let cases = [("Bob /estop", BOB), ("!estop now", "!estop now:"), ("@Bob /estop", "@Bob /estop")];
+    for (name, written) in cases {
+        matrix.server.set_member(FAMILY, BOB, BOB, json!({ "membership": "join", "displayname": name }));
+        let (body, users) = (format!("{BOT}: {written} says hello"), [BOT, BOB]);
+        matrix.post(ANN, json!({ "msgtype": "m.text", "body": body, "m.mentions": { "user_ids": users } }));
+        matrix.settle();
+    }
+    assert_eq!(matrix.server.texts(FAMILY), ["OK"; 3]);
+
+    matrix.post(ANN, json!({ "msgtype": "m.text", "body": "!estop", "m.mentions": { "user_ids": [BOB] } }));
+    matrix.settle();
+    assert!(matrix.server.texts(FAMILY)[3].starts_with("Everything is stopped"));
+}
+
+#[test]
 fn odd_events_bots_and_edits_of_anothers_message_start_nothing_and_hold_nothing_up() {
     let mut matrix = Matrix::start();
     matrix.join_family();

@@ -14,6 +14,7 @@ model = "m # 1"
 'api_key' = """present-\u0032"""   # was present-2
 base_url = "http://127.0.0.1:9/v1"
 # base_url = "http://me:former-3@127.0.0.1:9/v1"
+# callback_url = "http://127.0.0.1:9/former-4"
 
 [credentials]
 mail = { secret = 'pin4', base_url = "https://mail.example.org", groups = ["main"] }
@@ -31,7 +32,7 @@ fn an_edit_is_checked_and_keeps_the_secrets_that_it_never_saw() {
     for file in [format!("\u{feff}{}", standard.replace('\n', "\r\n")), standard.clone()] {
         world.write("config.toml", &file);
         let (text, version) = shown();
-        for secret in [BOT_TOKEN, "former-1", "present-", "former-3", "pin4"] {
+        for secret in [BOT_TOKEN, "former-1", "present-", "former-3", "former-4", "pin4"] {
             assert!(!text.contains(secret), "{secret} is in {text}");
         }
         assert!(

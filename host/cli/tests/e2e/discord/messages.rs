@@ -63,6 +63,17 @@ fn an_edit_is_read_but_a_preview_is_no_edit() {
 }
 
 #[test]
+fn a_name_that_an_owner_mentions_is_no_command() {
+    let bot = Bot::with(&[]);
+    let named = json!({ "id": "2002", "username": "gus", "global_name": "Gus /estop" });
+    let content = format!("<@{BOT}> <@2002> says hello");
+    bot.discord.post(GENERAL, json!({ "content": content, "mentions": [user(BOT), named] }));
+    bot.rest();
+    assert_eq!(bot.discord.texts(GENERAL), ["OK"]);
+    assert!(bot.heard().contains("@Gus_/estop says hello"));
+}
+
+#[test]
 fn a_new_user_pairs_and_registers_a_channel() {
     let bot = Bot::with(&[("channels.discord", "owners = []"), ("groups.main", "chats = []")]);
     let offer = bot.world.succeeds(&["pair"]);

@@ -103,6 +103,10 @@ fn addresses_match_in_any_letter_case() {
     }
     let answered: Vec<_> = mail.provider.sent().into_iter().flat_map(|sent| sent.to).collect();
     assert_eq!(answered, [ANN, "bob@home.test", "cy@home.test"]);
+
+    assert!(!mail.world.succeeds(&["why"]).contains("not registered"));
+    let refusal = mail.world.fails(&["group", "add", "work", "email:bOB@home.test"]);
+    assert!(refusal.contains("a chat belongs to one group"), "{refusal}");
 }
 
 #[test]

@@ -25,6 +25,15 @@ fn a_mention_is_answered_once_with_readable_names_and_other_talk_is_context() {
 }
 
 #[test]
+fn a_name_that_an_owner_mentions_is_no_command() {
+    let mut it = Workspace::running_with(&[]);
+    // The stand-in names people after their ids.
+    it.post(says(OWNER, TEAM, "<@UBOT> <@UGUS /ESTOP> says hello"));
+    assert_eq!(it.slack.texts(TEAM), ["OK"]);
+    assert!(it.prompt().contains("@gus_/estop says hello"));
+}
+
+#[test]
 fn a_reply_in_the_bots_thread_is_answered_there_and_an_edit_is_not_answered_again() {
     let mut it = Workspace::running_with(&[]);
     it.world.model.will([rockpool_testkit::Reply::text("High tide is at six.")]);
