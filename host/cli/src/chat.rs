@@ -11,8 +11,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::ChatArgs;
 use crate::config::Config;
-use crate::daemon::{self, Daemon, Reach};
+use crate::daemon::{Daemon, Reach};
 use crate::install::Install;
+use crate::log::{self, Log};
 use crate::question::{Question, in_foreground, typed_line};
 use crate::screen::{Screen, plain};
 use crate::setup;
@@ -51,7 +52,7 @@ async fn alone(
     reach: Reach,
     work: impl AsyncFnOnce(Connection, Reach) -> Result<()>,
 ) -> Result<()> {
-    daemon::log_to(crate::log::Log::writer(&install.home, false));
+    log::start(Log::writer(&install.home, false));
     if !install.home.config().exists() {
         setup::run(&install.home).await?;
     }

@@ -34,7 +34,7 @@ pub async fn run(install: &Install) -> Result<()> {
             install.home.root().display()
         )
     })?;
-    log_to(Log::writer(&install.home, true));
+    log::start(Log::writer(&install.home, true));
     let started = Config::load(&install.home)
         .and_then(|config| Daemon::start(install, lock, config, Reach::AllChannels));
     let mut daemon = started.inspect_err(|error| log::failed_start(&install.home, error))?;
@@ -184,17 +184,4 @@ fn warn_of_yolo(settings: &Settings) {
         .flat_map(|group| settings.channels.keys().map(|it| settings.policy(group, it)));
     let warnings: BTreeSet<_> = policies.filter_map(|policy| policy.yolo_warning()).collect();
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-}
-
-pub fn log_to(writer: impl for<'a> tracing_subscriber::fmt::MakeWriter<'a> + Send + Sync + 'static) {
-    use tracing_subscriber::prelude::*;
-    // Only our own lines: a library's could hold a URL with a token in it.
-    let ours = tracing_subscriber::filter::Targets::new().with_target("rockpool", tracing::Level::INFO);
-    tracing_subscriber::fmt()
-        .with_writer(writer)
-        .with_ansi(false)
-        .with_target(false)
-        .finish()
-        .with(ours)
-        .init();
 }

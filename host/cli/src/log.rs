@@ -29,6 +29,19 @@ pub fn paths(home: &Home) -> [PathBuf; 2] {
     ["rockpool.log.1", "rockpool.log"].map(|name| home.data(name))
 }
 
+pub fn start(writer: impl for<'a> tracing_subscriber::fmt::MakeWriter<'a> + Send + Sync + 'static) {
+    use tracing_subscriber::prelude::*;
+    // Only our own lines: a library's could hold a URL with a token in it.
+    let ours = tracing_subscriber::filter::Targets::new().with_target("rockpool", tracing::Level::INFO);
+    tracing_subscriber::fmt()
+        .with_writer(writer)
+        .with_ansi(false)
+        .with_target(false)
+        .finish()
+        .with(ours)
+        .init();
+}
+
 pub fn configure(config: &Config) {
     let mb = config.retention.log_mb.map(u32::from);
     *rules() = Rules { leaks: Arc::clone(&config.settings.leaks), mb };

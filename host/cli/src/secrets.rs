@@ -161,7 +161,8 @@ fn key_path(home: &Home) -> PathBuf {
     folder(home).join("store.key")
 }
 
-fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).with_context(|| format!("cannot read {}; check its owner", path.display())),

@@ -114,7 +114,7 @@ fn ask(home: &Home) -> Result<Option<Table>> {
         return Ok(None);
     }
     let or = if starter_fits().is_ok() {
-        ", or press Enter to try a small built-in model (a 705 MB download)"
+        ", or press Enter to try a small built-in model (a 712 MB download)"
     } else {
         ""
     };

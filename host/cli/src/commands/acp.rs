@@ -5,11 +5,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::acp::{Agent, rpc};
-use crate::daemon;
 use crate::install::Install;
+use crate::log;
 
 pub async fn run(install: &Install) -> Result<()> {
-    daemon::log_to(std::io::stderr);
+    log::start(std::io::stderr);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (lines, unwritten) = mpsc::unbounded_channel();
     let writing = tokio::spawn(rpc::write(unwritten));

@@ -58,18 +58,9 @@ pub fn approvals(install: &Install, command: Approvals) -> Result<()> {
         Approvals::Deny { token } => (token, Answer::Deny, None),
         Approvals::Always { token } => (token, Answer::Always, None),
         Approvals::List(format) => {
-            return format.print(&store.read(|tx| tx.pending_approvals())?, |pending| {
-                let lines = pending.iter().map(|it| {
-                    format!(
-                        "{}  {} wants {}, until {}\n{}",
-                        it.token,
-                        it.group,
-                        it.tool,
-                        local(it.expires_at),
-                        it.action
-                    )
-                });
-                if pending.is_empty() { vec!["Nothing is waiting.".into()] } else { lines.collect() }
+            return format.list(&store.read(|tx| tx.pending_approvals())?, "Nothing is waiting.", |it| {
+                let until = local(it.expires_at);
+                format!("{}  {} wants {}, until {until}\n{}", it.token, it.group, it.tool, it.action)
             });
         }
     };
@@ -87,17 +78,10 @@ pub fn grants(install: &Install, command: Grants) -> Result<()> {
         Grants::Revoke { id } => (id, Timestamp::now()),
         Grants::Expire { id, after } => (id, ZonedDateTime::now().checked_add(after)?.timestamp()),
         Grants::List(format) => {
-            return format.print(&store.read(|tx| tx.grants())?, |grants| {
-                let lines = grants.iter().map(|it| {
-                    let until = it.expires_at.map(|at| format!(", until {}", local(at))).unwrap_or_default();
-                    let scope = if it.scope.is_empty() { "(any use)" } else { &it.scope };
-                    format!("{:<4} {:<16} {} {scope}, by {}{until}", it.id, it.group, it.tool, it.granted_by)
-                });
-                if grants.is_empty() {
-                    vec!["Nothing is allowed for always.".into()]
-                } else {
-                    lines.collect()
-                }
+            return format.list(&store.read(|tx| tx.grants())?, "Nothing is allowed for always.", |it| {
+                let until = it.expires_at.map(|at| format!(", until {}", local(at))).unwrap_or_default();
+                let scope = if it.scope.is_empty() { "(any use)" } else { &it.scope };
+                format!("{:<4} {:<16} {} {scope}, by {}{until}", it.id, it.group, it.tool, it.granted_by)
             });
         }
     };

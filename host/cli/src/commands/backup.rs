@@ -17,6 +17,7 @@ use self::passphrase::Source;
 use self::seal::Sealer;
 use crate::install::Install;
 use crate::screen::plain;
+use crate::secrets::read;
 use crate::snapshot::{self, HEAD, Scratch};
 use crate::tree::{self, Node};
 
@@ -219,11 +220,4 @@ fn add_folders(packer: &mut Packer, home: &Path) -> Result<()> {
         eprintln!("warning: and {} more such files", warnings - MAX_WARNINGS);
     }
     Ok(())
-}
-
-fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).with_context(|| format!("cannot read {}; check its owner", path.display())),
-    }
 }

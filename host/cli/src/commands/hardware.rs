@@ -8,6 +8,8 @@ use crate::args::Format;
 use crate::config;
 use crate::install::Install;
 
+const NONE: &str = "No hardware is configured. Add [hardware.pins.NAME] or [hardware.sensors.NAME].";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show the configured devices
@@ -18,8 +20,8 @@ pub enum Command {
 
 pub async fn run(install: &Install, command: Command) -> Result<()> {
     match command {
-        Command::List(format) => format.print(&load(install)?.devices(), |devices| {
-            lines(devices, |Device { kind, name, about, groups }| {
+        Command::List(format) => {
+            format.list(&load(install)?.devices(), NONE, |Device { kind, name, about, groups }| {
                 let users = match (kind, groups.as_slice()) {
                     (Kind::Board, _) => String::new(),
                     (_, []) => "; for no group".into(),
@@ -27,13 +29,11 @@ pub async fn run(install: &Install, command: Command) -> Result<()> {
                 };
                 format!("{kind:<6}  {name:<16}  {about}{users}")
             })
-        }),
+        }
         Command::Check(format) => {
             let findings = examine(install).await?;
-            format.print(&findings, |findings| {
-                lines(findings, |Finding { device: Device { kind, name, .. }, ok, detail }| {
-                    format!("{:<5}  {kind:<6}  {name:<16}  {detail}", if *ok { "ok" } else { "FAULT" })
-                })
+            format.list(&findings, NONE, |Finding { device: Device { kind, name, .. }, ok, detail }| {
+                format!("{:<5}  {kind:<6}  {name:<16}  {detail}", if *ok { "ok" } else { "FAULT" })
             })?;
             let failed = findings.iter().filter(|it| !it.ok).count();
             ensure!(failed == 0, "{failed} of {} devices failed", findings.len());
@@ -56,13 +56,4 @@ fn load(install: &Install) -> Result<HardwareConfig> {
     let groups = config::groups(&install.home)?;
     hardware.check(&groups.keys().map(|it| it.as_str()).collect::<Vec<_>>())?;
     Ok(hardware)
-}
-
-fn lines<T>(items: &[T], line: impl Fn(&T) -> String) -> Vec<String> {
-    if items.is_empty() {
-        return vec![
-            "No hardware is configured. Add [hardware.pins.NAME] or [hardware.sensors.NAME].".into(),
-        ];
-    }
-    items.iter().map(line).collect()
 }

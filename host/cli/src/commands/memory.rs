@@ -7,7 +7,6 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use rockpool_supervisor::GroupId;
 use rockpool_tools::memory::{self, Category, Filter, Memory, Searcher};
-use serde::Deserialize;
 use serde_json::json;
 
 use super::preview;
@@ -80,11 +79,8 @@ pub struct Choice {
 pub async fn run(install: &Install, command: Command) -> Result<()> {
     let store = install.store()?;
     let print = |format: Format, memories: Vec<Memory>| {
-        let zone = zone(install)?;
-        format.print(&memories, |memories| match memories.as_slice() {
-            [] => vec!["No memories.".into()],
-            memories => memories.iter().map(|it| line(it, &zone)).collect(),
-        })
+        let zone = config::timezone(&install.home)?;
+        format.list(&memories, "No memories.", |it| line(it, &zone))
     };
     match command {
         Command::List { choice, count, format } => {
@@ -117,7 +113,7 @@ pub async fn run(install: &Install, command: Command) -> Result<()> {
 impl Choice {
     fn filter(self, install: &Install) -> Result<Filter> {
         self.group.iter().try_for_each(|group| check_group(install, group))?;
-        let now = ZonedDateTime::new(Timestamp::now(), zone(install)?);
+        let now = ZonedDateTime::new(Timestamp::now(), config::timezone(&install.home)?);
         let span = |text: Option<String>| text.map(|it| dates::span(&it, &now)).transpose();
         let from = span(self.since).context("--since")?.map(|it| it.start);
         let before = span(self.until).context("--until")?.map(|it| it.end);
@@ -150,18 +146,6 @@ fn check_group(install: &Install, group: &GroupId) -> Result<()> {
         "there is no group {group}; `rockpool group list` names them"
     );
     Ok(())
-}
-
-/// The owner's time zone.
-fn zone(install: &Install) -> Result<TimeZone> {
-    #[derive(Deserialize)]
-    struct Assistant {
-        timezone: Option<String>,
-    }
-    match config::section::<Assistant>(&install.home, "assistant")?.timezone {
-        Some(name) => TimeZone::get(&name).context("assistant.timezone: write one like \"Europe/Berlin\""),
-        None => Ok(TimeZone::system()),
-    }
 }
 
 fn line(memory: &Memory, zone: &TimeZone) -> String {

@@ -51,6 +51,13 @@ impl Format {
             printed => Ok(printed?),
         }
     }
+
+    /// Prints `rows` as JSON, or a line for each, or else says `nothing`.
+    pub fn list<T: Serialize>(self, rows: &[T], nothing: &str, line: impl Fn(&T) -> String) -> Result<()> {
+        self.print(&rows, |rows| {
+            if rows.is_empty() { vec![nothing.into()] } else { rows.iter().map(line).collect() }
+        })
+    }
 }
 
 /// The start of someone's text, on one line.

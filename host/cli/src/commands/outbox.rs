@@ -20,12 +20,9 @@ pub enum Command {
 pub fn run(install: &Install, command: Command) -> Result<()> {
     let store = install.store()?;
     match command {
-        Command::List(format) => format.print(&store.read(|tx| tx.unsent())?, |rows| {
-            let lines = rows.iter().map(|row| {
-                let cause = row.error.as_ref().map(|error| format!("\n       {error}")).unwrap_or_default();
-                format!("{:<6} {:<8} {}  {}{cause}", row.id, row.state, row.chat, preview(&row.text))
-            });
-            if rows.is_empty() { vec!["Everything was sent.".into()] } else { lines.collect() }
+        Command::List(format) => format.list(&store.read(|tx| tx.unsent())?, "Everything was sent.", |row| {
+            let cause = row.error.as_ref().map(|error| format!("\n       {error}")).unwrap_or_default();
+            format!("{:<6} {:<8} {}  {}{cause}", row.id, row.state, row.chat, preview(&row.text))
         }),
         Command::Resend { id } => {
             let queued = store.write(|tx| tx.resend(id))?;

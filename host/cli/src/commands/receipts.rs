@@ -30,9 +30,7 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
     match command {
         Command::List { group, count, format } => {
             let group = group.map(|group| group.to_lowercase());
-            format.print(&store.read(|tx| receipts::list(tx, group.as_deref(), count))?, |rows| {
-                if rows.is_empty() { vec!["No receipts.".into()] } else { rows.iter().map(line).collect() }
-            })
+            format.list(&store.read(|tx| receipts::list(tx, group.as_deref(), count))?, "No receipts.", line)
         }
         Command::Verify(format) => {
             let found = receipts::verify(&install.home, &store)?;

@@ -63,19 +63,14 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
             println!("Installed {name} in {}", shelf.path().display());
             Ok(())
         }
-        Command::List(format) => format.print(&rows(home)?, |rows| {
-            let line = |Row { group, name, description, problem }: &Row| {
+        Command::List(format) => {
+            let nothing = "No skills. Install one with `rockpool skill add`.";
+            format.list(&rows(home)?, nothing, |Row { group, name, description, problem }| {
                 let about = problem.as_ref().map(|it| format!("SKIPPED: {it}"));
-                format!(
-                    "{group:<16} {name:<24} {}",
-                    about.or(description.as_deref().map(preview)).unwrap_or_default()
-                )
-            };
-            match rows.as_slice() {
-                [] => vec!["No skills. Install one with `rockpool skill add`.".into()],
-                rows => rows.iter().map(line).collect(),
-            }
-        }),
+                let about = about.or(description.as_deref().map(preview)).unwrap_or_default();
+                format!("{group:<16} {name:<24} {about}")
+            })
+        }
         Command::Remove { name, group } => {
             let shelf = Shelf::of(home, group.as_ref());
             shelf.remove(&name)?;

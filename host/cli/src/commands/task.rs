@@ -1,8 +1,7 @@
 //! `rockpool task`
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use rockpool_supervisor::store::Tx;
 use rockpool_supervisor::{ChatId, GroupId};
 use rockpool_tools::schedule::Missed;
@@ -143,11 +142,13 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
         }
         Command::List { group, all, format } => {
             let tasks = store.read(|tx| tasks::list(tx, group.as_ref(), all))?;
-            return format.print(&tasks, |tasks| or_else(tasks.iter().map(row).collect(), "No tasks."));
+            return format.list(&tasks, "No tasks.", row);
         }
         Command::Runs { id, limit, format } => {
             let (runs, lines) = store.read(|tx| log(tx, id, limit))?;
-            return format.print(&runs, |_| or_else(lines, "Nothing has run yet."));
+            return format.print(&runs, |runs| {
+                if runs.is_empty() { vec!["Nothing has run yet.".into()] } else { lines }
+            });
         }
     };
     install.wake_daemon();
@@ -156,23 +157,13 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
 
 /// Reads only what tasks need of the config, so that no key has to be in this shell's environment.
 fn with_rules(install: &Install, work: impl FnOnce(&Rules) -> Result<Task>) -> Result<Task> {
-    #[derive(Default, serde::Deserialize)]
-    struct Assistant {
-        timezone: Option<String>,
-    }
     let home = &install.home;
-    let Assistant { timezone } = config::section(home, "assistant")?;
-    let zone = timezone.map_or_else(|| Ok(TimeZone::system()), |zone| TimeZone::get(&zone));
     work(&Rules {
         config: &config::section(home, "tasks")?,
-        zone: &zone.context("assistant.timezone: write a zone's name, such as \"Europe/Berlin\"")?,
+        zone: &config::timezone(home)?,
         groups: &config::groups(home)?,
         providers: &config::provider_names(home)?,
     })
-}
-
-fn or_else(lines: Vec<String>, nothing: &str) -> Vec<String> {
-    if lines.is_empty() { vec![nothing.into()] } else { lines }
 }
 
 fn row(task: &Task) -> String {

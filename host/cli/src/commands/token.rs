@@ -33,15 +33,12 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
             println!("{}", store.write_durably(|tx| tokens::create(tx, &name, scope))?);
             Ok(())
         }
-        Command::List(format) => format.print(&store.read(tokens::list)?, |all| {
-            let lines =
-                all.iter().map(|it| format!("{:<24} {:<7} {}", it.name, it.scope, local(it.created_at)));
-            if all.is_empty() {
-                vec!["There are no tokens. `rockpool token create NAME` makes one.".into()]
-            } else {
-                lines.collect()
-            }
-        }),
+        Command::List(format) => {
+            let nothing = "There are no tokens. `rockpool token create NAME` makes one.";
+            format.list(&store.read(tokens::list)?, nothing, |it| {
+                format!("{:<24} {:<7} {}", it.name, it.scope, local(it.created_at))
+            })
+        }
         Command::Revoke { name } => {
             store.write_durably(|tx| tokens::revoke(tx, &name))?;
             println!("The token {name} is revoked.");

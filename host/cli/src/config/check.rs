@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::tz::TimeZone;
 use rockpool_supervisor::{GroupConfig, GroupId, Home, LeakCheck};
 
 use super::nearest;
@@ -44,6 +45,11 @@ pub(super) fn chosen(named: Option<String>, providers: &[&str]) -> Result<String
             bail!("there are several providers; set assistant.provider to one of {}", providers.join(", "))
         }
     }
+}
+
+pub(super) fn zone(named: Option<String>) -> Result<TimeZone> {
+    let zone = named.map_or_else(|| Ok(TimeZone::system()), |zone| TimeZone::get(&zone));
+    zone.context("assistant.timezone: write a zone's name, such as \"Europe/Berlin\"")
 }
 
 pub(super) fn check_chats(groups: &BTreeMap<GroupId, GroupConfig>, channels: &[&str]) -> Result<()> {

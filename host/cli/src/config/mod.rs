@@ -18,12 +18,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use check::{check_chats, check_group, check_images, chosen};
+use check::{check_chats, check_group, check_images, chosen, zone};
 pub use edit::{add_chats, apply, edit, lock, replace_strings, write};
 pub use expand::references;
 use file::File;
 pub use hidden::Hidden;
-use jiff::tz::TimeZone;
 pub use parse::{nearest, parse_section, read};
 use rockpool_gateway::GatewayConfig;
 use rockpool_proxy::{BudgetConfig, CredentialConfig, Hint, ProviderConfig};
@@ -35,7 +34,7 @@ use rockpool_tools::mqtt::MqttConfig;
 use rockpool_tools::tasks::TasksConfig;
 pub use schema::schema;
 use secrecy::SecretString;
-pub use sections::{channel_autonomy, groups, provider_names, section};
+pub use sections::{channel_autonomy, groups, provider_names, section, timezone};
 use toml::Table;
 
 use crate::secrets::{self, SecretStore};
@@ -172,9 +171,7 @@ impl Config {
 
         let name = assistant.name.as_deref().unwrap_or(NAME).trim().trim_start_matches('@').to_owned();
         ensure!(!name.is_empty(), "assistant.name is empty; give it a name, such as \"Rocky\"");
-        let timezone = assistant.timezone.map_or_else(|| Ok(TimeZone::system()), |zone| TimeZone::get(&zone));
-        let timezone =
-            timezone.context("assistant.timezone: write a zone's name, such as \"Europe/Berlin\"")?;
+        let timezone = zone(assistant.timezone)?;
         let idle = Duration::from_secs(sandbox.idle_seconds);
         Ok(Self {
             path: home.config().display().to_string(),

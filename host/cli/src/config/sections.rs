@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
 use rockpool_supervisor::policy::AutonomyConfig;
 use rockpool_supervisor::{GroupConfig, GroupId, Home};
 use serde::de::DeserializeOwned;
 use toml::Table;
 
-use super::{channel, expand, parse_section, read};
+use super::{channel, check, expand, parse_section, read};
 
 pub fn section<T: DeserializeOwned>(home: &Home, name: &str) -> Result<T> {
     let mut table = read(home)?;
@@ -35,6 +36,15 @@ pub(super) fn take<T: DeserializeOwned>(table: &mut Table, section: &str, key: &
 pub fn provider_names(home: &Home) -> Result<Vec<String>> {
     let providers: BTreeMap<String, Table> = take(&mut read(home)?, "", "providers")?;
     Ok(providers.into_keys().collect())
+}
+
+pub fn timezone(home: &Home) -> Result<TimeZone> {
+    #[derive(serde::Deserialize)]
+    struct Assistant {
+        timezone: Option<String>,
+    }
+
+    check::zone(section::<Assistant>(home, "assistant")?.timezone)
 }
 
 pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {

@@ -22,10 +22,7 @@ pub fn list(install: &Install, format: Format) -> Result<()> {
         }
         Row { name, problem, .. } => format!("{name:<24} BROKEN: {}", problem.as_deref().unwrap_or_default()),
     };
-    format.print(
-        &rows,
-        |rows| if rows.is_empty() { vec![NONE.into()] } else { rows.iter().map(line).collect() },
-    )
+    format.list(&rows, NONE, line)
 }
 
 fn state(approved: bool) -> &'static str {

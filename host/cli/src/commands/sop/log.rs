@@ -33,14 +33,11 @@ pub fn list(install: &Install, Args { name, count, steps, format }: Args) -> Res
     if let Some(name) = name.filter(|_| runs.is_empty()) {
         definition::load(&install.home, &name)?;
     }
-    format.print(&runs, |runs| {
-        let lines = runs.iter().flat_map(|run| {
-            let steps = run.steps.iter().filter(|_| steps).map(describe_step);
-            let below = run.detail.clone().into_iter().chain(steps);
-            let below = below.map(|text| format!("       {}", text.replace('\n', "\n       ")));
-            std::iter::once(describe(run)).chain(below)
-        });
-        if runs.is_empty() { vec!["Nothing has run yet.".into()] } else { lines.collect() }
+    format.list(&runs, "Nothing has run yet.", |run| {
+        let below =
+            run.detail.clone().into_iter().chain(run.steps.iter().filter(|_| steps).map(describe_step));
+        below
+            .fold(describe(run), |above, text| format!("{above}\n       {}", text.replace('\n', "\n       ")))
     })
 }
 
