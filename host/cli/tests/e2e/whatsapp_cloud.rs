@@ -314,7 +314,7 @@ fn a_picture_over_5_mb_goes_as_a_document() {
     cloud.restart();
     for (bytes, kind) in [(5_000_000, "image"), (5_000_001, "document")] {
         cloud.world.write("groups/main/big.png", [PIXEL, &vec![0; bytes - PIXEL.len()]].concat());
-        cloud.model().will([Reply::tool("send_file", json!({ "path": "big.png" }))]);
+        cloud.world.model.will([Reply::tool("send_file", json!({ "path": "big.png" }))]);
         cloud.say("show me");
         cloud.settle();
         assert_eq!(cloud.graph.sent().iter().nth_back(1).unwrap()["type"], kind);

@@ -131,8 +131,8 @@ fn a_mail_is_read_up_to_each_limit_and_marked_past_it() {
     let shown = mail.shown(proven(ANN, &format!("\n{}", "x".repeat((2 << 20) + 1))));
     assert!(shown.contains("Subject:\n<file "), "{shown:.300}");
 
-    mail.model().take_requests();
+    mail.world.model.take_requests();
     mail.provider.deliver(proven(ANN, &format!("Comments: {}\n\nHello", "x".repeat(128 << 10))));
     mail.world.wait_for_log("over 128 KB");
-    assert!(mail.model().requests().is_empty());
+    assert!(mail.world.model.requests().is_empty());
 }
