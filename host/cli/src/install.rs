@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     rockpool_tools::memory::PRUNING_SCHEMA,
     crate::commands::import::SCHEMA,
     store::THREAD_SCHEMA,
+    store::GROWTH_SCHEMA,
 ];
 
 #[derive(Clone)]

@@ -18,6 +18,8 @@ const ANSWERED: i64 = -1;
 /// The rows of a table that may go. In `old`, the row is `it` and the cutoff is `?3`.
 struct Sweep {
     table: &'static str,
+    /// The rows to step through. An index must find them, unless they are all.
+    among: &'static str,
     old: &'static str,
 }
 
@@ -25,6 +27,7 @@ struct Sweep {
 /// to do, all that the work will read stays. So does a message whose answer has not arrived.
 const MESSAGES: Sweep = Sweep {
     table: "messages",
+    among: "true",
     old: "max(received_at, sent_at) < ?3
       AND NOT EXISTS (SELECT 1 FROM cursors c WHERE (c.grp, c.chat) = (it.grp, it.chat) AND it.seq > c.seq AND EXISTS
           (SELECT 1 FROM messages m WHERE (m.grp, m.chat, m.role) = (c.grp, c.chat, 'trigger') AND m.seq > c.seq))
@@ -37,6 +40,7 @@ const MESSAGES: Sweep = Sweep {
 
 const SENDS: Sweep = Sweep {
     table: "outbox",
+    among: "true",
     old: "state = 'sent' AND queued_at < ?3
       AND NOT EXISTS (SELECT 1 FROM turns WHERE id = it.turn AND state = 'open')
       AND NOT EXISTS (SELECT 1 FROM outbox o INDEXED BY outbox_by_turn WHERE o.turn = it.turn AND o.state != 'sent')",
@@ -45,6 +49,7 @@ const SENDS: Sweep = Sweep {
 /// The turn that left a cursor where it is stays, with the tries since: the next turn reads them.
 const CHAT_TURNS: Sweep = Sweep {
     table: "turns",
+    among: "true",
     old: "job IS NULL AND ended_at < ?3
       AND max(through, after + 1) < (SELECT seq FROM cursors c WHERE (c.grp, c.chat) = (it.grp, it.chat))
       AND NOT EXISTS (SELECT 1 FROM outbox WHERE turn = it.id)
@@ -52,20 +57,26 @@ const CHAT_TURNS: Sweep = Sweep {
           AND m.seq > it.after AND m.seq <= it.through)",
 };
 
-const CHAT_APPROVALS: Sweep =
-    Sweep { table: "approvals", old: "job IS NULL AND state != 'pending' AND expires_at < ?3" };
+const CHAT_APPROVALS: Sweep = Sweep {
+    table: "approvals",
+    among: "true",
+    old: "job IS NULL AND state != 'pending' AND expires_at < ?3",
+};
 
 /// One that said something stays as long as its words do, which are found through it.
 const JOB_TURNS: Sweep = Sweep {
     table: "turns",
-    old:
-        "job IS NOT NULL AND state != 'open' AND (ended_at < ?3 OR id <= (SELECT max(id) FROM turns) - 10000)
+    among: "job IS NOT NULL",
+    old: "state != 'open' AND (ended_at < ?3 OR id <= (SELECT max(id) FROM turns) - 10000)
       AND NOT EXISTS (SELECT 1 FROM turns WHERE id = it.parent AND state = 'open')
       AND NOT EXISTS (SELECT 1 FROM outbox WHERE turn = it.id)",
 };
 
-const JOB_APPROVALS: Sweep =
-    Sweep { table: "approvals", old: "job IS NOT NULL AND state != 'pending' AND expires_at < ?3" };
+const JOB_APPROVALS: Sweep = Sweep {
+    table: "approvals",
+    among: "(job IS NOT NULL) = 1",
+    old: "state != 'pending' AND expires_at < ?3",
+};
 
 /// Returns how many rows went.
 pub(super) async fn prune(store: &Store, message_days: Option<NonZeroU32>) -> Result<usize> {
@@ -83,12 +94,12 @@ pub(super) async fn prune(store: &Store, message_days: Option<NonZeroU32>) -> Re
 
 impl Sweep {
     async fn run(&self, store: &Store, cutoff: i64) -> Result<usize> {
-        let Self { table, old } = self;
-        let next = format!(
-            "SELECT max(n) FROM (SELECT rowid AS n FROM {table} WHERE rowid > ? ORDER BY n LIMIT {BATCH})"
-        );
+        let Self { table, among, old } = self;
+        let batch =
+            format!("SELECT rowid AS n FROM {table} WHERE {among} AND rowid > ?1 ORDER BY n LIMIT {BATCH}");
+        let next = format!("SELECT max(n) FROM ({batch})");
         let find =
-            format!("SELECT rowid FROM {table} it NOT INDEXED WHERE rowid > ?1 AND rowid <= ?2 AND {old}");
+            format!("SELECT n FROM ({batch}) CROSS JOIN {table} it ON it.rowid = n WHERE n <= ?2 AND {old}");
         let delete = format!("DELETE FROM {table} WHERE rowid = ?");
         let (mut after, mut gone) = (0, 0);
         while let Some(through) = store.read(|tx| tx.value::<Option<i64>>(&next, [after]))? {

@@ -57,9 +57,13 @@ pub enum Fate {
 impl Tx<'_> {
     /// The latest messages, of one chat or of all, oldest first.
     pub fn latest_messages(&self, chat: Option<&ChatId>, count: u32) -> Result<Vec<Seq>> {
-        let sql = "SELECT seq FROM (SELECT seq FROM messages WHERE ?1 IS NULL OR chat = ?1 ORDER BY seq DESC LIMIT ?2)
-                   ORDER BY seq";
-        self.all(sql, (chat, count), |row| row.get(0))
+        let newest = match chat {
+            Some(chat) => self.messages_before(chat, Seq::MAX, count)?.into_iter().map(|it| it.0).collect(),
+            None => {
+                self.all("SELECT seq FROM messages ORDER BY seq DESC LIMIT ?", [count], |row| row.get(0))?
+            }
+        };
+        Ok(newest.into_iter().rev().collect())
     }
 
     pub fn fate(&self, seq: Seq) -> Result<Option<MessageFate>> {

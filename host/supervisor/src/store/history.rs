@@ -50,15 +50,10 @@ impl Tx<'_> {
         mut before: Before,
         most: u32,
     ) -> Result<(Vec<Said>, Option<Before>)> {
-        let newest = |sql: &str, before: i64| -> Result<VecDeque<(i64, i64)>> {
-            Ok(self.all(sql, (chat, before, most + 1), |row| row.try_into())?.into())
-        };
-        let sql =
-            "SELECT seq, received_at FROM messages WHERE chat = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
-        let mut messages = newest(sql, before.0)?;
-        let sql = "SELECT id, queued_at FROM outbox WHERE chat = ? AND id < ? AND coalesce(position, id) = id
+        let mut messages = VecDeque::from(self.messages_before(chat, before.0, most + 1)?);
+        let sql = "SELECT id, queued_at FROM outbox WHERE position IS NULL AND chat = ? AND id < ?
                    ORDER BY id DESC LIMIT ?";
-        let mut sends = newest(sql, before.1)?;
+        let mut sends = VecDeque::from(self.all(sql, (chat, before.1, most + 1), |row| row.try_into())?);
         let mut page = Vec::new();
         for _ in 0..most {
             let is_newer = |send: &mut (i64, i64)| messages.front().is_none_or(|it| send.1 >= it.1);

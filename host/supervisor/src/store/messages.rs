@@ -23,6 +23,11 @@ pub(crate) enum Role {
 }
 stored_as_words!(Role { Trigger = "trigger", Context = "context", NotAllowed = "not_allowed", RateLimited = "rate_limited", Command = "command" });
 
+impl Role {
+    pub const ALL: [Self; 5] =
+        [Self::Trigger, Self::Context, Self::NotAllowed, Self::RateLimited, Self::Command];
+}
+
 #[derive(Debug, Serialize)]
 pub struct ChatRow {
     pub chat: ChatId,
@@ -89,8 +94,9 @@ impl Tx<'_> {
 
     /// Whether an earlier revision of this message was a command, or a trigger that has been dealt with.
     pub(crate) fn was_answered(&self, group: &GroupId, chat: &ChatId, message: &Incoming) -> Result<bool> {
-        let sql = "SELECT count(*) FROM messages m JOIN cursors c USING (grp, chat)
-                   WHERE chat = ?1 AND platform_id = ?2 AND sender = ?3 AND grp = ?4 AND (+role = 'command' OR +role = 'trigger'
+        // Each `+` keeps SQLite from an index that would have it read the whole chat.
+        let sql = "SELECT count(*) FROM messages m CROSS JOIN cursors c USING (grp, chat)
+                   WHERE chat = ?1 AND platform_id = ?2 AND sender = ?3 AND +grp = ?4 AND (+role = 'command' OR +role = 'trigger'
                      AND m.seq <= coalesce((SELECT after FROM turns WHERE state = 'open' AND job IS NULL AND chat = ?1), c.seq))";
         Ok(self.value(sql, (chat, &message.id, &message.sender, group))?
             || self.was_answered_and_pruned(chat, message)?)
@@ -98,6 +104,25 @@ impl Tx<'_> {
 
     pub fn find_message(&self, chat: &ChatId, platform_id: &str) -> Result<Option<Seq>> {
         self.value("SELECT max(seq) FROM messages WHERE chat = ? AND platform_id = ?", (chat, platform_id))
+    }
+
+    /// A chat's last messages with `seq < before`, newest first, each with the time that it arrived. The index
+    /// has them in order only for one group and role, and every group that has served the chat has a cursor.
+    pub(super) fn messages_before(&self, chat: &ChatId, before: Seq, count: u32) -> Result<Vec<(Seq, i64)>> {
+        let sql = "SELECT seq, received_at FROM messages WHERE grp = ? AND chat = ? AND role = ? AND seq < ?
+                   ORDER BY seq DESC LIMIT ?";
+        let mut found: Vec<(Seq, i64)> = Vec::new();
+        for group in
+            self.all("SELECT grp FROM cursors WHERE chat = ?", [chat], |row| row.get::<_, String>(0))?
+        {
+            for role in Role::ALL {
+                found.extend(
+                    self.all(sql, (&group, chat, role, before, count), |row| <(Seq, i64)>::try_from(row))?,
+                );
+            }
+        }
+        found.sort_unstable();
+        Ok(found.into_iter().rev().take(count as usize).collect())
     }
 
     pub(crate) fn cursor(&self, group: &GroupId, chat: &ChatId) -> Result<Option<Seq>> {

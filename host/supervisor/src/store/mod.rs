@@ -42,6 +42,7 @@ pub const TRUST_SCHEMA: &str = include_str!("trust.sql");
 pub const CHAT_LIFE_SCHEMA: &str = include_str!("chat_life.sql");
 pub const THREAD_SCHEMA: &str =
     "CREATE INDEX outbox_by_thread ON outbox (chat, thread) WHERE thread IS NOT NULL;";
+pub const GROWTH_SCHEMA: &str = include_str!("growth.sql");
 
 /// One connection behind a plain mutex: a transaction never waits on anything but the disk.
 #[derive(Clone)]

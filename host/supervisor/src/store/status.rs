@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use rusqlite::ToSql;
 use serde::Serialize;
 
-use super::{FaultRow, Role, SendState, Tx, now, time};
+use super::{FaultRow, Role, SendState, TurnState, Tx, now, time};
 use crate::GroupId;
 
 #[derive(Debug, Serialize)]
@@ -61,38 +62,36 @@ pub struct Outbox {
 
 impl Tx<'_> {
     pub fn status(&self) -> Result<Status> {
-        let turns =
-            |state: &str| self.value("SELECT count(*) FROM turns WHERE state = ? AND job IS NULL", [state]);
-        let sends = |state: SendState| self.value("SELECT count(*) FROM outbox WHERE state = ?", [state]);
+        let tally = |name: &dyn ToSql| self.value("SELECT count FROM tallies WHERE name = ?", [name]);
+        let sends = |state: SendState| {
+            self.value("SELECT count(*) FROM outbox WHERE state != 'sent' AND state = ?", [state])
+        };
         let due = "SELECT count(*) FROM cursors c CROSS JOIN messages m
                    ON (m.grp, m.chat, m.role) = (c.grp, c.chat, 'trigger') AND m.seq > c.seq";
         let failing = "SELECT count(*) FROM cursors c WHERE (SELECT state FROM turns t
                        WHERE (t.grp, t.chat, t.after) = (c.grp, c.chat, c.seq) ORDER BY id DESC LIMIT 1) IN ('failed', 'parked')";
-        let roles = "SELECT role, count(*) FROM messages GROUP BY grp, chat, role";
-        let roles = self.all(roles, (), |row| <(Role, u32)>::try_from(row))?;
-        let count = |role| roles.iter().filter(|it| it.0 == role).map(|it| it.1).sum();
         let live = "SELECT substr(key, 6) AS grp, value FROM meta WHERE key GLOB 'live *'";
         Ok(Status {
             stopped: crate::estop::is_stopped(self)?,
             approvals: Approvals { pending: self.pending_approvals()?.len() },
             messages: Messages {
-                stored: roles.iter().map(|it| it.1).sum(),
+                stored: Role::ALL.iter().map(|role| tally(role)).sum::<Result<_>>()?,
                 due: self.value(due, ())?,
-                no_trigger: count(Role::Context),
-                not_allowed: count(Role::NotAllowed),
-                rate_limited: count(Role::RateLimited),
+                no_trigger: tally(&Role::Context)?,
+                not_allowed: tally(&Role::NotAllowed)?,
+                rate_limited: tally(&Role::RateLimited)?,
             },
             turns: Turns {
-                open: turns("open")?,
-                answered: turns("answered")?,
+                open: self.value("SELECT count(*) FROM turns WHERE state = 'open' AND job IS NULL", ())?,
+                answered: tally(&TurnState::Answered)?,
                 failing: self.value(failing, ())?,
-                cut_short: turns("cut_short")?,
-                set_aside: turns("set_aside")?,
+                cut_short: tally(&TurnState::CutShort)?,
+                set_aside: tally(&TurnState::SetAside)?,
             },
             outbox: Outbox {
                 pending: sends(SendState::Pending)?,
                 sending: sends(SendState::Sending)?,
-                sent: sends(SendState::Sent)?,
+                sent: tally(&SendState::Sent)?,
                 failed: sends(SendState::Failed)?,
                 unknown: sends(SendState::Unknown)?,
             },
