@@ -19,6 +19,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how test code fails")]
 
 mod board;
+mod crowd;
 pub mod discord;
 pub mod email;
 pub mod history;
@@ -37,6 +38,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub use board::Board;
+pub use crowd::{Crowd, past};
 pub use install::{Install, Output};
 pub use model::{API_KEY, Block, Dialect, Gate, Model, Reply, Request, SIGNATURE, Turn};
 pub use server::Server;

@@ -3,8 +3,11 @@
 //! A benchmark is a file with a `run` function, and a line in [`BENCHMARKS`].
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a benchmark fails")]
 
+mod big;
+mod burst;
 mod cold;
 mod footprint;
+mod groups;
 mod memory;
 mod proxy;
 mod receipts;
@@ -28,6 +31,9 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("memory", memory::run),
     ("proxy", proxy::run),
     ("runner", runner::run),
+    ("groups", groups::run),
+    ("big", big::run),
+    ("burst", burst::run),
 ];
 
 fn main() -> ExitCode {

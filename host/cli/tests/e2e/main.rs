@@ -62,6 +62,7 @@ mod receipts;
 mod references;
 mod retention;
 mod sandboxes;
+mod scale;
 mod sdk;
 mod secrets;
 mod service;
