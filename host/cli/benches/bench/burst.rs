@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use rockpool_testkit::Crowd;
 
-use crate::groups::mebibytes;
+use crate::groups::{end, mebibytes};
 use crate::{report, world};
 
 const GROUPS: i64 = 50;
@@ -48,5 +48,5 @@ fn burst(slots: usize, nth: usize) {
     );
     let wait = crowd.longest_wait(&turns) as f64;
     report::amount(&format!("{name}, most turns of one group while another waited"), wait, 2.0, "turns");
-    world.stop();
+    end(world);
 }

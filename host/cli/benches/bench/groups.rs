@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use rockpool_testkit::{Crowd, says};
+use rockpool_testkit::{Crowd, World, says};
 
 use crate::{report, world};
 
@@ -54,6 +54,13 @@ pub fn run() {
     report::amount(&format!("{name}, in all"), total, 700.0, "MiB");
     let growth = pss(&services) - services_before;
     println!("| Not in that: the growth of the engine's shared services | {growth:.1} MiB | | | |");
+    end(world);
+}
+
+/// A daemon that is stopping waits only so long for the engine, which would work on into the next benchmark.
+pub fn end(mut world: World) {
+    world.configure("sandbox", "idle_seconds = 0");
+    world.wait_for_status("the containers to go", |status| status["sandboxes"][0].is_null());
     world.stop();
 }
 
