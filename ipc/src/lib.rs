@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod bell;
+pub mod crash;
 mod mailbox;
 pub mod text;
 mod wire;

@@ -16,7 +16,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, VERSION};
+use crate::{Item, VERSION, crash};
 
 pub const MAX_ITEM_BYTES: u64 = 1 << 20;
 /// Entries of any kind in one folder.
@@ -49,6 +49,7 @@ impl Mailbox {
     }
 
     /// Adds an item after those posted so far. A folder has one writer.
+    #[track_caller]
     pub fn post<T: Serialize>(&self, attempt: &str, body: &T) -> io::Result<()> {
         let json = serde_json::to_vec(&Item { v: VERSION, attempt: attempt.to_owned(), body })?;
         if json.len() as u64 > MAX_ITEM_BYTES {
@@ -61,7 +62,7 @@ impl Mailbox {
         // The reader may be another user, whatever the umask. The folders above keep strangers out.
         fs::fchmod(&file, Mode::from_raw_mode(0o644))?;
         file.write_all(&json)?;
-        Ok(fs::renameat(&self.dir, &temporary, &self.dir, &name)?)
+        Ok(crash::around("post", || fs::renameat(&self.dir, &temporary, &self.dir, &name))?)
     }
 
     /// The names of the finished items, in the order to read them. A name with a leading dot is unfinished.
@@ -107,6 +108,7 @@ impl Mailbox {
         }
         let item = serde_json::from_slice(&json)?;
         fs::unlinkat(&self.dir, name, AtFlags::empty()).map_err(io::Error::from)?;
+        crash::point("after take");
         Ok(item)
     }
 

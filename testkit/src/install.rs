@@ -62,6 +62,12 @@ impl Install {
     /// Starts `rockpool run`, and waits until it serves.
     #[track_caller]
     pub fn start(&mut self) {
+        assert!(self.try_start(), "the daemon exited as it started");
+    }
+
+    /// Returns false if it exited before it served.
+    #[track_caller]
+    pub fn try_start(&mut self) -> bool {
         assert!(self.daemon.is_none(), "the daemon is already running");
         let earlier = self.log.read().lines.len();
         let mut daemon = self.command(&["run"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
@@ -75,11 +81,16 @@ impl Install {
         });
         // The whole word, since a refusal may say "already".
         let is_ready = |line: &String| line.split(|c: char| !c.is_alphabetic()).any(|word| word == "ready");
-        let ready = self.log.wait("the daemon to be ready", |log| {
+        self.log.wait("the daemon to be ready", |log| {
             let ready = log.lines[earlier..].iter().any(is_ready);
             (ready || log.ended.contains(&pid)).then_some(ready)
-        });
-        assert!(ready, "the daemon exited as it started");
+        })
+    }
+
+    /// How the daemon ended, if it has and all its log is read. It can then be started again.
+    pub fn exited(&mut self) -> Option<ExitStatus> {
+        let mut daemon = self.daemon.take_if(|daemon| self.log.read().ended.contains(&daemon.id()))?;
+        daemon.wait().ok()
     }
 
     /// SIGTERM, and waits for the exit.

@@ -50,6 +50,7 @@ impl Sandbox for Engine {
             Some(job) => self.create_job(launch, job.system).await?,
             None => self.create(&launch.group, Some(launch)).await?,
         };
+        rockpool_ipc::crash::point("after create");
         match Container::start(self, &id, &launch.group).await {
             Ok((container, link)) => Ok((Box::new(container), link)),
             Err(error) => {

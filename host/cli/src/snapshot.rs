@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rockpool_ipc::crash;
 use rusqlite::Connection;
 
 use crate::install::Install;
@@ -47,11 +48,11 @@ pub fn before_upgrade(install: &Install, latest: usize) -> Result<()> {
         if install.home.data(HEAD).exists() {
             fs::copy(install.home.data(HEAD), partial.join(HEAD))?;
         }
-        database(&path, &partial.join("rockpool.db"))?;
+        crash::around("copy", || database(&path, &partial.join("rockpool.db")))?;
         fs::read_dir(&partial)?.try_for_each(|file| File::open(file?.path())?.sync_all())?;
         File::open(&partial)?.sync_all()?;
         empty(&kept)?;
-        fs::rename(&partial, &kept)?;
+        crash::around("rename", || fs::rename(&partial, &kept))?;
         File::open(&upgrades)?.sync_all()?;
         drop_oldest(&upgrades, format)
     };

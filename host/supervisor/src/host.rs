@@ -171,6 +171,7 @@ impl Host {
     }
 
     /// Writes, and has the poll loop act on what was written.
+    #[track_caller]
     pub fn commit<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.store.write(work).inspect(|_| self.announce())
     }

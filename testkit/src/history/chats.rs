@@ -134,7 +134,8 @@ impl Chat<'_> {
                 _ => self.breach(Rule::Fate, format!("send {id} is {state}, and nobody was told")),
             }
         }
-        let unexplained = self.shown.iter().filter(|it| !explained.contains(&it.id));
+        // A draft whose first send is in doubt stays in the chat, as nobody knows its id.
+        let unexplained = self.shown.iter().filter(|it| !explained.contains(&it.id) && !is_draft(it));
         for text in unexplained.map(|it| it.text.clone()).collect::<Vec<_>>() {
             self.breach(Rule::Once, format!("{text:.80?} is shown more often than the outbox has it"));
         }
@@ -143,7 +144,7 @@ impl Chat<'_> {
 
     /// By the chat alone, whatever the database says: each mark is answered at most once, and in order.
     fn replies(&mut self) {
-        let replies = self.shown.iter().filter(|sent| sent.text.starts_with("Re #m"));
+        let replies = self.shown.iter().filter(|sent| sent.text.starts_with("Re #m") && !is_draft(sent));
         let (mut seen, mut last) = (HashSet::new(), 0);
         for mark in replies.flat_map(|sent| marks(&sent.text)).collect::<Vec<_>>() {
             if !seen.insert(mark) {
@@ -153,4 +154,8 @@ impl Chat<'_> {
             }
         }
     }
+}
+
+fn is_draft(sent: &Sent) -> bool {
+    sent.text.ends_with('…')
 }

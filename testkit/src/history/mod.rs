@@ -68,7 +68,12 @@ pub fn check(world: &World, outside_effects: &[String]) -> Vec<Breach> {
 
 /// The end of a turn: `Re` and the marks that came since the model last ended one.
 pub fn answer(request: &Request) -> Reply {
-    Reply::text(asked(request).iter().fold("Re".to_owned(), |text, mark| format!("{text} #m{mark}")))
+    Reply::text(naming(&asked(request)))
+}
+
+/// The text of an answer to these marks.
+pub fn naming(marks: &[u64]) -> String {
+    marks.iter().fold("Re".to_owned(), |text, mark| format!("{text} #m{mark}"))
 }
 
 /// The numbers of the marks that the model has yet to answer.

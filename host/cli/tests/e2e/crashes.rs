@@ -1,6 +1,9 @@
 //! The daemon or a sandbox ends at a bad moment. Every message is answered, and no reply comes twice.
 
 mod checker;
+mod run;
+mod scenarios;
+mod sweep;
 
 use rockpool_testkit::{FAMILY, Fault, Gate, OWNER, Reply, World, eventually, says};
 use serde_json::json;

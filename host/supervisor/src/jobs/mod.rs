@@ -112,6 +112,7 @@ impl Jobs {
     }
 
     /// Writes, and has the supervisor act on what was written.
+    #[track_caller]
     pub fn commit<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.0.commit(work)
     }

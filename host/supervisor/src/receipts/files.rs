@@ -109,7 +109,7 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        rockpool_ipc::crash::around("rename", || file.persist(path))?;
         Ok(File::open(folder)?.sync_all()?)
     };
     write().with_context(|| format!("cannot write {}; check its owner and the free space", path.display()))

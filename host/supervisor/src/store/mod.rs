@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
+use rockpool_ipc::crash;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
@@ -60,7 +61,12 @@ impl Store {
             if version as usize > migrations.len() {
                 bail!("a later Rockpool wrote it (format {version}); upgrade this one");
             }
-            Migrations::new(migrations.iter().map(|sql| M::up(sql)).collect()).to_latest(&mut db)?;
+            let crash_point = |_: &rusqlite::Transaction| {
+                crash::point("after a migration");
+                Ok(())
+            };
+            Migrations::new(migrations.iter().map(|sql| M::up_with_hook(sql, crash_point)).collect())
+                .to_latest(&mut db)?;
             Ok(Self(Arc::new(Mutex::new(db))))
         };
         open().with_context(|| format!("cannot open the database {}", path.display()))
@@ -71,12 +77,14 @@ impl Store {
     }
 
     /// A transaction that survives the daemon's death, though perhaps not a power cut.
+    #[track_caller]
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         transact(&mut crate::lock(&self.0), TransactionBehavior::Immediate, work)
     }
 
     /// A transaction that, with all before it, survives a power cut. It costs a sync, so it is for the
     /// moments when the outside world is about to learn something.
+    #[track_caller]
     pub fn write_durably<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let mut db = crate::lock(&self.0);
         db.pragma_update(None, "synchronous", "FULL")?;
@@ -86,14 +94,19 @@ impl Store {
     }
 }
 
+#[track_caller]
 fn transact<T>(
     db: &mut Connection,
     how: TransactionBehavior,
     work: impl FnOnce(&Tx) -> Result<T>,
 ) -> Result<T> {
+    let changes = db.total_changes();
     let transaction = db.transaction_with_behavior(how)?;
     let result = work(&Tx(&transaction))?;
-    transaction.commit().context("cannot write to the database; check the free space on its disk")?;
+    let wrote = transaction.total_changes() != changes;
+    let committed =
+        if wrote { crash::around("commit", || transaction.commit()) } else { transaction.commit() };
+    committed.context("cannot write to the database; check the free space on its disk")?;
     Ok(result)
 }
 

@@ -1,0 +1,177 @@
+//! The stories that crashes interrupt. Each step waits for a state of the database, so any daemon can carry it on.
+
+use rockpool_supervisor::{Store, store};
+use rockpool_testkit::{FAMILY, OWNER, World};
+use serde_json::{Value, json};
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub config: &'static [(&'static str, &'static str)],
+    /// Runs before the first daemon.
+    pub prepare: fn(&World),
+    /// Each is posted once its SQL condition holds.
+    pub posts: &'static [(&'static str, i64, &'static str)],
+    /// What the model calls for `#m1`, one at a time, given an outside server's address. It repeats none.
+    pub calls: fn(&str) -> Vec<(&'static str, Value)>,
+    /// The model stalls in mid-answer until this holds.
+    pub stalls_until: &'static str,
+    /// Lines that are added to each answer.
+    pub padding: usize,
+    pub owner_answers: bool,
+    /// Holds at the end, whatever crashed. `:effects` counts those of shells and of the outside server.
+    pub always: &'static str,
+    /// Holds at the end if nothing crashed, which shows that the story is the one intended.
+    pub undisturbed: &'static str,
+}
+
+pub const NOW: &str = "true";
+const DRAFTED: &str = "SELECT count(*) FROM drafts WHERE tried";
+const LIVE: &[(&str, &str)] = &[("channels.telegram", "live_replies = true")];
+
+const PLAIN: Scenario = Scenario {
+    name: "",
+    config: &[],
+    prepare: make_database,
+    posts: &[(NOW, FAMILY, "@Rocky #m1")],
+    calls: |_| Vec::new(),
+    stalls_until: NOW,
+    padding: 0,
+    owner_answers: true,
+    always: "SELECT count(*) = 0 FROM turns WHERE state IN ('cut_short', 'set_aside')",
+    undisturbed: "SELECT count(*) FROM outbox WHERE state = 'sent' AND text = 'Re #m1'",
+};
+
+pub const FOLLOW_UP: Scenario = Scenario {
+    name: "follow-up",
+    posts: &[(NOW, FAMILY, "@Rocky #m1"), ("SELECT count(*) FROM turns", FAMILY, "@Rocky #m2")],
+    calls: |_| vec![shell("one")],
+    stalls_until: "SELECT count(*) = 2 FROM messages",
+    undisturbed: ":effects = 1",
+    ..PLAIN
+};
+
+pub const ALL: &[Scenario] = &[
+    Scenario {
+        name: "two chats",
+        posts: &[(NOW, FAMILY, "chatter"), (NOW, FAMILY, "@Rocky #m1"), (NOW, OWNER, "#m2")],
+        ..PLAIN
+    },
+    FOLLOW_UP,
+    Scenario {
+        name: "long replies",
+        posts: &[(NOW, FAMILY, "@Rocky #m1"), ("SELECT count(*) FROM outbox", FAMILY, "@Rocky #m2")],
+        padding: 500,
+        undisturbed: "SELECT count(*) = 4 FROM outbox",
+        ..PLAIN
+    },
+    Scenario {
+        name: "outside effects",
+        calls: |outside| vec![post(outside), ("send_message", json!({"text": "Paid."}))],
+        always: "SELECT count(*) >= :effects FROM receipts WHERE tool = 'http_request'",
+        undisturbed: "SELECT count(*) = 2 AND :effects = 1 FROM outbox",
+        ..PLAIN
+    },
+    Scenario {
+        name: "a sandbox dies",
+        config: &[("limits", "retry_ms = 1")],
+        calls: |_| vec![("shell", json!({"command": "echo one >> effects; kill -9 $PPID"}))],
+        undisturbed: "SELECT count(*) = 1 FROM turns WHERE state = 'failed'",
+        ..PLAIN
+    },
+    Scenario {
+        name: "approval",
+        config: &[("autonomy", "always_ask = ['shell']")],
+        calls: |_| vec![shell("one")],
+        always: "SELECT count(*) >= :effects FROM approvals WHERE state = 'approved' AND taken",
+        undisturbed: ":effects = 1",
+        ..PLAIN
+    },
+    Scenario {
+        name: "no approval",
+        config: &[("autonomy", "always_ask = ['shell']"), ("limits", "approval_seconds = 1")],
+        calls: |_| vec![shell("one")],
+        owner_answers: false,
+        always: ":effects = 0",
+        undisturbed: "SELECT count(*) FROM approvals WHERE state = 'expired'",
+        ..PLAIN
+    },
+    Scenario { name: "draft", config: LIVE, stalls_until: DRAFTED, ..PLAIN },
+    Scenario {
+        name: "buried draft",
+        config: LIVE,
+        posts: &[(NOW, FAMILY, "@Rocky #m1"), (DRAFTED, FAMILY, "/why@rocky_bot")],
+        stalls_until: "SELECT count(*) FROM outbox WHERE state IN ('sent', 'unknown')",
+        ..PLAIN
+    },
+    Scenario {
+        name: "task",
+        calls: |_| {
+            let check = "echo one >> effects; echo found";
+            vec![("schedule_task", json!({"prompt": "#m2", "at": "in 1s", "check": check}))]
+        },
+        // It ran once, or else the owner was told that it did not.
+        always: "SELECT count(*) <= 1 AND count(*) = (SELECT count(*) FROM tasks)
+                    AND count(*) = total(outcome = 'ran') + (SELECT count(*) FROM outbox WHERE markdown LIKE '%task resume%')
+                 FROM task_runs",
+        undisturbed: "SELECT count(*) AND :effects = 1 FROM outbox WHERE text = 'Re #m2'",
+        ..PLAIN
+    },
+    Scenario {
+        name: "procedure",
+        prepare: write_procedure,
+        calls: |outside| vec![("sop_run", json!({"name": "pay", "payload": {"url": outside}}))],
+        // The owner denies the repeat of a step that was cut off. Only that fails a run.
+        always: "SELECT count(*) <= 1 AND count(*) = total(state = 'done' AND :effects = 2)
+                    + (SELECT count(*) FROM approvals WHERE state = 'denied')
+                 FROM sop_runs",
+        undisturbed: ":effects = 2",
+        ..PLAIN
+    },
+    Scenario { name: "first start", prepare: |_| (), ..PLAIN },
+    Scenario {
+        name: "upgrade",
+        prepare: make_old_database,
+        always: "SELECT (SELECT count(*) = 1 FROM outbox WHERE markdown LIKE 'Re #m0%')
+                    AND (SELECT count(*) = 1 FROM kept.messages)
+                    AND (SELECT count(*) = 0 FROM kept.sqlite_schema WHERE name = 'approvals')",
+        undisturbed: NOW,
+        ..PLAIN
+    },
+];
+
+fn shell(effect: &str) -> (&'static str, Value) {
+    ("shell", json!({"command": format!("echo {effect} >> effects")}))
+}
+
+fn post(url: &str) -> (&'static str, Value) {
+    ("http_request", json!({"url": url, "method": "POST", "body": "paid"}))
+}
+
+fn make_database(world: &World) {
+    world.status();
+}
+
+/// Of the first format, with a message that is due.
+fn make_old_database(world: &World) {
+    let path = world.home().join("data/rockpool.db");
+    std::fs::create_dir_all(world.home().join("data")).unwrap();
+    Store::open(&path, &[store::SCHEMA]).unwrap();
+    let sql = format!(
+        "INSERT INTO messages VALUES
+             (1, 'telegram:{FAMILY}', '900', 0, '{OWNER}', '', 'family', 'trigger', NULL, 'Olive', 1, '#m0', NULL,
+              unixepoch() * 1000, unixepoch() * 1000);
+         INSERT INTO cursors VALUES ('family', 'telegram:{FAMILY}', 0, 'old')"
+    );
+    rusqlite::Connection::open(path).unwrap().execute_batch(&sql).unwrap();
+}
+
+fn write_procedure(world: &World) {
+    make_database(world);
+    let manifest = "[sop]\ngroup = 'family'\nexecution_mode = 'deterministic'\n[[triggers]]\ntype = 'manual'\n\
+                    [[triggers]]\ntype = 'cron'\nexpression = '0 0 29 2 *'";
+    let steps = [shell("one"), post("{{$.url}}")].into_iter().zip(1..);
+    let steps =
+        steps.map(|((tool, input), number)| format!("{number}. **Work**\n   - call: {tool} {input}\n"));
+    world.write("sops/pay/SOP.toml", manifest);
+    world.write("sops/pay/SOP.md", format!("## Steps\n{}", steps.collect::<Vec<_>>().concat()));
+}

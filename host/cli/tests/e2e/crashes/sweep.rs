@@ -1,0 +1,178 @@
+//! Kills the daemon at every crash point of every scenario, and again while it recovers. See docs/faults.md.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::run::{Outcome, Visit, run};
+use super::scenarios::{ALL, FOLLOW_UP, Scenario};
+
+/// Runs mostly wait.
+const AT_ONCE: usize = 6;
+/// How often a point may be passed by before that is a failure.
+const TRIES: usize = 5;
+
+/// Every commit under these is a crash point of some scenario, unless it is listed below.
+const SWEPT: &[&str] = &["host/supervisor/src", "host/tools/src/tasks", "host/tools/src/sop"];
+/// The end of a file's path, and the commits in it that no scenario makes: by function, by words of the line, or all.
+const UNSWEPT: &[(&str, &[&str])] = &[
+    // These only pass a commit on, or are tests.
+    ("src/host.rs", &["commit"]),
+    ("jobs/mod.rs", &["commit"]),
+    ("store/mod.rs", &[]),
+    ("receipts/tests.rs", &[]),
+    ("tasks/year.rs", &[]),
+    ("tasks/tools.rs", &["self.0.write"]),
+    // Other channels' ways, and a chat that moves.
+    ("inbox.rs", &["undelivered", "move_chat", "keep", "keep_durably", "collected", "stop"]),
+    // Notices of what is broken or being built.
+    ("inbox.rs", &["alert"]),
+    ("src/host.rs", &["health"]),
+    ("poll.rs", &["warning.key()"]),
+    ("outfit.rs", &[]),
+    ("worker.rs", &["recover"]),
+    // Files and pruning.
+    ("media/attach.rs", &[]),
+    ("retention/rows.rs", &[]),
+    // Procedures that are proposed, started from outside, or ended by the emergency stop.
+    ("proposing/submit.rs", &[]),
+    ("sop/mod.rs", &[]),
+    ("sop/serve.rs", &["open_runs"]),
+];
+
+type Case = (&'static Scenario, Vec<Visit>);
+
+#[derive(Default)]
+struct Sweep {
+    /// The points that were reached, and those at which a daemon died.
+    reached: BTreeSet<String>,
+    killed: BTreeSet<String>,
+    failed: Vec<String>,
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn no_crash_loses_or_repeats_anything() {
+    let (only, seed) = (setting("SCENARIO", String::new()), setting("SEED", 1));
+    let scenarios = ALL.iter().filter(|it| it.name.contains(&only));
+    let mut sweep = Sweep::default();
+    let singles = sweep.round("none", scenarios.map(|it| (it, Vec::new())).collect());
+    let mut pairs = sweep.round("none", singles.clone());
+    println!("There are {} pairs.", pairs.len());
+    fastrand::Rng::with_seed(seed).shuffle(&mut pairs);
+    sweep.round("none", pairs.iter().take(setting("PAIRS", 100)).cloned().collect());
+    sweep.finish("none", &[singles, pairs].concat());
+
+    let is_swept = |site: &String| sweep.killed.contains(&format!("{site} after commit"));
+    let unswept: Vec<_> = commit_sites().into_iter().filter(|site| !is_swept(site)).collect();
+    assert!(!only.is_empty() || unswept.is_empty(), "no scenario makes these commits: {unswept:#?}");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn no_crash_leaves_a_container() {
+    let mut sweep = Sweep::default();
+    let mut singles = sweep.round("docker", vec![(&FOLLOW_UP, Vec::new())]);
+    let mut pairs = sweep.round("docker", keep_near_containers(&mut singles));
+    // The second crash comes with a new container made, and not yet started.
+    pairs.retain(|(_, crashes)| crashes[1].0.ends_with("after create"));
+    assert!(!pairs.is_empty());
+    sweep.round("docker", pairs);
+    assert_eq!(sweep.failed, [""; 0]);
+}
+
+fn keep_near_containers(cases: &mut Vec<Case>) -> Vec<Case> {
+    let near = |point: &str| ["after create", "after post", "/live.rs"].iter().any(|it| point.contains(it));
+    cases.extract_if(.., |(_, crashes)| crashes[0].1 == 1 && near(&crashes[0].0)).collect()
+}
+
+fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: T) -> T {
+    std::env::var(format!("ROCKPOOL_SWEEP_{name}")).map_or(default, |it| it.parse().unwrap())
+}
+
+impl Sweep {
+    /// Runs the cases. Returns each with one more crash, for each point that its last daemon reached.
+    fn round(&mut self, backend: &'static str, cases: Vec<Case>) -> Vec<Case> {
+        let (mut longer, mut missed) = (Vec::new(), 0);
+        for ((scenario, crashes), outcome) in cases.iter().zip(run_all(backend, &cases)) {
+            let Some(Outcome { crashes: died, visits }) = outcome else {
+                self.failed.push(format!("{}: {crashes:?}", scenario.name));
+                continue;
+            };
+            self.killed.extend(crashes[..died].iter().map(|it| it.0.clone()));
+            if died < crashes.len() {
+                missed += 1;
+            } else if died < 2 {
+                self.reached.extend(visits.iter().map(|it| it.0.clone()));
+                longer.extend(visits.into_iter().map(|it| (*scenario, [&crashes[..], &[it]].concat())));
+            }
+        }
+        println!("{} runs, of which {missed} did not reach their last crash.", cases.len());
+        longer
+    }
+
+    /// Goes back for the points at which no daemon has died yet, and fails if any is left or any run failed.
+    fn finish(&mut self, backend: &'static str, known: &[Case]) {
+        for attempt in 0..TRIES {
+            let case_for = |point: &String| {
+                let ends_there = |case: &&Case| case.1.last().is_some_and(|it| it.0 == *point);
+                known.iter().filter(ends_there).cycle().nth(attempt).cloned()
+            };
+            let cases: Vec<_> = self.reached.difference(&self.killed).filter_map(case_for).collect();
+            if !cases.is_empty() {
+                self.round(backend, cases);
+            }
+        }
+        println!("Daemons died at {} points.", self.killed.len());
+        assert!(self.failed.is_empty(), "these runs failed: {:#?}", self.failed);
+        let spared: Vec<_> = self.reached.difference(&self.killed).collect();
+        assert!(spared.is_empty(), "no daemon died at {spared:#?}");
+    }
+}
+
+/// A run that fails has printed why, under its name.
+fn run_all(backend: &'static str, cases: &[Case]) -> Vec<Option<Outcome>> {
+    let mut outcomes: Vec<_> = cases.iter().map(|_| None).collect();
+    let queue = Mutex::new(cases.iter().zip(&mut outcomes));
+    let next = || queue.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..AT_ONCE {
+            scope.spawn(|| {
+                while let Some(((scenario, crashes), outcome)) = next() {
+                    let thread = std::thread::Builder::new().name(format!("{}: {crashes:?}", scenario.name));
+                    *outcome =
+                        thread.spawn_scoped(scope, || run(scenario, backend, crashes)).unwrap().join().ok();
+                }
+            });
+        }
+    });
+    outcomes
+}
+
+/// Each as `file:line`.
+fn commit_sites() -> Vec<String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let (mut paths, mut sites): (Vec<PathBuf>, _) = (SWEPT.iter().map(PathBuf::from).collect(), Vec::new());
+    while let Some(path) = paths.pop() {
+        if let Ok(entries) = root.join(&path).read_dir() {
+            paths.extend(entries.map(|it| path.join(it.unwrap().file_name())));
+            continue;
+        }
+        let (source, mut function) = (std::fs::read_to_string(root.join(&path)).unwrap(), "");
+        for (line, number) in source.lines().take_while(|it| *it != "mod tests {").zip(1..) {
+            if let Some((_, rest)) = line.split_once("fn ") {
+                function = rest.split(['(', '<']).next().unwrap();
+            }
+            let commits = [".write(", ".write_durably(", ".commit("].iter().any(|it| line.contains(it));
+            let excused = |(file, names): &(&str, &[&str])| {
+                let is_named = |name: &&str| *name == function || name.contains('.') && line.contains(name);
+                path.ends_with(file) && (names.is_empty() || names.iter().any(is_named))
+            };
+            if commits && !line.contains("OpenOptions") && !UNSWEPT.iter().any(excused) {
+                sites.push(format!("{}:{number}", path.display()));
+            }
+        }
+    }
+    assert!(sites.len() > 30, "the search for commits no longer finds them");
+    sites
+}
