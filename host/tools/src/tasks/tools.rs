@@ -34,9 +34,8 @@ impl Desk {
         group: &GroupId,
         work: impl FnOnce(&Tx, &Rules, Timestamp) -> Result<Task>,
     ) -> Result<String> {
-        if group != caller.group() {
-            caller.touch_outside()?;
-        }
+        // A turn that was run again would make the task twice.
+        caller.touch_outside()?;
         let settings = caller.settings();
         let (zone, groups) = (&settings.timezone, &settings.groups);
         let rules = Rules { config: &self.config, zone, groups, providers: &self.providers };
