@@ -58,3 +58,7 @@ dist-check:
 # Type-check the code for macOS on Apple silicon, without the starter model and WhatsApp
 check-macos:
     scripts/dist-cargo check aarch64-apple-darwin --no-default-features --features hardware
+
+# Kill the daemon at every crash point, and at every pair of them. It takes hours
+crashes PAIRS="1000000":
+    ROCKPOOL_SWEEP_PAIRS={{PAIRS}} cargo test --workspace --test e2e -- --ignored --nocapture crashes::sweep::no_crash_loses
