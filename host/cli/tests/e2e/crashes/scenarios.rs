@@ -38,7 +38,7 @@ const PLAIN: Scenario = Scenario {
     padding: 0,
     owner_answers: true,
     always: "SELECT count(*) = 0 FROM turns WHERE state IN ('cut_short', 'set_aside')",
-    undisturbed: "SELECT count(*) FROM outbox WHERE state = 'sent' AND text = 'Re #m1'",
+    undisturbed: "SELECT count(*) FROM outbox WHERE state = 'sent' AND text LIKE 'Re #m1%'",
 };
 
 pub const FOLLOW_UP: Scenario = Scenario {
@@ -95,9 +95,10 @@ pub const ALL: &[Scenario] = &[
         undisturbed: "SELECT count(*) FROM approvals WHERE state = 'expired'",
         ..PLAIN
     },
-    Scenario { name: "draft", config: LIVE, stalls_until: DRAFTED, ..PLAIN },
+    Scenario { name: "draft", config: LIVE, stalls_until: DRAFTED, padding: 150, ..PLAIN },
     Scenario {
         name: "buried draft",
+        padding: 150,
         config: LIVE,
         posts: &[(NOW, FAMILY, "@Rocky #m1"), (DRAFTED, FAMILY, "/why@rocky_bot")],
         stalls_until: "SELECT count(*) FROM outbox WHERE state IN ('sent', 'unknown')",
