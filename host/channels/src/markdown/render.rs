@@ -9,6 +9,8 @@ use super::{Span, Style, Styled, link_suffix};
 
 /// Deeper lists are not indented further, which keeps the output proportional to the input.
 const MAX_INDENT: usize = 8;
+/// A longer target stays plain text, since each part of a split link carries a copy of it.
+const MAX_LINK_BYTES: usize = 2048;
 
 pub fn render(markdown: &str) -> Styled {
     let mut writer = Writer { source: markdown, ..Writer::default() };
@@ -37,6 +39,8 @@ struct Writer<'a> {
     after_marker: bool,
     lists: usize,
     first_cell: bool,
+    /// Bars owed before the row's next text. The parser fills a short row with empty cells, which get none.
+    bars: usize,
     elements: Vec<Element>,
     /// Indexes of the spans still open: at most one for each style.
     open: Vec<usize>,
@@ -133,7 +137,7 @@ impl<'a> Writer<'a> {
                 Element::default()
             }
             Tag::TableCell if !std::mem::take(&mut self.first_cell) => {
-                self.write(" | ");
+                self.bars += 1;
                 Element::default()
             }
             _ => Element::default(),
@@ -153,7 +157,9 @@ impl<'a> Writer<'a> {
                 if !extra.is_empty() {
                     self.write(&format!(" | {extra}"));
                 }
+                self.bars = 0;
             }
+            TagEnd::TableHead => self.bars = 0,
             _ => {}
         }
         if let Some(element) = self.elements.pop() {
@@ -206,7 +212,9 @@ impl<'a> Writer<'a> {
         let label_is_url = written.strip_prefix('[').and_then(|rest| rest.strip_prefix(url));
         let mut element = Element::default();
         if !written.starts_with('<') && !label_is_url.is_some_and(|rest| rest.starts_with(']')) {
-            element = self.styled(Style::Link { url: url.to_owned() });
+            if url.len() <= MAX_LINK_BYTES {
+                element = self.styled(Style::Link { url: url.to_owned() });
+            }
             element.suffix = link_suffix(url);
         }
         if !title.is_empty() {
@@ -253,6 +261,7 @@ impl<'a> Writer<'a> {
         if !self.out.text.is_empty() {
             self.out.text.extend(std::iter::repeat_n('\n', breaks));
         }
+        self.out.text.extend(std::iter::repeat_n(" | ", std::mem::take(&mut self.bars)));
         for &index in &self.open {
             let range = &mut self.out.spans[index].range;
             range.start = range.start.min(self.out.text.len());

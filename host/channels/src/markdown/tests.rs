@@ -95,6 +95,14 @@ fn deep_nesting_does_not_multiply_the_output() {
 }
 
 #[test]
+fn short_rows_and_long_links_do_not_multiply_the_output() {
+    let table = format!("{}\n{}\n{}", "|a".repeat(500), "|-".repeat(500), "|b||c\n".repeat(500));
+    assert_eq!(render(&table).text, ["a"; 500].join(" | ") + &"\nb |  | c".repeat(500));
+    let url = format!("data:,{}", "a".repeat(5000));
+    assert_eq!(render(&format!("![b]({url})")), Styled { text: format!("b ({url})"), spans: vec![] });
+}
+
+#[test]
 fn random_markdown_keeps_its_words_and_splits_within_the_limit() {
     let visible = |text: &str| text.chars().filter(|c| !c.is_whitespace()).collect::<String>();
     for seed in 0..3000 {
