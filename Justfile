@@ -26,6 +26,10 @@ ci:
 bench *NAMES:
     cargo bench --package rockpool --no-default-features --bench bench -- {{NAMES}}
 
+# Fuzz one parser, or each in turn, for so many seconds. It needs Linux and a C++ compiler
+fuzz TARGET="all" SECONDS="60":
+    fuzz/run {{quote(TARGET)}} {{quote(SECONDS)}}
+
 # A tool-calling turn against a real Ollama. The first run downloads it and a 700 MB model
 real-model:
     cargo build --package rockpool --no-default-features

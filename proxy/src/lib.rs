@@ -44,3 +44,5 @@ pub use web::{
     CredentialConfig, CredentialError, Credentials, Gate, HostPort, Network, Passage, Service, WebError,
     WebRequest, WebResponse, WebRules,
 };
+#[doc(hidden)]
+pub use {dialect::replay::replay, salvage::apply as salvage};

@@ -93,7 +93,7 @@ fn is_refused(block: &Value) -> bool {
     }
 }
 
-struct PassThrough;
+pub(super) struct PassThrough;
 
 impl Decoder for PassThrough {
     fn event(&mut self, data: Value) -> Vec<Event> {

@@ -8,6 +8,7 @@ mod gemini;
 mod ids;
 mod ollama;
 mod openai;
+pub mod replay;
 mod schema;
 mod sse;
 

@@ -26,7 +26,7 @@ const CALLS: &[(&str, &str)] = &[
     ("```\r", FENCE),
 ];
 
-pub(crate) fn apply(events: Events, request: &Request) -> Events {
+pub fn apply(events: Events, request: &Request) -> Events {
     let offered = request.body["tools"].as_array().filter(|_| request.body["tool_choice"]["type"] != "none");
     let tools = offered.into_iter().flatten().filter_map(|tool| Some(tool["name"].as_str()?.into()));
     let mut reader = Reader { tools: tools.collect(), ..Reader::default() };

@@ -5,11 +5,13 @@ mod html;
 mod imap;
 mod incoming;
 mod mime;
-mod proof;
+#[doc(hidden)]
+pub mod proof;
 mod screen;
 mod smtp;
 mod thread;
-mod trim;
+#[doc(hidden)]
+pub mod trim;
 mod watch;
 
 use std::path::PathBuf;

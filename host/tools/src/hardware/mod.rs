@@ -26,6 +26,8 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::check::{Finding, examine};
 pub use self::config::{Device, HardwareConfig, Kind};
 use self::fault::Fault;
+#[doc(hidden)]
+pub use self::serial::{Event, Message, parse};
 use crate::sop::Procedures;
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(15);

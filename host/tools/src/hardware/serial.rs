@@ -32,7 +32,7 @@ pub struct Port {
 }
 
 #[derive(Debug, PartialEq)]
-enum Message {
+pub enum Message {
     Answer { id: String, result: Answer },
     Event(Event),
 }
@@ -184,7 +184,7 @@ pub fn unopened(path: &str, error: &io::Error) -> anyhow::Error {
 }
 
 /// The first message in a line, whatever noise is around it.
-fn parse(line: &[u8]) -> Option<Message> {
+pub fn parse(line: &[u8]) -> Option<Message> {
     (0..line.len()).filter(|at| line[*at] == b'{').find_map(|at| {
         let object: Value = serde_json::Deserializer::from_slice(&line[at..]).into_iter().next()?.ok()?;
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);

@@ -11,7 +11,7 @@ use crate::dialect::{list, text};
 use crate::{Event, StopReason, Usage};
 
 #[derive(Default)]
-pub(super) struct Answer {
+pub(crate) struct Answer {
     model: String,
     out: Vec<Event>,
     /// By block. They wait for the stop reason, which tells whether the last one is whole.

@@ -1,12 +1,12 @@
 //! Amazon Bedrock's Converse API.
 
-mod answer;
+pub(super) mod answer;
 mod frames;
 mod reasoning;
 mod request;
 mod settings;
 mod sign;
-mod stream;
+pub(super) mod stream;
 
 use std::sync::Arc;
 

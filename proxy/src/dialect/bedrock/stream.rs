@@ -16,7 +16,7 @@ use crate::{Event, Events, ProviderError};
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) async fn decode(
+pub(crate) async fn decode(
     upstream: &Arc<Upstream>,
     response: Response,
     answer: Answer,

@@ -12,7 +12,7 @@ use crate::dialect::{list, text};
 use crate::{Event, ProviderError, StopReason, Usage};
 
 #[derive(Default)]
-pub(super) struct Answer {
+pub(crate) struct Answer {
     author: String,
     seal: Seal,
     calls: Vec<Event>,

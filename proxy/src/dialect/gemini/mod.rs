@@ -1,6 +1,6 @@
 //! Google's `streamGenerateContent`.
 
-mod answer;
+pub(super) mod answer;
 mod request;
 mod seal;
 

@@ -9,7 +9,7 @@ use crate::dialect::sse::Decoder;
 use crate::dialect::{list, text};
 use crate::{Event, StopReason, Usage};
 
-pub(super) struct Answer {
+pub(crate) struct Answer {
     signature: String,
     /// There is thinking that no signature has sealed yet.
     unsigned: bool,

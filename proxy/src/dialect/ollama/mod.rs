@@ -1,6 +1,6 @@
 //! Ollama's own `/api/chat`, which unlike its compatible API lets us set the context window.
 
-mod answer;
+pub(super) mod answer;
 mod request;
 
 use std::sync::Arc;

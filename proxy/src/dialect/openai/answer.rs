@@ -13,7 +13,7 @@ use crate::dialect::{list, text};
 use crate::{Event, StopReason, Usage};
 
 #[derive(Default)]
-pub(super) struct Answer {
+pub(crate) struct Answer {
     out: Vec<Event>,
     calls: Vec<Call>,
     reasoning: Reasoning,

@@ -1,6 +1,6 @@
 //! OpenAI's Chat Completions, as the many compatible servers speak it.
 
-mod answer;
+pub(super) mod answer;
 mod reasoning;
 mod request;
 
