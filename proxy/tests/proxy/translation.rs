@@ -87,6 +87,13 @@ async fn calls_are_assembled_once_however_they_are_split() {
 }
 
 #[tokio::test]
+async fn only_the_brace_that_closes_the_arguments_ends_a_call() {
+    let pieces = [r#"{"a":{}"#, r#","b":"\"}"#, "{}", r#"\\"} "#, "{}"];
+    let fragments = (0..).zip(pieces).map(|(id, piece): (u8, _)| json!([0, id.to_string(), "f", piece]));
+    check_calls(fragments.collect(), "stop", json!([["f", {"a": {}, "b": "\"}{}\\"}], ["f", {}]])).await;
+}
+
+#[tokio::test]
 async fn broken_or_unfinished_arguments_never_become_an_empty_object() {
     check_calls(json!([[0, "a", "f", "{\"x\": oops"]]), "tool_calls", json!([["f", "{\"x\": oops"]])).await;
     check_calls(json!([[0, "a", "f", ""]]), "length", json!([])).await;

@@ -3,7 +3,6 @@
 
 use std::mem::{replace, take};
 
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::reasoning::{Field, Reasoning};
@@ -11,6 +10,9 @@ use crate::dialect::content::written;
 use crate::dialect::sse::Decoder;
 use crate::dialect::{list, text};
 use crate::{Event, StopReason, Usage};
+
+/// A fragment can continue only one of the latest calls, which bounds the search for it.
+const MAX_INTERLEAVED: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Answer {
@@ -32,6 +34,17 @@ struct Call {
     name: String,
     arguments: String,
     extra: Value,
+    nesting: Nesting,
+}
+
+/// Where a call's arguments have left off, so that no fragment makes us read them again.
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+    /// They end with the brace that closes the first.
+    closed: bool,
 }
 
 impl Decoder for Answer {
@@ -153,9 +166,10 @@ impl Answer {
         let arguments = written(&function["arguments"]);
         let by_id = |call: &Call| !id.is_empty() && call.id == id && call.index == index;
         let by_index = |call: &Call| index.is_none() || call.index == index;
-        let known = self.calls.iter().rposition(by_id).or_else(|| self.calls.iter().rposition(by_index));
-        let known = known.filter(|&at| !whole && !self.calls[at].is_followed_by(id, name, &arguments));
-        let at = known.unwrap_or_else(|| {
+        let latest = || self.calls.iter().enumerate().rev().take(MAX_INTERLEAVED);
+        let known = latest().find(|it| by_id(it.1)).or_else(|| latest().find(|it| by_index(it.1)));
+        let known = known.filter(|(_, call)| !whole && !call.is_followed_by(id, name, &arguments));
+        let at = known.map(|(at, _)| at).unwrap_or_else(|| {
             self.calls.push(Call { index, ..Call::default() });
             self.calls.len() - 1
         });
@@ -167,6 +181,7 @@ impl Answer {
             call.name += name;
         }
         call.arguments += &arguments;
+        arguments.bytes().for_each(|byte| call.nesting.follow(byte));
         if fragment["extra_content"].is_object() {
             call.extra = fragment["extra_content"].clone();
         }
@@ -182,13 +197,23 @@ impl Call {
         }
         let other_id = !id.is_empty() && id != self.id;
         let opens = arguments.trim_start().starts_with('{');
-        let complete = || self.arguments.trim_end().ends_with('}') && is_json(&self.arguments);
-        if name != self.name { other_id || complete() } else { (other_id || opens) && complete() }
+        let complete = self.nesting.closed;
+        if name != self.name { other_id || complete } else { (other_id || opens) && complete }
     }
 }
 
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
+impl Nesting {
+    fn follow(&mut self, byte: u8) {
+        self.closed &= byte.is_ascii_whitespace();
+        match byte {
+            _ if self.escaped => self.escaped = false,
+            b'"' => self.in_string = !self.in_string,
+            _ if self.in_string => self.escaped = byte == b'\\',
+            b'{' => self.depth += 1,
+            b'}' => (self.closed, self.depth) = (self.depth == 1, self.depth.saturating_sub(1)),
+            _ => {}
+        }
+    }
 }
 
 fn usage(usage: &Value) -> Option<Usage> {
