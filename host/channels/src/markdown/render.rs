@@ -148,7 +148,8 @@ impl<'a> Writer<'a> {
     fn end(&mut self, tag: TagEnd, end: usize) {
         match tag {
             TagEnd::Item | TagEnd::BlockQuote(_) | TagEnd::List(_) => self.keep_definitions(end),
-            TagEnd::CodeBlock | TagEnd::HtmlBlock if self.out.text.ends_with('\n') => {
+            // With breaks still owed, the block was empty and the line's end is an earlier one's.
+            TagEnd::CodeBlock | TagEnd::HtmlBlock if self.breaks == 0 && self.out.text.ends_with('\n') => {
                 self.out.text.pop();
             }
             TagEnd::TableRow => {

@@ -60,6 +60,12 @@ fn markup_becomes_spans() {
 }
 
 #[test]
+fn an_empty_block_takes_nothing_from_the_one_before() {
+    let styled = render(&format!("```\na\n\n\n\n```\n{}好", "```\n```\n".repeat(3)));
+    assert_eq!(styles(&styled), [("a\n\n\n", Style::CodeBlock { language: None })]);
+}
+
+#[test]
 fn lists_and_tables_read_well_as_plain_text() {
     assert_eq!(
         render("Do:\n- a\n  - b\n- c\n\n3. d\n\n5. e\n\nEnd").text,
