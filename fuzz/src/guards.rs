@@ -46,7 +46,7 @@ pub const SHELL: Target = Target {
     ],
 };
 
-/// No script hides a forbidden command that stands before it.
+/// No script hides a forbidden command that stands before it, and no blanks hide one that follows them.
 fn shell(input: &[u8]) {
     let rules = from_value(json!({"forbidden_commands": ["rm", "git push"]})).unwrap();
     let policy = Policy::new(&rules, None, None);
@@ -54,5 +54,10 @@ fn shell(input: &[u8]) {
     let script = String::from_utf8_lossy(input);
     for before in ["git push\n", "ls\nrm a\n"] {
         assert!(!passes(format!("{before}{script}")), "{before}");
+    }
+    const BLANKS: [&str; 5] = [" ", "\t", "\n", "\\\n", "\\\r\n"];
+    let blanks: String = input.iter().take(6).map(|byte| BLANKS[usize::from(*byte) % BLANKS.len()]).collect();
+    for after in ["rm a", "\\rm a"] {
+        assert!(!passes(format!("ls a\n{blanks}{after}")), "{blanks:?}{after}");
     }
 }
