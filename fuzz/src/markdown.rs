@@ -62,7 +62,7 @@ fn units(text: &str) -> usize {
 }
 
 struct Platform {
-    split: Box<dyn Fn(&str) -> Vec<Part> + Send + Sync>,
+    adapter: Box<dyn Channel>,
     limit: usize,
     /// Checks a part's markup, and gives its size as the platform counts it.
     size: fn(&Part) -> usize,
@@ -73,7 +73,7 @@ static ADAPTERS: LazyLock<[Platform; 6]> = LazyLock::new(|| {
     macro_rules! platform {
         ($adapter:ty, $config:tt, $limit:expr, $size:expr) => {{
             let adapter = <$adapter>::new(&from_value(json!($config)).unwrap()).unwrap();
-            Platform { split: Box::new(move |text| adapter.split(text)), limit: $limit, size: $size }
+            Platform { adapter: Box::new(adapter), limit: $limit, size: $size }
         }};
     }
     [
@@ -95,11 +95,11 @@ pub const PLATFORMS: Target = Target { name: "platforms", check: platforms, seed
 
 fn platforms(input: &[u8]) {
     let mut dice = dice(input);
-    let Platform { split, limit, size } = dice.choice(&*ADAPTERS).unwrap();
+    let Platform { adapter, limit, size } = dice.choice(&*ADAPTERS).unwrap();
     // At times, so that a cut falls within the input.
     let filler = if dice.u8(..8) == 0 { limit.saturating_sub(dice.usize(..=input.len())) } else { 0 };
     let source = format!("{}\n\n{}", "a".repeat(filler), marked(input));
-    let parts = split(&source);
+    let parts = adapter.split(&source);
     assert!(parts.iter().all(|part| !part.text.trim().is_empty() && size(part) <= *limit), "{parts:?}");
     assert_kept(&source, &parts.iter().map(written).collect::<String>());
 }
