@@ -66,3 +66,8 @@ check-macos:
 # Kill the daemon at every crash point, and at every pair of them. It takes hours
 crashes PAIRS="1000000":
     ROCKPOOL_SWEEP_PAIRS={{PAIRS}} cargo test --workspace --test e2e -- --ignored --nocapture crashes::sweep::no_crash_loses
+
+# Random faults against a Docker of its own. It needs root and libfaketime; see docs/soak.md
+soak FAULTS="1000" SEED=`date +%s`:
+    ROCKPOOL_SOAK_FAULTS={{FAULTS}} ROCKPOOL_SOAK_SEED={{SEED}} \
+        cargo test --workspace --test e2e -- soak::random_faults --ignored --nocapture

@@ -69,6 +69,7 @@ mod service;
 mod skills;
 #[cfg(feature = "slack")]
 mod slack;
+mod soak;
 mod tasks;
 mod telegram;
 mod telegram_groups;

@@ -1,0 +1,60 @@
+//! A small file system under an install's home, which can be filled.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::process::Command;
+
+use rockpool_testkit::Install;
+
+use crate::sandboxes::place::succeeds;
+
+pub struct Disk(PathBuf);
+
+impl Disk {
+    /// Hides what the home held but its config. Drop this after the install.
+    pub fn under(install: &Install) -> Self {
+        let config = install.read("config.toml").unwrap();
+        succeeds(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", "size=96m,mode=700", "home"])
+                .arg(install.home()),
+        );
+        install.write("config.toml", config);
+        Self(install.home().into())
+    }
+
+    /// The database goes on working for as long as it can write over its old log.
+    pub fn fill(&self) {
+        let mut filler = File::options().append(true).create(true).open(self.0.join("filler")).unwrap();
+        let error = io::copy(&mut io::repeat(0), &mut filler).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
+    }
+
+    /// Leaves the database no room either.
+    pub fn fill_to_the_brim(&self) {
+        let database = rusqlite::Connection::open(self.0.join("data/rockpool.db")).unwrap();
+        database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+        self.fill();
+    }
+
+    pub fn empty(&self) {
+        File::create(self.0.join("filler")).unwrap();
+    }
+
+    /// Copies the database and the log to a folder that outlasts the test.
+    pub fn keep(&self) -> PathBuf {
+        let kept = tempfile::Builder::new().prefix("rockpool-soak-").tempdir().unwrap().keep();
+        for name in ["rockpool.db", "rockpool.db-wal", "rockpool.log"] {
+            fs::copy(self.0.join("data").join(name), kept.join(name)).ok();
+        }
+        kept
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        Command::new("umount").arg("--lazy").arg(&self.0).status().ok();
+        fs::remove_dir(&self.0).ok();
+    }
+}
