@@ -69,7 +69,10 @@ impl Log {
         if path.metadata().is_ok_and(|it| it.len() + entry.len() as u64 > max_bytes) {
             fs::rename(path, older)?;
         }
-        File::options().append(true).create(true).mode(0o600).open(path)?.write_all(entry.as_bytes())
+        let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+        let length = file.metadata()?.len();
+        // On a full disk, half an entry would swallow the start of the next.
+        file.write_all(entry.as_bytes()).or_else(|_| file.set_len(length))
     }
 }
 

@@ -9,7 +9,7 @@ use rockpool_proxy::{Fault, FaultKind};
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::{Turn, TurnState, Tx};
-use crate::{GroupId, LimitsConfig};
+use crate::{GroupId, Home, LimitsConfig};
 
 /// How often a turn that fails by itself is tried again.
 pub(crate) const RETRIES: u32 = 5;
@@ -52,6 +52,11 @@ impl Failure {
              correct the provider's context_window, or use a model with a larger window"
         );
         Self::Fault { source: MODEL, detail }
+    }
+
+    pub fn disk_full(home: &Home) -> Self {
+        let detail = format!("the disk that holds {} is full; free some space on it", home.root().display());
+        Self::Fault { source: HOST, detail }
     }
 
     /// Adds how the sandbox ended, if that was not by our hand.

@@ -34,6 +34,13 @@ impl Home {
         self.0.join("groups")
     }
 
+    /// Whether its disk has less room than a turn may need.
+    pub(crate) fn is_full(&self) -> bool {
+        // Some network file systems report no size at all.
+        rustix::fs::statvfs(&self.0)
+            .is_ok_and(|it| it.f_blocks > 0 && it.f_bavail.saturating_mul(it.f_frsize) < 1 << 20)
+    }
+
     /// The group's folder, made with its starter instructions if it is missing.
     pub fn group(&self, group: &GroupId) -> Result<PathBuf> {
         let instructions = if group.is_main() {
@@ -53,7 +60,11 @@ impl Home {
         let folder = self.groups().join(name);
         if !folder.exists() {
             fs::create_dir_all(&folder).with_context(|| cannot_make(&folder))?;
-            fs::write(folder.join("AGENTS.md"), instructions).with_context(|| cannot_make(&folder))?;
+            let written = fs::write(folder.join("AGENTS.md"), instructions);
+            // Left as it is, it would count as an old folder and never get its instructions.
+            written
+                .inspect_err(|_| drop(fs::remove_dir_all(&folder)))
+                .with_context(|| cannot_make(&folder))?;
         }
         Ok(folder)
     }

@@ -120,6 +120,7 @@ impl Attempt {
             (Ok(Last::Cancelled), _) => Ending::Closed,
             (Ok(Last::NoRoom), _) => Ending::Failed(Failure::no_room(&self.turn().group)),
             (Err(_), Some(fault)) => Ending::Failed(Failure::of(fault)),
+            (Err(_), None) if host.home.is_full() => Ending::Failed(Failure::disk_full(&host.home)),
             (Err(error), None) => Ending::Failed(Failure::Error(format!("{error:#}"))),
         })
     }

@@ -278,11 +278,13 @@ struct Row<'a> {
 
 impl Row<'_> {
     fn close(&self, state: TurnState, error: Option<&str>) {
-        if let Err(error) =
-            self.host.store.write(|tx| tx.close_turn(self.turn, state, self.turn.through, error))
-        {
-            tracing::error!("{error:#}");
-        }
+        let (store, turn, error) = (self.host.store.clone(), self.turn.clone(), error.map(String::from));
+        let close = move || store.write(|tx| tx.close_turn(&turn, state, turn.through, error.as_deref()));
+        let Err(refusal) = close() else { return };
+        tracing::error!("{refusal:#}");
+        // On a full disk, say. Nothing else would close it before the next start.
+        let mut changes = self.host.changed.subscribe();
+        tokio::spawn(async move { while changes.changed().await.is_ok() && close().is_err() {} });
     }
 }
 

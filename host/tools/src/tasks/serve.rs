@@ -21,18 +21,25 @@ struct Scheduler {
     runs: JoinSet<(i64, Ending)>,
     /// By the run's id.
     started: HashMap<i64, AbortHandle>,
+    /// Runs whose end the database has yet to take.
+    ended: Vec<(i64, Ending)>,
     /// The clock at the last look, to notice it going back.
     looked: Timestamp,
 }
 
 pub async fn serve(jobs: Jobs, config: watch::Receiver<TasksConfig>) {
     let mut changes = jobs.changes();
-    let mut this =
-        Scheduler { jobs, config, runs: JoinSet::new(), started: HashMap::new(), looked: Timestamp::MAX };
-    let mut ended = None;
+    let mut this = Scheduler {
+        jobs,
+        config,
+        runs: JoinSet::new(),
+        started: HashMap::new(),
+        ended: Vec::new(),
+        looked: Timestamp::MAX,
+    };
     loop {
         // After an error, the supervisor's tick brings the next try.
-        let next = this.look(ended.take()).unwrap_or_else(|error| {
+        let next = this.look().unwrap_or_else(|error| {
             tracing::error!("tasks: {error:#}");
             None
         });
@@ -42,7 +49,7 @@ pub async fn serve(jobs: Jobs, config: watch::Receiver<TasksConfig>) {
             Some(joined) = this.runs.join_next_with_id() => {
                 let id = joined.as_ref().map_or_else(|error| error.id(), |(id, _)| *id);
                 this.started.retain(|_, handle| handle.id() != id);
-                ended = joined.ok().map(|(_, ended)| ended);
+                this.ended.extend(joined.ok().map(|(_, ended)| ended));
             }
         }
     }
@@ -50,9 +57,10 @@ pub async fn serve(jobs: Jobs, config: watch::Receiver<TasksConfig>) {
 
 impl Scheduler {
     /// Settles what has ended and starts what is due. Returns when to look again.
-    fn look(&mut self, ended: Option<(i64, Ending)>) -> Result<Option<Timestamp>> {
-        if let Some((run, ending)) = ended {
-            self.finish(run, &ending)?;
+    fn look(&mut self) -> Result<Option<Timestamp>> {
+        while let Some((run, ending)) = self.ended.first() {
+            self.finish(*run, ending)?;
+            self.ended.remove(0);
         }
         let store = self.jobs.store();
         let (running, earliest) = store.read(|tx| Ok((claim::running(tx)?, claim::earliest(tx)?)))?;
