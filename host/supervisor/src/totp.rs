@@ -44,7 +44,8 @@ impl Totp {
         let [spent, wrong, locked] = ["spent", "wrong", "locked"].map(|it| format!("code {} {it}", self.id));
         let now = now.as_second();
         let seconds = tx.meta::<i64>(&locked)?.map_or(0, |until| until - now);
-        if seconds > 0 {
+        // A lock that ends later than any could was made while the clock was wrong.
+        if (1..=LOCK_SECONDS).contains(&seconds) {
             return Ok(Err(CodeRefused::Locked { seconds }));
         }
         // Apps show a code as "123 456".
@@ -119,5 +120,14 @@ mod tests {
         }
         assert_eq!(spend("005924", now), Err(CodeRefused::Locked { seconds: 10 }));
         assert_eq!(spend("005924", now + 10), Ok(()));
+    }
+
+    #[test]
+    fn a_lock_ends_when_the_wrong_clock_that_caused_it_is_put_right() {
+        let (spend, now) = (spender(), 1_234_567_890);
+        for _ in 0..FREE_TRIES {
+            assert_eq!(spend("005924", now + 86_400), Err(CodeRefused::Wrong));
+        }
+        assert_eq!(spend("005924", now), Ok(()));
     }
 }

@@ -54,15 +54,11 @@ pub fn answer(
 
 /// Closes the approvals that nobody answered in time.
 pub(crate) fn expire(host: &Host) -> Result<()> {
-    let overdue = |tx: &Tx| {
-        let now = Timestamp::now();
-        Ok(tx.pending_approvals()?.into_iter().filter(|it| it.expires_at <= now).collect::<Vec<_>>())
-    };
-    if host.store.read(overdue)?.is_empty() {
+    if host.store.read(|tx| tx.overdue_approvals())?.is_empty() {
         return Ok(());
     }
     host.commit(|tx| {
-        overdue(tx)?.iter().try_for_each(|approval| {
+        tx.overdue_approvals()?.iter().try_for_each(|approval| {
             tx.settle_approval(&approval.token, ApprovalState::Expired, None)?;
             notice::say(
                 host,

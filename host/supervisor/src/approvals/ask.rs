@@ -114,8 +114,8 @@ fn prompt(caller: &Caller, tx: &Tx, action: &Action, digest: &str, terms: Terms)
         "refused: {MAX_PENDING} approvals are waiting already; an owner must answer those first"
     );
     let sql = "SELECT count(*) FROM (SELECT grp, asked_at, job FROM approvals ORDER BY rowid DESC LIMIT 1000)
-               WHERE grp = ? AND asked_at > ? AND (job IS NOT NULL) = ?";
-    let lately: u32 = tx.value(sql, (&turn.group, crate::store::now() - 3_600_000, turn.job.is_some()))?;
+               WHERE grp = ? AND abs(asked_at - ?) < 3600000 AND (job IS NOT NULL) = ?";
+    let lately: u32 = tx.value(sql, (&turn.group, crate::store::now(), turn.job.is_some()))?;
     ensure!(
         lately < MAX_PER_HOUR,
         "refused: this group has asked for {MAX_PER_HOUR} approvals within an hour; try later"

@@ -119,6 +119,13 @@ impl Tx<'_> {
         self.all("SELECT * FROM approvals WHERE state = 'pending' ORDER BY expires_at", (), approval)
     }
 
+    /// A clock that went back by more than an approval's term must not keep it open, and its turn waiting.
+    pub(crate) fn overdue_approvals(&self) -> Result<Vec<Approval>> {
+        let sql = "SELECT * FROM approvals WHERE state = 'pending'
+                   AND (expires_at <= ?1 OR asked_at - ?1 > expires_at - asked_at) ORDER BY expires_at";
+        self.all(sql, [now()], approval)
+    }
+
     /// Withdraws what waits, and what was approved but not yet used, of one chat's messages or of all.
     pub(crate) fn cancel_approvals(&self, chat: Option<&ChatId>) -> Result<()> {
         let sql = "UPDATE approvals SET state = 'cancelled', taken = 1

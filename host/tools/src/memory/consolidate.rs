@@ -42,9 +42,10 @@ pub(super) async fn on_schedule(store: &Store, proxy: &Proxy, config: &Consolida
     let every = config.every_seconds.get();
     let mut failures = std::collections::BTreeMap::<GroupId, u32>::new();
     loop {
-        let sql = "SELECT grp FROM memory_groups WHERE consolidated_at <= ?";
+        // Either way, since the clock may have been ahead.
+        let sql = "SELECT grp FROM memory_groups WHERE abs(? - consolidated_at) >= ?";
         let due =
-            store.read(|tx| tx.all(sql, [now() - i64::from(every) * 1000], |row| row.get::<_, GroupId>(0)));
+            store.read(|tx| tx.all(sql, [now(), i64::from(every) * 1000], |row| row.get::<_, GroupId>(0)));
         for group in
             due.inspect_err(|error| tracing::warn!("cannot read memories: {error:#}")).unwrap_or_default()
         {

@@ -71,6 +71,9 @@ fn consolidation_waits_out_an_emergency_stop_and_supersedes_only_what_it_was_sho
     let mut world = with_notes();
     let earlier = world.model.requests().len();
     world.succeeds(&["estop"]);
+    // As a clock that was far ahead leaves it.
+    let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();
+    assert_ne!(database.execute("UPDATE memory_groups SET consolidated_at = 9000000000000", ()).unwrap(), 0);
     world.configure("memory.consolidation", "every_seconds = 1");
     world.restart();
     std::thread::sleep(std::time::Duration::from_millis(1200));
