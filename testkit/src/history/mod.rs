@@ -86,7 +86,9 @@ pub fn asked(request: &Request) -> Vec<u64> {
         _ => None,
     });
     let mut seen = HashSet::new();
-    texts.flat_map(|text| marks(text)).filter(|mark| seen.insert(*mark)).collect()
+    // The note about a refused send quotes the reply.
+    let lines = texts.flat_map(|text| text.lines()).filter(|line| !line.contains("was not delivered"));
+    lines.flat_map(marks).filter(|mark| seen.insert(*mark)).collect()
 }
 
 fn marks(text: &str) -> impl Iterator<Item = u64> {

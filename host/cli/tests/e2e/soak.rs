@@ -4,6 +4,7 @@ mod clock;
 mod disk;
 mod engine;
 mod faults;
+mod finds;
 mod footprint;
 mod traffic;
 
@@ -23,7 +24,7 @@ use crate::ROCKPOOL;
 /// After so many faults, every chat must get an answer, and the daemon is measured.
 const STRETCH: usize = 25;
 /// The most faults that come before the daemon may catch up.
-const BURST: usize = 8;
+const BURST: usize = 12;
 
 /// In the order in which they must go.
 struct Soak {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rockpool_testkit::Install;
+use rusqlite::Connection;
 
 use crate::sandboxes::place::succeeds;
 
@@ -26,16 +27,24 @@ impl Disk {
 
     /// The database goes on working for as long as it can write over its old log.
     pub fn fill(&self) {
-        let mut filler = File::options().append(true).create(true).open(self.0.join("filler")).unwrap();
-        let error = io::copy(&mut io::repeat(0), &mut filler).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::StorageFull);
+        self.fill_after("PRAGMA wal_checkpoint(RESTART)");
     }
 
     /// Leaves the database no room either.
     pub fn fill_to_the_brim(&self) {
-        let database = rusqlite::Connection::open(self.0.join("data/rockpool.db")).unwrap();
-        database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-        self.fill();
+        self.fill_after("PRAGMA wal_checkpoint(TRUNCATE)");
+    }
+
+    fn fill_after(&self, checkpoint: &str) {
+        self.empty();
+        self.database().execute_batch(checkpoint).unwrap();
+        let error =
+            io::copy(&mut io::repeat(0), &mut File::create(self.0.join("filler")).unwrap()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
+    }
+
+    pub fn database(&self) -> Connection {
+        Connection::open(self.0.join("data/rockpool.db")).unwrap()
     }
 
     pub fn empty(&self) {

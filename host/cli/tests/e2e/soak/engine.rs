@@ -23,6 +23,9 @@ impl Engine {
         shell.args(["--net", "--pid", "--fork", "--mount-proc", "sh"]).current_dir(&folder);
         let mut engine = Self { shell: shell.stdin(Stdio::piped()).spawn().unwrap(), folder, is_up: false };
         engine.tell("mount -t tmpfs run /run || exit; echo {} >config.json");
+        // Apart from dockerd, as under systemd.
+        engine.tell(r#"echo 'disabled_plugins = ["cri", "opt"]' >containerd.toml"#);
+        engine.tell(r#"containerd --config containerd.toml --root "$PWD/containerd" </dev/null >containerd.log 2>&1 &"#);
         engine.start();
         engine
     }
@@ -38,6 +41,7 @@ impl Engine {
         }
         self.tell(&format!(
             "dockerd --host {} --config-file config.json --data-root \"$PWD/data\" --storage-driver vfs \
+             --containerd /run/containerd/containerd.sock \
              --bridge none --iptables=false --ip-forward=false </dev/null >log 2>&1 &",
             self.address()
         ));

@@ -94,10 +94,8 @@ impl Soak {
                 let (method, fault) = random.choice(faults).unwrap();
                 self.world.telegram.fail(method, [fault]);
             }
-            Kind::DiskFull => {
-                self.disk.empty();
-                if random.bool() { self.disk.fill() } else { self.disk.fill_to_the_brim() }
-            }
+            Kind::DiskFull if random.bool() => self.disk.fill(),
+            Kind::DiskFull => self.disk.fill_to_the_brim(),
             Kind::ClockJump => {
                 let reach = random.choice([60, 3600, 3 * 86_400, FURTHEST_JUMP]).unwrap();
                 self.clock.set(random.i64(-reach..=reach));

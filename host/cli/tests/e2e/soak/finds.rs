@@ -1,0 +1,91 @@
+//! A full disk and a wrong clock, each at a moment that a soak hits only by chance.
+
+use rockpool_testkit::{FAMILY, Gate, OWNER, Reply, World, eventually, says};
+
+use super::{Clock, Disk};
+use crate::{ask, stopped};
+
+/// Bound in this order, the world goes first.
+fn on_a_small_disk() -> (Disk, World) {
+    let mut world = stopped();
+    let disk = Disk::under(&world);
+    world.configure("limits", "retry_ms = 200");
+    world.start();
+    ask(&world, OWNER, "Hello");
+    (disk, world)
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_full_disk_parks_a_message_and_the_owner_hears_why() {
+    let (disk, world) = on_a_small_disk();
+    disk.fill();
+    world.telegram.post(says(OWNER, "Again"));
+    world.telegram.wait_for_text(OWNER, "is full; free some space");
+    disk.empty();
+    world.settle();
+    assert_eq!(world.telegram.texts(OWNER).last().unwrap(), "OK");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_full_disk_leaves_neither_half_a_new_folder_nor_half_a_log_entry() {
+    let (disk, world) = on_a_small_disk();
+    std::fs::remove_dir_all(world.home().join("groups/family")).unwrap();
+    world.write("data/rockpool.log", "\n".repeat(4090));
+    disk.fill();
+    world.telegram.post(says(FAMILY, "@Rocky hello"));
+    world.wait_for_log("cannot make");
+    assert_eq!(world.read("data/rockpool.log").unwrap().trim(), "");
+    disk.empty();
+    world.settle();
+    assert_eq!(
+        world.read("groups/family/AGENTS.md").unwrap(),
+        include_str!("../../../../../groups/new/AGENTS.md")
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_run_that_ends_on_a_full_disk_is_recorded_once_there_is_room() {
+    let ((disk, world), gate) = (on_a_small_disk(), Gate::default());
+    world.model.will([Reply::text("Done.").held(&gate)]);
+    world.succeeds(&["task", "add", "Tidy up", "--at", "in 1s"]);
+    world.model.wait_for_request(2);
+    disk.fill_to_the_brim();
+    gate.open();
+    world.wait_for_log("ERROR tasks:");
+    disk.empty();
+
+    let open =
+        "SELECT 1 FROM turns WHERE state = 'open' UNION SELECT 1 FROM task_runs WHERE outcome = 'running'";
+    eventually("the run to end", || !disk.database().prepare(open).unwrap().exists(()).unwrap());
+    let runs = world.succeeds(&["task", "runs"]);
+    assert!(runs.contains("failed") && !runs.contains("Rockpool stopped"), "{runs}");
+}
+
+#[test]
+#[ignore = "needs libfaketime"]
+fn approvals_that_were_asked_under_a_wrong_clock_expire_and_use_up_no_later_hour() {
+    let mut world = stopped();
+    let clock = Clock::of(&mut world);
+    clock.set(86_400);
+    world.configure("autonomy", "always_ask = ['shell']");
+    world.start();
+    world.model.will([Reply::shell("true"), Reply::shell("date")]);
+    world.telegram.post(says(OWNER, "Go"));
+    world.telegram.wait_for_prompt(OWNER, 1);
+    let sixty_more = "
+        WITH RECURSIVE numbers (n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers WHERE n < 60)
+        INSERT INTO approvals (token, grp, chat, tool, scope, action, digest, needs_code, asked_at, expires_at, state)
+        SELECT n, grp, chat, tool, scope, action, n, 0, asked_at, expires_at, 'denied' FROM approvals, numbers";
+    rusqlite::Connection::open(world.home().join("data/rockpool.db"))
+        .unwrap()
+        .execute_batch(sixty_more)
+        .unwrap();
+
+    clock.set(0);
+
+    world.telegram.wait_for_text(OWNER, "No answer came in time");
+    assert!(world.telegram.wait_for_prompt(OWNER, 2).text.contains("date"));
+}
