@@ -119,8 +119,16 @@ impl Caller {
 
     /// To be called before any effect outside the sandbox. From here on the turn will not be run again.
     pub fn touch_outside(&self) -> Result<()> {
-        ensure!(self.host.store.write_durably(|tx| tx.mark_visible(&self.turn))?, "the turn is over");
-        Ok(())
+        let (sandbox, group, turn) = (&self.berth.id, self.group(), self.turn.id);
+        // Held to the end, so that no call gets its receipt and is noted after that.
+        let unfinished = lock(&self.unfinished);
+        self.host.store.write_durably(|tx| {
+            ensure!(tx.mark_visible(&self.turn)?, "the turn is over");
+            let (result, outcome, executor) = ("", Outcome::Unknown, Executor::Host);
+            unfinished.iter().filter(|it| it.2 == executor).try_for_each(|(tool, input, _)| {
+                Entry { sandbox, group, turn, tool, input, result, outcome, executor }.note_begun(tx)
+            })
+        })
     }
 
     pub(crate) fn say(&self, chat: &ChatId, markdown: &str, file: Option<&OutgoingFile>) -> Result<()> {

@@ -82,6 +82,7 @@ impl Supervisor {
                 .iter()
                 .try_for_each(|part| sender::in_doubt(&host, tx, part, "Rockpool stopped"))
         })?;
+        host.receipts.sign_begun(&host.store).unwrap_or_else(|error| tracing::error!("{error:#}"));
         host.spawn(poll::run(Arc::clone(&host)));
         host.spawn(poll::reap(Arc::clone(&host)));
         host.spawn(crate::media::prune(Arc::clone(&host)));

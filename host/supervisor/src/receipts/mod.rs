@@ -1,5 +1,6 @@
 //! A signed, chained record of every tool call. See docs/receipts.md.
 
+mod begun;
 mod cite;
 mod files;
 mod key;
@@ -130,6 +131,7 @@ impl Receipts {
         };
         (receipt.id, receipt.mac) = receipt.signature(&chain.key)?;
         receipt.insert(tx)?;
+        entry.forget_begun(tx)?;
         chain.unanchored = Some(Link { seq: receipt.seq, mac: receipt.mac });
         Ok(receipt.id)
     }
