@@ -31,7 +31,6 @@ impl Desk {
     fn write(
         &self,
         caller: &Caller,
-        group: &GroupId,
         work: impl FnOnce(&Tx, &Rules, Timestamp) -> Result<Task>,
     ) -> Result<String> {
         // A turn that was run again would make the task twice.
@@ -156,7 +155,7 @@ impl HostTool for ScheduleTask {
         if group == caller.group() && spec.chat.is_none() {
             (spec.chat, spec.thread) = (Some(caller.chat().clone()), caller.thread().map(String::from));
         }
-        self.0.write(caller, group, |tx, rules, now| manage::create(tx, rules, group, spec, now))
+        self.0.write(caller, |tx, rules, now| manage::create(tx, rules, group, spec, now))
     }
 }
 
@@ -240,7 +239,7 @@ impl HostTool for TaskChange {
         let input = Input::read(caller, &input)?;
         let task = input.task(caller)?;
         let (id, action) = (task.id, input.action.context("action: give update, pause, resume or cancel")?);
-        self.0.write(caller, &task.group, |tx, rules, now| match action {
+        self.0.write(caller, |tx, rules, now| match action {
             Action::Update => manage::update(tx, rules, id, input.spec, now),
             Action::Pause => manage::pause(tx, id),
             Action::Resume => manage::resume(tx, rules, id, now),
