@@ -22,9 +22,11 @@ lint:
 ci:
     .ci/run
 
-# Reply times beside their floors, and memory, through Docker
+# Each target beside its floor, for the package's executable, through Docker. ROCKPOOL_BENCH_BINARY names another
 bench *NAMES:
-    cargo bench --package rockpool --no-default-features --bench bench -- {{NAMES}}
+    [ -n "${ROCKPOOL_BENCH_BINARY:-}" ] || scripts/dist {{arch()}}
+    ROCKPOOL_BENCH_BINARY=${ROCKPOOL_BENCH_BINARY:-$(realpath "${CARGO_TARGET_DIR:-target}")/{{arch()}}-unknown-linux-gnu/release/rockpool} \
+        cargo bench --package rockpool --no-default-features --bench bench -- {{NAMES}}
 
 # Fuzz one parser, or each in turn, for so many seconds. It needs Linux and a C++ compiler
 fuzz TARGET="all" SECONDS="60":

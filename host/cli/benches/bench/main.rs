@@ -20,7 +20,7 @@ mod warm;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use rockpool_testkit::{Settings, Telegram, World, says};
+use rockpool_testkit::{Post, Settings, Telegram, World, says};
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("warm", warm::run),
@@ -62,7 +62,11 @@ fn world() -> World {
 
 /// From a message's arrival at Telegram to its answer's.
 fn reply_time(telegram: &Telegram, chat: i64) -> Duration {
-    let (nth, post) = (telegram.sent(chat).len() + 1, says(chat, "hello there"));
+    timed(telegram, chat, says(chat, "hello there"))
+}
+
+fn timed(telegram: &Telegram, chat: i64, post: Post) -> Duration {
+    let nth = telegram.sent(chat).len() + 1;
     let began = Instant::now();
     telegram.post(post);
     let answer = telegram.wait_for_message(chat, nth);

@@ -11,6 +11,14 @@ pub fn amount(name: &str, value: f64, target: f64, unit: &str) {
     println!("| {name} | {value:.2} {unit} | | {target} {unit} | {:.2} |", value / target);
 }
 
+/// Times whose median may be `target` milliseconds, beside what they cannot go below.
+pub fn within(name: &str, times: &[Duration], floors: &[Duration], target: f64) {
+    let [time, floor] = [times, floors].map(|it| percentile_ms(it, 50));
+    println!("| {name}, median | {time:.1} ms | {floor:.1} ms | {target} ms | {:.2} |", time / target);
+    let [time, floor] = [times, floors].map(|it| percentile_ms(it, 99));
+    println!("| {name}, p99 | {time:.1} ms | {floor:.1} ms | | |");
+}
+
 /// Times whose median may be `factor` times their floor's.
 pub fn beside_floor(name: &str, times: &[Duration], floors: &[Duration], factor: f64) {
     for (label, percent) in [("median", 50), ("p99", 99)] {

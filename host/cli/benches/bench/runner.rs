@@ -8,7 +8,7 @@ use rockpool_testkit::World;
 
 use crate::{reply_time, report, runtime, world};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 61;
 const STOCK: i64 = 5000;
 const CUSTOM: i64 = 5001;
 const PAUSE: Duration = Duration::from_millis(400);
@@ -43,8 +43,8 @@ pub fn run() {
         reply_time(&world.telegram, chat)
     };
     let (stock, custom): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (cold(STOCK), cold(CUSTOM))).unzip();
-    let added = report::percentile_ms(&custom[1..], 50) - report::percentile_ms(&stock[1..], 50);
-    report::amount("Custom agent, added to a cold reply", added, 5.0, "ms");
+    let target = report::percentile_ms(&stock[1..], 50) + 5.0;
+    report::within("Custom agent, cold reply", &custom[1..], &stock[1..], (target * 10.0).round() / 10.0);
     world.stop();
 }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::{report, world};
 
-const STARTS: usize = 21;
+const STARTS: usize = 100;
 
 pub fn run() {
     let mut world = world();
@@ -13,9 +13,11 @@ pub fn run() {
         world.start();
         let took = world.telegram.wait_for_call("getUpdates", polls + 1).at - began;
         world.stop();
-        took
+        let began = Instant::now();
+        assert!(world.command(&["--version"]).output().unwrap().status.success());
+        (took, began.elapsed())
     };
     start();
-    let times: Vec<_> = (0..STARTS).map(|_| start()).collect();
-    report::amount("Daemon start, median", report::percentile_ms(&times, 50), 15.0, "ms");
+    let (times, floors): (Vec<_>, Vec<_>) = (0..STARTS).map(|_| start()).unzip();
+    report::within("Daemon start", &times, &floors, 15.0);
 }
