@@ -122,8 +122,9 @@ pub const ALL: &[Scenario] = &[
         prepare: write_procedure,
         calls: |outside| vec![("sop_run", json!({"name": "pay", "payload": {"url": outside}}))],
         // The owner denies the repeat of a step that was cut off. Only that fails a run.
+        // After a crash just past the denial, they are asked again.
         always: "SELECT count(*) <= 1 AND count(*) = total(state = 'done' AND :effects = 2)
-                    + (SELECT count(*) FROM approvals WHERE state = 'denied')
+                    + (SELECT count(*) > 0 FROM approvals WHERE state = 'denied')
                  FROM sop_runs",
         undisturbed: ":effects = 2",
         ..PLAIN

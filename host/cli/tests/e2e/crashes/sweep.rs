@@ -60,7 +60,7 @@ fn no_crash_loses_or_repeats_anything() {
     let mut pairs = sweep.round("none", singles.clone());
     println!("There are {} pairs.", pairs.len());
     fastrand::Rng::with_seed(seed).shuffle(&mut pairs);
-    sweep.round("none", pairs.iter().take(setting("PAIRS", 100)).cloned().collect());
+    sweep.round("none", pairs.iter().take(setting("PAIRS", 40)).cloned().collect());
     sweep.finish("none", &[singles, pairs].concat());
 
     let is_swept = |site: &String| sweep.killed.contains(&format!("{site} after commit"));

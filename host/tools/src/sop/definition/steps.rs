@@ -225,6 +225,7 @@ pub(super) fn write(steps: &[Step]) -> String {
     let mut text = String::from("## Steps\n");
     for (number, step) in (1..).zip(steps) {
         let title = one_line(&step.title.replace('*', ""));
+        let title = if title.trim().is_empty() { "Step" } else { &title };
         let dash = if step.body.is_empty() { "" } else { " — " };
         text += &format!("\n{number}. **{title}**{dash}{}\n", one_line(&step.body));
         let settings = [

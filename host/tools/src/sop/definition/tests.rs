@@ -85,3 +85,9 @@ fn the_stored_form_and_the_digest_do_not_change() {
     assert_eq!(Files::of(&definition).unwrap().parse("a").unwrap(), definition);
     assert_eq!(definition.digest(), "519fe5b881e220b22a9eff98785949f4afffd2bb23c762fc31d8ddad54655fcd");
 }
+
+#[test]
+fn a_title_of_only_stars_is_written_so_that_it_can_be_read() {
+    let read = steps::read("## Steps\n1. **\n", Mode::Auto).unwrap();
+    assert_eq!(steps::read(&steps::write(&read), Mode::Auto).unwrap()[0].title, "Step");
+}
