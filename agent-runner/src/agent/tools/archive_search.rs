@@ -33,7 +33,8 @@ async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
         hits.push_front(line.chars().skip(skipped).take(PASSAGE_CHARS).collect::<String>());
         hits.truncate(MAX_HITS);
     }
-    let mut found = if hits.is_empty() { "Nothing matches.".to_owned() } else { Vec::from(hits).join("\n---\n") };
+    let mut found =
+        if hits.is_empty() { "Nothing matches.".to_owned() } else { Vec::from(hits).join("\n---\n") };
     if path.metadata()?.len() > archive::MAX_SEARCHED_BYTES {
         found += &format!("\n[only the newest {} MiB were searched]", archive::MAX_SEARCHED_BYTES >> 20);
     }

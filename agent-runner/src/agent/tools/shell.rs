@@ -18,6 +18,9 @@ const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
 
 async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
     let command = string(input, "command")?;
-    ensure!(command.len() <= MAX_COMMAND_BYTES, "not run: the command is over {MAX_COMMAND_BYTES} bytes; write it to a file, and run that");
+    ensure!(
+        command.len() <= MAX_COMMAND_BYTES,
+        "not run: the command is over {MAX_COMMAND_BYTES} bytes; write it to a file, and run that"
+    );
     process::run(context, &["/bin/sh", "-c", command]).await
 }
