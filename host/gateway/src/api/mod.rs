@@ -146,6 +146,6 @@ mod tests {
     fn the_contract_names_exactly_the_routes() {
         let contract: serde_json::Value = serde_json::from_str(OPENAPI).unwrap();
         let named: BTreeSet<_> = contract["paths"].as_object().unwrap().keys().map(String::as_str).collect();
-        assert_eq!(named, table().into_iter().map(|(path, _)| path).collect());
+        assert_eq!(named, table().into_iter().map(|(path, _)| path).chain(["/webhook/{chat}"]).collect());
     }
 }

@@ -118,7 +118,8 @@ fn a_mail_is_read_up_to_each_limit_and_marked_past_it() {
         format!("Content-Type: multipart/mixed; boundary=b{depth}\n\n--b{depth}\n")
     }
     let mut mail = Mail::start();
-    let cases: [(usize, &str, fn(usize) -> String); 3] = [
+    type Body = fn(usize) -> String;
+    let cases: [(usize, &str, Body); 3] = [
         (10, "too many parts", |n| (0..n).map(level).collect::<String>() + "\nx"),
         // The mail itself is a part.
         (100, "too many parts", |n| level(0) + &"\nx\n--b0\n".repeat(n - 2) + "\nx"),
