@@ -31,6 +31,8 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     ("poll.rs", &["warning.key()"]),
     ("outfit.rs", &[]),
     ("worker.rs", &["recover"]),
+    // It changes a row only when a job joins a chat in which nobody has spoken.
+    ("attempt/job.rs", &["for_job"]),
     // Files and pruning.
     ("media/attach.rs", &[]),
     ("retention/rows.rs", &[]),
