@@ -71,7 +71,9 @@ impl Assistant {
         }
         if !steps.is_empty() && likeliest(&self.engine.logits(&mut self.acting, &prompt)?, |_| true)? != CALL
         {
-            return say(&mut self.engine, &mut self.acting, &prompt, job.max_tokens, out);
+            let start = steps.last().map(coaching::start_of_reply).unwrap_or_default();
+            out(Report::Text(start.clone()))?;
+            return say(&mut self.engine, &mut self.acting, &prompt.text(&start), job.max_tokens, out);
         }
         let call = if steps.len() < MAX_CALLS { self.call(prompt, job)? } else { None };
         self.engine.totals.cut_short = false;

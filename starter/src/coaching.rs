@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::prompt::Prompt;
-use crate::wire::{Call, Tool};
+use crate::wire::{Call, Step, Tool};
 
 /// `tool` as the model is to see it, if at all.
 pub fn reword(mut tool: Tool) -> Option<Tool> {
@@ -17,6 +17,12 @@ pub fn reword(mut tool: Tool) -> Option<Tool> {
     };
     tool.description = description.into();
     Some(tool)
+}
+
+/// How the reply to this last step begins. After earlier writes, the model may only report that it read the file.
+pub fn start_of_reply(Step { call, .. }: &Step) -> String {
+    let path = call.arguments.get("path").and_then(Value::as_str).filter(|_| call.name == "file_read");
+    path.map(|path| format!("{path} says:")).unwrap_or_default()
 }
 
 /// The system message, and worked examples of those tools that are on offer.
