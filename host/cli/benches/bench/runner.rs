@@ -17,6 +17,7 @@ pub fn run() {
     let mut world = world();
     // Every reply needs a start.
     world.configure("sandbox", "idle_seconds = 0");
+    world.configure("limits", "messages_per_minute = 1000");
     world.configure("groups.stock", &format!("chats = ['telegram:{STOCK}']"));
     world.configure("groups.custom", &format!("chats = ['telegram:{CUSTOM}']"));
     world.succeeds(&["group", "customize", "custom"]);
