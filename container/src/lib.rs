@@ -23,7 +23,7 @@ mod tree;
 use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -200,7 +200,7 @@ struct Claim(Live, String);
 
 impl Live {
     fn groups(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.groups.lock().unwrap_or_else(PoisonError::into_inner)
+        rockpool_ipc::lock(&self.groups)
     }
 
     fn contains(&self, group: &str) -> bool {

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::plan::{Bind, Home, Label};
 use crate::{Error, fingerprint};
@@ -26,7 +26,7 @@ impl Staged {
         let stamp = format!("1 {} {} {} {}", file.ino(), file.len(), file.mtime(), file.mtime_nsec());
         let copies = home.work.join("runner");
         let staged = Self(copies.join(fingerprint(stamp)));
-        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = rockpool_ipc::lock(&ONE_AT_A_TIME);
         if !staged.program().exists() {
             stage(runner, &copies, &staged.0).map_err(Error::io("copy the runner to", &staged.0))?;
         }

@@ -46,7 +46,6 @@ impl Board {
             firmware: Peripheral::start(Wiring::default(), &mut String::new()).unwrap(),
             cable: None,
             zeroclaw,
-            silent: false,
             replies_lost: false,
             delay: Duration::ZERO,
             requests: Vec::new(),
@@ -89,7 +88,7 @@ impl Board {
         state.firmware.pins.writes.iter().filter(|write| write.0 == pin).map(|write| write.1).collect()
     }
 
-    /// Every JSON line that ever arrived, even while the board was silent.
+    /// Every JSON line that ever arrived.
     pub fn requests(&self) -> Vec<Value> {
         self.state().requests.clone()
     }
@@ -112,11 +111,6 @@ impl Board {
     /// Sends these bytes to the host as they are.
     pub fn noise(&self, bytes: impl AsRef<[u8]>) {
         self.state().send(bytes.as_ref());
-    }
-
-    /// A silent board stays plugged in, but does nothing and sends nothing.
-    pub fn set_silent(&self, silent: bool) {
-        self.state().silent = silent;
     }
 
     /// The board acts on requests, but the host never learns that it did.
@@ -156,7 +150,6 @@ struct State {
     firmware: Peripheral<Wiring>,
     cable: Option<Cable>,
     zeroclaw: bool,
-    silent: bool,
     replies_lost: bool,
     delay: Duration,
     requests: Vec<Value>,
@@ -166,11 +159,9 @@ impl State {
     fn serve(&mut self) {
         while let Some(line) = self.cable.as_mut().and_then(Cable::read_line) {
             self.requests.extend(serde_json::from_slice::<Value>(&line));
-            if !self.silent {
-                let reply = self.answer(line);
-                if !self.replies_lost {
-                    self.send(reply.as_bytes());
-                }
+            let reply = self.answer(line);
+            if !self.replies_lost {
+                self.send(reply.as_bytes());
             }
         }
         if let Some(cable) = &mut self.cable {
@@ -198,9 +189,7 @@ impl State {
     }
 
     fn send(&mut self, bytes: &[u8]) {
-        if let Some(cable) = &mut self.cable
-            && !self.silent
-        {
+        if let Some(cable) = &mut self.cable {
             let due = Instant::now() + self.delay;
             cable.outgoing.push_back((due, bytes.to_vec()));
         }

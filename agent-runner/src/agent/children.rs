@@ -5,7 +5,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
@@ -17,7 +17,7 @@ type Owners = Vec<(Pid, oneshot::Sender<WaitStatus>)>;
 
 fn owners() -> MutexGuard<'static, Owners> {
     static OWNERS: Mutex<Owners> = Mutex::new(Vec::new());
-    OWNERS.lock().unwrap_or_else(PoisonError::into_inner)
+    rockpool_ipc::lock(&OWNERS)
 }
 
 /// The leader of a process group. Dropped while it runs, it is killed with all that it started.

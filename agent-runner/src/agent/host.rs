@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use rockpool_ipc::{self as ipc, Batch, Bell, Call, Input, Item, Mailbox, Output, Request, Response};
@@ -56,7 +56,7 @@ impl Host {
     }
 
     fn unread(&self) -> Result<MutexGuard<'_, VecDeque<Item<Input>>>> {
-        let mut unread = self.unread.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unread = ipc::lock(&self.unread);
         unread.extend(self.input.take_all()?);
         Ok(unread)
     }

@@ -16,7 +16,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u8 = 1;
-pub const MAX_VALUE_BYTES: usize = 16 * 1024;
+const MAX_VALUE_BYTES: usize = 16 * 1024;
 
 /// Has no `Debug`, so that it can't be logged.
 #[derive(Default, Serialize, Deserialize)]

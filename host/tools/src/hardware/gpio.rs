@@ -14,7 +14,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 /// The holder's name, as `gpioinfo` shows it.
-pub const CONSUMER: &str = "rockpool";
+const CONSUMER: &str = "rockpool";
 /// The chips behind the header of a Raspberry Pi 5, a Pi 4, and the earlier ones.
 const HEADERS: [&str; 3] = ["pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835"];
 /// `GPIOHANDLE_REQUEST_BIAS_*` of linux/gpio.h, which gpio-cdev does not name.

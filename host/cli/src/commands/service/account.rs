@@ -43,7 +43,7 @@ impl Account {
         Some(Self { name: name.into(), uid: uid.parse().ok()?, gid: gid.parse().ok()?, home: home.into() })
     }
 
-    pub fn is_me(&self) -> bool {
+    fn is_me(&self) -> bool {
         self.uid == geteuid().as_raw()
     }
 
