@@ -1,7 +1,5 @@
 //! Counts one model request, however it ends: the entry is made when the meter is dropped.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use crate::budget::{Hold, Spend};
@@ -10,7 +8,7 @@ use crate::usage::{Account, Charge, Ledger};
 use crate::{Event, Price, Usage};
 
 pub(crate) struct Meter {
-    ledger: Arc<Ledger>,
+    ledger: Ledger,
     hold: Hold,
     account: Account,
     price: Option<Price>,
@@ -22,7 +20,7 @@ pub(crate) struct Meter {
 
 impl Meter {
     pub fn new(
-        ledger: Arc<Ledger>,
+        ledger: Ledger,
         hold: Hold,
         account: Account,
         price: Option<Price>,
@@ -104,7 +102,7 @@ impl Drop for Meter {
 
 /// Written on drop, so that a runtime that shuts down before its task has run loses nothing.
 struct Entry {
-    ledger: Arc<Ledger>,
+    ledger: Ledger,
     account: Account,
     charge: Charge,
 }

@@ -17,10 +17,11 @@ pub trait Provider: Send + Sync {
     fn model(&self) -> &Model;
 
     /// Starts one answer. Dropping the stream must stop the work behind it.
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError>;
+    /// The request may be mended in place, so long as it can be given to this provider again.
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError>;
 
     /// The request's size in tokens; an estimate, unless the provider can count.
-    async fn count_tokens(&self, request: &Request) -> Result<u64, ProviderError> {
+    async fn count_tokens(&self, request: &mut Request) -> Result<u64, ProviderError> {
         Ok(estimate_tokens(&request.body))
     }
 }

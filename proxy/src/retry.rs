@@ -15,7 +15,7 @@ const WITH_FALLBACK: (u32, Duration) = (1, Duration::from_secs(1));
 
 pub(crate) async fn start(
     provider: &dyn Provider,
-    request: &Request,
+    request: &mut Request,
     last: bool,
 ) -> Result<Events, ProviderError> {
     let (mut retries, (max_retries, mut patience)) = (0, if last { LAST_RESORT } else { WITH_FALLBACK });
@@ -37,7 +37,7 @@ pub(crate) async fn start(
 }
 
 /// Looks at the first event, because providers also refuse inside a 200.
-async fn attempt(provider: &dyn Provider, request: &Request) -> Result<Events, ProviderError> {
+async fn attempt(provider: &dyn Provider, request: &mut Request) -> Result<Events, ProviderError> {
     let mut events = provider.messages(request).await?;
     match timeout(PING_EVERY, events.next()).await {
         Ok(first) => {

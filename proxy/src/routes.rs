@@ -88,7 +88,7 @@ impl Routes {
         let (mut request, _memory) = self.read(request).await?;
         let provider = self.session.provider()?;
         fit::attachments(&mut request.body, provider.model().profile);
-        let tokens = provider.count_tokens(&request).await?;
+        let tokens = provider.count_tokens(&mut request).await?;
         Ok(reply::json(&json!({"input_tokens": tokens})))
     }
 

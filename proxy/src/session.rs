@@ -1,6 +1,5 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rockpool_ipc::ModelProfile;
@@ -22,17 +21,17 @@ use crate::{
 #[derive(Clone)]
 pub struct Proxy {
     routing: Arc<Mutex<Routing>>,
-    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) ledger: Ledger,
     pub(crate) purse: Arc<Purse>,
     pub(crate) resting: Arc<Mutex<Resting>>,
 }
 
 impl Proxy {
-    /// `database` must hold [`crate::USAGE_SCHEMA`] by the first request, when it is opened.
-    pub fn new(routing: Routing, database: PathBuf) -> Self {
+    /// `database` must hold [`crate::USAGE_SCHEMA`] by the first request.
+    pub fn new(routing: Routing, database: Arc<Mutex<rusqlite::Connection>>) -> Self {
         Self {
             routing: Arc::new(Mutex::new(routing)),
-            ledger: Arc::new(Ledger::new(database)),
+            ledger: Ledger(database),
             purse: Arc::default(),
             resting: Arc::default(),
         }

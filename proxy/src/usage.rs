@@ -1,12 +1,10 @@
 //! The ledger: what each group has used, by day and model.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use jiff::civil::Date;
-use rusqlite::{Connection, OpenFlags, Row, params};
-
+use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 
 use crate::Usage;
@@ -113,16 +111,10 @@ pub(crate) struct Charge {
     pub cost: Option<f64>,
 }
 
-pub(crate) struct Ledger {
-    path: PathBuf,
-    db: Mutex<Option<Connection>>,
-}
+#[derive(Clone)]
+pub(crate) struct Ledger(pub Arc<Mutex<Connection>>);
 
 impl Ledger {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, db: Mutex::default() }
-    }
-
     pub fn add(&self, account: &Account, charge: &Charge) -> rusqlite::Result<()> {
         let Charge { usage, estimated, cost } = charge;
         // A server's absurd count must not overflow the sums.
@@ -139,7 +131,7 @@ impl Ledger {
             count(usage.cache_write_tokens),
             cost,
         ];
-        self.with(|db| db.prepare_cached(ADD)?.execute(row).map(drop))
+        lock(&self.0).prepare_cached(ADD)?.execute(row).map(drop)
     }
 
     /// By group: what was spent on `day`, and in its month.
@@ -151,27 +143,10 @@ impl Ledger {
                          FROM usage WHERE day BETWEEN ?2 AND ?3)
                    GROUP BY group_id";
         let days = [day, day.first_of_month(), day.last_of_month()].map(|day| day.to_string());
-        self.with(|db| {
-            let spend = |row: &Row, at: usize| -> rusqlite::Result<_> {
-                Ok(Spend { usd: row.get(at)?, tokens: row.get(at + 1)?, unpriced: row.get(at + 2)? })
-            };
-            db.prepare(sql)?
-                .query_map(days, |row| Ok((row.get(0)?, [spend(row, 1)?, spend(row, 4)?])))?
-                .collect()
-        })
-    }
-
-    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-        match &mut *lock(&self.db) {
-            Some(db) => work(db),
-            slot => work(slot.insert(self.open()?)),
-        }
-    }
-
-    fn open(&self) -> rusqlite::Result<Connection> {
-        let db =
-            Connection::open_with_flags(&self.path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
-        db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32")?;
-        Ok(db)
+        let spend = |row: &Row, at: usize| -> rusqlite::Result<_> {
+            Ok(Spend { usd: row.get(at)?, tokens: row.get(at + 1)?, unpriced: row.get(at + 2)? })
+        };
+        let group = |row: &Row| Ok((row.get(0)?, [spend(row, 1)?, spend(row, 4)?]));
+        lock(&self.0).prepare(sql)?.query_map(days, group)?.collect()
     }
 }

@@ -52,7 +52,7 @@ impl Provider for Starter {
         &MODEL
     }
 
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError> {
         let job = request::job(&request.body)
             .ok_or_else(|| ProviderError::new(400, "`messages` needs a user message with text in it"))?;
         let queue = self.queue.get_or_init(|| {

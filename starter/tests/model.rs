@@ -38,7 +38,7 @@ async fn say(model: &dyn Provider, chat: &mut Vec<Value>, text: &str, result: &s
     let (start, mut calls, mut reply) = (std::time::Instant::now(), Vec::new(), String::new());
     chat.push(json!({"role": "user", "content": text}));
     while chat.last().unwrap()["role"] == "user" {
-        let events: Vec<_> = model.messages(&request(chat)).await.unwrap().try_collect().await.unwrap();
+        let events: Vec<_> = model.messages(&mut request(chat)).await.unwrap().try_collect().await.unwrap();
         let before = calls.len();
         for event in events {
             match event {
@@ -87,8 +87,8 @@ async fn it_acts_when_asked_to_and_otherwise_just_answers() {
     let (_, reply) = say(model, chat, "write hi to c.txt", "cannot write c.txt: the disk is full").await;
     assert!(reply.contains("the disk is full"));
 
-    let story = request(&[json!({"role": "user", "content": "Tell me a very long story."})]);
-    let first = model.messages(&story).await.unwrap().next().await;
+    let mut story = request(&[json!({"role": "user", "content": "Tell me a very long story."})]);
+    let first = model.messages(&mut story).await.unwrap().next().await;
     assert!(matches!(first, Some(Ok(Event::Text(_)))));
     let (calls, reply) = say(model, &mut Vec::new(), "Which city is Italy's capital?", "").await;
     assert!(calls.is_empty() && reply.contains("Rome"), "a dropped answer spoiled the next");

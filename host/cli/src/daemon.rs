@@ -78,7 +78,7 @@ impl Daemon {
         home.global()?;
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
         let store = install.store()?;
-        let proxy = Proxy::new(wiring::routing(home, &config)?, install.database());
+        let proxy = Proxy::new(wiring::routing(home, &config)?, store.connection());
         let (mut channels, mistakes) = platforms(home, &config, reach)?;
         channels.extend(wiring::local_channels(home, &store)?);
         let off: Vec<_> = config.channels.keys().filter(|it| !channels.contains_key(*it)).cloned().collect();

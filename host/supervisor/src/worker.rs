@@ -200,6 +200,9 @@ impl Worker {
                 self.resting.insert(chat, Rest { until: Instant::now() + wait, parked });
             }
         }
+        drop(attempt);
+        // The reply goes out before the next turn is looked for.
+        tokio::task::yield_now().await;
         Ok(())
     }
 

@@ -23,23 +23,25 @@ impl Provider for Anthropic {
         &self.model
     }
 
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
-        let mut body = self.body(request);
-        body["max_tokens"] = self.model.max_tokens(&request.body).into();
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError> {
+        let (headers, body) = (self.headers(request), &mut request.body);
+        self.mend(body);
+        body["max_tokens"] = self.model.max_tokens(body).into();
         // Always a stream: only then can a long answer be told from a dead one.
         body["stream"] = true.into();
         // Of the servers that speak this API, only those with Claude behind them are known to take marks.
         if self.model.name.contains("claude") {
-            cache::mark(&mut body);
+            cache::mark(body);
         }
-        let response = self.upstream.post(self.upstream.url.clone(), self.headers(request), &body).await?;
+        let response = self.upstream.post(self.upstream.url.clone(), headers, body).await?;
         sse::decode(&self.upstream, response, PassThrough).await
     }
 
-    async fn count_tokens(&self, request: &Request) -> Result<u64, ProviderError> {
+    async fn count_tokens(&self, request: &mut Request) -> Result<u64, ProviderError> {
         let mut url = self.upstream.url.clone();
         url.set_path(&format!("{}/count_tokens", url.path()));
-        let response = self.upstream.post(url, self.headers(request), &self.body(request)).await?;
+        self.mend(&mut request.body);
+        let response = self.upstream.post(url, self.headers(request), &request.body).await?;
         let count = self.upstream.json(response).await?["input_tokens"].as_u64();
         count.ok_or_else(|| self.upstream.wrong_address("no token count"))
     }
@@ -55,10 +57,9 @@ impl Anthropic {
         headers
     }
 
-    fn body(&self, request: &Request) -> Value {
-        let mut body = Value::Object(request.body.as_object().cloned().unwrap_or_default());
+    fn mend(&self, body: &mut Value) {
         body["model"] = self.model.name.as_str().into();
-        super::schema::mend_roots(&mut body);
+        super::schema::mend_roots(body);
         let mut ids =
             CallIds::new(|id| id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it)));
         if let Some(messages) = body["messages"].as_array_mut() {
@@ -69,7 +70,6 @@ impl Anthropic {
                 !blocks.is_empty()
             });
         }
-        body
     }
 }
 

@@ -81,7 +81,8 @@ impl Upstream {
         headers: HeaderMap,
         body: &Value,
     ) -> Result<Response, ProviderError> {
-        self.post_bytes(url, headers, body.to_string().into_bytes()).await
+        let body = serde_json::to_vec(body).map_err(|error| ProviderError::new(500, error.to_string()))?;
+        self.post_bytes(url, headers, body).await
     }
 
     /// The same for JSON that is serialised already, as it must be to be signed.

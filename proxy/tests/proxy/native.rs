@@ -203,7 +203,7 @@ async fn gemini_s_errors_are_told_apart() {
         let body = json!({"error": {"code": status, "message": message, "details": details}});
         let world = World::new("gemini", vec![Reply::json(status, body)]).await;
         let provider = routing(json!({"kind": "gemini", "base_url": world.origin})).providers["main"].clone();
-        let error = provider.messages(&Request { body: hello(true), betas: None }).await.err().unwrap();
+        let error = provider.messages(&mut Request { body: hello(true), betas: None }).await.err().unwrap();
         assert_eq!((error.fault.map(|fault| fault.kind), error.retryable), (fault, retryable));
         assert_eq!(error.retry_after.map(|wait| wait.as_millis()), (message == quota).then_some(1500));
     }

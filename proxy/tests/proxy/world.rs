@@ -116,6 +116,9 @@ impl World {
         let db = rusqlite::Connection::open(&database).unwrap();
         db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {USAGE_SCHEMA}"))
             .unwrap();
+        let database = rusqlite::Connection::open(&database).unwrap();
+        database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        let database = Arc::new(database.into());
         let proxy = Proxy::new(routing(json!({"kind": kind, "base_url": origin, "images": true})), database);
         let session = proxy.session("family");
         session.begin_turn(Arc::new(Door::default()), WebRules::default());

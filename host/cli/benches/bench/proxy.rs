@@ -36,10 +36,11 @@ pub fn run() {
 
 async fn measure(dialect: Dialect, path: &str, messages: usize) -> (Vec<Duration>, Vec<Duration>) {
     let (model, folder) = (Model::start(), tempfile::tempdir().unwrap());
-    let database = folder.path().join("usage.db");
-    let store = rusqlite::Connection::open(&database).unwrap();
-    store.execute_batch(&format!("PRAGMA journal_mode = WAL; {USAGE_SCHEMA}")).unwrap();
-    let session = Proxy::new(routing(&model, dialect), database).session("family");
+    let store = rusqlite::Connection::open(folder.path().join("usage.db")).unwrap();
+    store
+        .execute_batch(&format!("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {USAGE_SCHEMA}"))
+        .unwrap();
+    let session = Proxy::new(routing(&model, dialect), Arc::new(store.into())).session("family");
     let proxy_url = serve(session.clone());
 
     // Plain text is the same request in both dialects.

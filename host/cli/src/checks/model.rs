@@ -31,7 +31,7 @@ pub async fn provider(home: &Home, config: &Config, name: &str) -> Result<String
     };
     let body = json!({"max_tokens": 16, "messages": [{"role": "user", "content": QUESTION}]});
     let ask = async {
-        let mut events = provider.messages(&Request { body, betas: None }).await.map_err(explain)?;
+        let mut events = provider.messages(&mut Request { body, betas: None }).await.map_err(explain)?;
         while let Some(event) = events.next().await {
             match event.map_err(explain)? {
                 Event::Stop(_) => return Ok(()),
@@ -47,12 +47,11 @@ pub async fn provider(home: &Home, config: &Config, name: &str) -> Result<String
 
 /// One turn of the stock agent, in a sandbox that serves no group, through the proxy to the default provider.
 pub async fn round_trip(home: &Home, config: &Config) -> Result<String> {
-    let install = Install { home: home.clone() };
     // The proxy records what this costs.
-    install.store()?;
+    let store = Install { home: home.clone() }.store()?;
     let mut routing = wiring::routing(home, config)?;
     routing.fallback.clear();
-    let session = Proxy::new(routing, install.database()).session("doctor");
+    let session = Proxy::new(routing, store.connection()).session("doctor");
     session.begin_turn(Arc::new(Shut), WebRules::default());
     let question = Message {
         seq: 1,

@@ -1,6 +1,7 @@
 //! Starting a sandbox, and what a command inside it can tell of its walls.
 
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rockpool_container::Backend;
@@ -34,8 +35,9 @@ impl fmt::Display for Walls {
 }
 
 pub async fn sandbox(home: &Home, config: &Config) -> Result<Walls> {
-    // No turn begins, so the proxy serves nothing and opens no database.
-    let session = Proxy::new(wiring::routing(home, config)?, home.data("rockpool.db")).session("doctor");
+    // No turn begins, so the proxy serves nothing and records nothing.
+    let unused = rusqlite::Connection::open_in_memory()?;
+    let session = Proxy::new(wiring::routing(home, config)?, Arc::new(unused.into())).session("doctor");
     let run = Input::Run(Run {
         name: "shell".into(),
         input: json!({ "command": LOOK }),

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use rockpool_ipc::text::shorten;
 use rockpool_ipc::{ModelProfile, Seq, Span};
-use rockpool_proxy::Network;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -19,11 +18,8 @@ use crate::caller::{Caller, MAX_TEXT_BYTES};
 use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::live::{Berth, Live};
-use crate::policy::Verdict;
 use crate::store::{Queued, Stretch, Turn, TurnState, Tx};
-use crate::{
-    Activity, ChatId, GroupId, OutgoingKind, Settings, commands, editors, estop, lock, random_id, receipts,
-};
+use crate::{Activity, ChatId, GroupId, OutgoingKind, Settings, commands, estop, lock, random_id, receipts};
 
 const MAX_TRIGGERS: u32 = 20;
 const MAX_BATCH_BYTES: usize = 64 * 1024;
@@ -162,23 +158,16 @@ impl Attempt {
     }
 }
 
-/// What the agent is told in any turn: who it is, its tools and its rules.
+/// What the agent is told in any turn: who it is, and its rules.
 fn setting(settings: &Settings, tx: &Tx, turn: &Turn, model: ModelProfile) -> Result<rockpool_ipc::Turn> {
     let Turn { group, chat, .. } = turn;
     let policy = settings.policy(group, chat.channel());
-    let offline = settings.group(group).is_some_and(|it| matches!(it.network, Network::None));
-    let offered = settings.tools.iter().filter(|tool| {
-        let refused = matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_));
-        editors::offers(chat.channel(), tool.as_ref())
-            && !(model.brief || refused || offline && tool.needs_network())
-    });
     Ok(rockpool_ipc::Turn {
         assistant: settings.name.clone(),
         group: group.to_string(),
         private: tx.is_private(chat)?.unwrap_or_default(),
         model,
         withheld_tools: policy.withheld(),
-        host_tools: offered.filter_map(|tool| tool.spec(group)).collect(),
         policy: policy.for_prompt(),
         limits: settings.limits.for_agent(),
         ..Default::default()

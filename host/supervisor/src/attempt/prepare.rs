@@ -2,12 +2,22 @@
 
 use anyhow::Result;
 use rockpool_ipc::{Batch, Turn};
+use rockpool_proxy::Network;
 
-use crate::{Caller, injection, media};
+use crate::policy::Verdict;
+use crate::{Caller, editors, injection, media};
 
 pub(super) async fn prepare_turn(caller: &Caller, turn: &mut Turn) -> Result<()> {
     if !turn.model.brief {
-        for tool in &caller.settings().tools {
+        let (settings, policy) = (caller.settings(), caller.policy());
+        let offline = settings.group(caller.group()).is_some_and(|it| matches!(it.network, Network::None));
+        let offered = settings.tools.iter().filter(|tool| {
+            let refused = matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_));
+            editors::offers(caller.chat().channel(), tool.as_ref())
+                && !(refused || offline && tool.needs_network())
+        });
+        turn.host_tools = offered.filter_map(|tool| tool.spec(caller.group())).collect();
+        for tool in &settings.tools {
             let discovered = tool.discover(caller).await;
             turn.host_tools.extend(discovered);
         }

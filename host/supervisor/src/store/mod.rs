@@ -20,7 +20,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use rockpool_ipc::crash;
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 use rusqlite_migration::{M, Migrations};
 
 pub use approvals::{Approval, ApprovalState, Grant, OnAlways};
@@ -53,7 +53,7 @@ impl Store {
     pub fn open(path: &Path, migrations: &[&str]) -> Result<Self> {
         let open = || {
             let mut db = Connection::open(path)?;
-            db.set_prepared_statement_cache_capacity(64);
+            db.set_prepared_statement_cache_capacity(80);
             db.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512",
             )?;
@@ -72,45 +72,55 @@ impl Store {
         open().with_context(|| format!("cannot open the database {}", path.display()))
     }
 
+    /// For a crate that doesn't know this type. A write through a second connection would empty this one's cache.
+    pub fn connection(&self) -> Arc<Mutex<Connection>> {
+        Arc::clone(&self.0)
+    }
+
     pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        transact(&mut crate::lock(&self.0), TransactionBehavior::Deferred, work)
+        transact(&crate::lock(&self.0), "BEGIN", work)
     }
 
     /// A transaction that survives the daemon's death, though perhaps not a power cut.
     #[track_caller]
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        transact(&mut crate::lock(&self.0), TransactionBehavior::Immediate, work)
+        transact(&crate::lock(&self.0), "BEGIN IMMEDIATE", work)
     }
 
     /// A transaction that, with all before it, survives a power cut. It costs a sync, so it is for the
     /// moments when the outside world is about to learn something.
     #[track_caller]
     pub fn write_durably<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let mut db = crate::lock(&self.0);
+        let db = crate::lock(&self.0);
         db.pragma_update(None, "synchronous", "FULL")?;
-        let result = transact(&mut db, TransactionBehavior::Immediate, work);
+        let result = transact(&db, "BEGIN IMMEDIATE", work);
         db.pragma_update(None, "synchronous", "NORMAL")?;
         result
     }
 }
 
+/// rusqlite's own transaction would parse its `BEGIN` and `COMMIT` each time.
 #[track_caller]
-fn transact<T>(
-    db: &mut Connection,
-    how: TransactionBehavior,
-    work: impl FnOnce(&Tx) -> Result<T>,
-) -> Result<T> {
-    let changes = db.total_changes();
-    let transaction = db.transaction_with_behavior(how)?;
-    let result = work(&Tx(&transaction))?;
-    let wrote = transaction.total_changes() != changes;
-    let committed =
-        if wrote { crash::around("commit", || transaction.commit()) } else { transaction.commit() };
+fn transact<T>(db: &Connection, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    let (changes, tx) = (db.total_changes(), Tx(db));
+    tx.run(begin, ())?;
+    let result = work(&tx)?;
+    let commit = || tx.run("COMMIT", ());
+    let committed = if db.total_changes() == changes { commit() } else { crash::around("commit", commit) };
     committed.context("cannot write to the database; check the free space on its disk")?;
     Ok(result)
 }
 
+/// A transaction. It is rolled back unless its work succeeds.
 pub struct Tx<'a>(&'a Connection);
+
+impl Drop for Tx<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            self.0.execute_batch("ROLLBACK").ok();
+        }
+    }
+}
 
 impl Tx<'_> {
     /// For the tables of a crate that doesn't know this type.

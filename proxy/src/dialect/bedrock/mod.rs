@@ -41,7 +41,7 @@ impl Provider for Bedrock {
         &self.model
     }
 
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError> {
         let mut url = self.upstream.url.clone();
         url.set_path(&format!("{}/{}/converse-stream", url.path(), sign::segment(&self.model.name)));
         let body = request::build(&request.body, &self.model).to_string().into_bytes();

@@ -23,7 +23,7 @@ impl Provider for Gemini {
         &self.model
     }
 
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError> {
         let author = self.upstream.author(&self.model.name);
         let body = request::build(&request.body, &self.model, &author);
         let mut url = self.upstream.url.clone();

@@ -23,7 +23,7 @@ impl Provider for Ollama {
         &self.model
     }
 
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError> {
         // Ollama signs nothing. Ours only tells this model's thinking from another's.
         let signature =
             format!("{OUR_SIGNATURE}{}", json!({"ollama": self.upstream.author(&self.model.name)}));

@@ -46,7 +46,7 @@ impl Provider for OpenAi {
         &self.model
     }
 
-    async fn messages(&self, request: &Request) -> Result<Events, ProviderError> {
+    async fn messages(&self, request: &mut Request) -> Result<Events, ProviderError> {
         let author = self.upstream.author(&self.model.name);
         let mut body = request::build(&request.body, &self.model, self.service, &author);
         if self.upstream.url.host_str() == Some("openrouter.ai") && self.model.name.contains("claude") {

@@ -105,12 +105,13 @@ impl Rig {
         let version = rusqlite::Connection::open(&database).unwrap();
         let version: u8 = version.pragma_query_value(None, "user_version", |row| row.get(0)).unwrap();
         let entered = runtime.enter();
+        let store = Store::open(&database, &vec![""; version.into()]).unwrap();
         let parts = Parts {
-            store: Store::open(&database, &vec![""; version.into()]).unwrap(),
+            store: store.clone(),
             settings: self.settings.lock().unwrap().clone(),
             sandboxes: Sandboxes::new(sandbox, home.root(), Path::new(env!("CARGO_BIN_EXE_rockpool-runner"))),
             max_live: 2,
-            proxy: Proxy::new(routing, database),
+            proxy: Proxy::new(routing, store.connection()),
             editor: Box::new(move |change| Ok(apply(&mut settings.lock().unwrap(), change))),
             channels: BTreeMap::from([("whatsapp".into(), linked.clone() as Arc<dyn Channel>)]),
             home,
