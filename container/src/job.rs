@@ -67,7 +67,9 @@ impl Launch {
 impl Sandboxes {
     /// Keeps other processes from reaping this group's sandbox, for as long as the file is open.
     pub fn hold(&self, group: &str) -> Result<File, Error> {
-        hold(&self.live.jobs, group)
+        let path = self.live.jobs.join(group);
+        let file = fs::create_dir_all(&self.live.jobs).and_then(|()| File::create(&path));
+        file.and_then(|file| file.lock_shared().map(|()| file)).map_err(Error::io("lock", &path))
     }
 
     /// Fails unless the backend gives each sandbox mounts and a network of its own.
@@ -96,7 +98,7 @@ impl Sandboxes {
         }
         // No group's name holds a dot.
         let group = format!("job.{}", fingerprint(&job.name));
-        let (_claim, _lock) = (self.live.claim(&group)?, hold(&home.root.join(LOCKS), &group)?);
+        let (_claim, _lock) = (self.live.claim(&group)?, self.hold(&group)?);
         let plan = Plan { group, mounts: job.mounts.clone(), ..Plan::default() };
         let (home, runner, backend) = (home.clone(), self.runner.clone(), sandbox.backend());
         let mut launch = blocking(move || Launch::prepare(plan, &home, &runner, backend)).await?;
@@ -125,13 +127,6 @@ async fn follow(link: Link, progress: &mut (dyn FnMut(&str) + Send)) -> Option<b
         tokio::task::coop::consume_budget().await;
     }
     None
-}
-
-/// Keeps another process, such as the daemon, from reaping the job as a stray.
-fn hold(locks: &Path, name: &str) -> Result<File, Error> {
-    let path = locks.join(name);
-    let file = fs::create_dir_all(locks).and_then(|()| File::create(&path));
-    file.and_then(|file| file.lock_shared().map(|()| file)).map_err(Error::io("lock", &path))
 }
 
 pub fn is_held(locks: &Path, name: &str) -> bool {

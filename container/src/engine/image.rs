@@ -35,10 +35,24 @@ impl Engine {
             return Err(Error::Unavailable(self.api.backend, why.into()));
         }
         let name = self.config.image.clone().unwrap_or(BUILT.into());
+        let stage = if options.source.is_some() { "with-runner" } else { "tools" };
+        self.build_stage(stage, &name, options, "build the image", progress).await?;
+        Ok(name)
+    }
+
+    /// Builds one stage of `Dockerfile.agent` as the image `name`. An error says that `action` failed.
+    pub(super) async fn build_stage(
+        &self,
+        stage: &str,
+        name: &str,
+        options: &BuildOptions,
+        action: &'static str,
+        progress: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<(), Error> {
         let request = BuildImageOptions {
             dockerfile: "Dockerfile".into(),
-            t: Some(name.clone()),
-            target: if options.source.is_some() { "with-runner" } else { "tools" }.into(),
+            t: Some(name.into()),
+            target: stage.into(),
             buildargs: Some(options.args.iter().cloned().collect()),
             rm: true,
             forcerm: true,
@@ -51,11 +65,11 @@ impl Engine {
         let context = body_full(context.await?.into());
         let docker = self.api.docker.clone().with_timeout(Duration::from_secs(3600));
         let mut events = docker.build_image(request, None, Some(context));
-        while let Some(event) = events.try_next().await.map_err(self.api.failed("build the image"))? {
+        while let Some(event) = events.try_next().await.map_err(self.api.failed(action))? {
             let text = event.stream.or(event.status).unwrap_or_default();
             text.lines().filter(|line| !line.trim().is_empty()).for_each(&mut *progress);
         }
-        Ok(name)
+        Ok(())
     }
 
     /// Named for its content, which depends on how the host lays out its system folders.
@@ -84,7 +98,7 @@ impl Engine {
     }
 }
 
-pub(super) fn context(source: Option<&Path>) -> io::Result<Vec<u8>> {
+fn context(source: Option<&Path>) -> io::Result<Vec<u8>> {
     let mut tar = Builder::new(Vec::new());
     tar.follow_symlinks(false);
     for entry in source.map(Path::read_dir).transpose()?.into_iter().flatten() {

@@ -1,12 +1,6 @@
 //! The images that jobs run in.
 
-use std::time::Duration;
-
-use bollard::body_full;
-use bollard::query_parameters::BuildImageOptions;
-use futures_util::TryStreamExt;
-
-use super::{Engine, status};
+use super::{BuildOptions, Engine, status};
 use crate::plan::Launch;
 use crate::{Error, JobSystem};
 
@@ -27,24 +21,9 @@ impl Engine {
         if !self.lacks(BUILDER).await {
             return Ok(());
         }
-        let request = BuildImageOptions {
-            dockerfile: "Dockerfile".into(),
-            t: Some(BUILDER.into()),
-            target: "builder".into(),
-            // Engines also build the stages that come before it.
-            buildargs: Some([("PACKAGES".into(), String::new())].into()),
-            rm: true,
-            forcerm: true,
-            ..Default::default()
-        };
-        let context = super::image::context(None).map_err(Error::io("pack", "Dockerfile.agent"))?;
-        let docker = self.api.docker.clone().with_timeout(Duration::from_secs(3600));
-        let mut events = docker.build_image(request, None, Some(body_full(context.into())));
-        while let Some(event) = events.try_next().await.map_err(self.api.failed("build Rust's image"))? {
-            let text = event.stream.or(event.status).unwrap_or_default();
-            text.lines().filter(|line| !line.trim().is_empty()).for_each(&mut *progress);
-        }
-        Ok(())
+        // Engines also build the stages that come before it.
+        let options = BuildOptions { args: vec![("PACKAGES".into(), String::new())], source: None };
+        self.build_stage("builder", BUILDER, &options, "build Rust's image", progress).await
     }
 
     async fn lacks(&self, image: &str) -> bool {
