@@ -101,19 +101,27 @@ impl Engine {
 fn context(source: Option<&Path>) -> io::Result<Vec<u8>> {
     let mut tar = Builder::new(Vec::new());
     tar.follow_symlinks(false);
-    for entry in source.map(Path::read_dir).transpose()?.into_iter().flatten() {
-        let entry = entry?;
-        let name = entry.file_name();
-        if IGNORED.lines().any(|ignored| name == ignored) {
-            continue;
-        } else if entry.file_type()?.is_dir() {
-            tar.append_dir_all(name, entry.path())?;
-        } else {
-            tar.append_path_with_name(entry.path(), name)?;
-        }
+    if let Some(checkout) = source {
+        add_folder(&mut tar, checkout, Path::new(""))?;
     }
     tar.append_data(&mut header(EntryType::Regular, DOCKERFILE.len()), "Dockerfile", DOCKERFILE.as_bytes())?;
     tar.into_inner()
+}
+
+/// Each line of `.dockerignore` is read as a plain path from the checkout's top.
+fn add_folder(tar: &mut Builder<Vec<u8>>, checkout: &Path, folder: &Path) -> io::Result<()> {
+    for entry in checkout.join(folder).read_dir()? {
+        let entry = entry?;
+        let name = folder.join(entry.file_name());
+        if IGNORED.lines().any(|ignored| name.as_path() == Path::new(ignored)) {
+            continue;
+        }
+        tar.append_path_with_name(entry.path(), &name)?;
+        if entry.file_type()?.is_dir() {
+            add_folder(tar, checkout, &name)?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn header(kind: EntryType, size: usize) -> Header {
@@ -122,4 +130,26 @@ pub(super) fn header(kind: EntryType, size: usize) -> Header {
     header.set_size(size as u64);
     header.set_mode(0o755);
     header
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_dockerignore_lists_is_left_out_at_any_depth() {
+        let checkout = tempfile::tempdir().unwrap();
+        for folder in ["target", "firmware/target", "firmware/src"] {
+            std::fs::create_dir_all(checkout.path().join(folder)).unwrap();
+            std::fs::write(checkout.path().join(folder).join("file"), "").unwrap();
+        }
+        let packed = context(Some(checkout.path())).unwrap();
+        let mut archive = tar::Archive::new(packed.as_slice());
+        let mut names = Vec::new();
+        for entry in archive.entries().unwrap() {
+            let entry = entry.unwrap();
+            names.push(entry.path().unwrap().into_owned());
+        }
+        assert_eq!(names, ["firmware", "firmware/src", "firmware/src/file", "Dockerfile"].map(PathBuf::from));
+    }
 }
