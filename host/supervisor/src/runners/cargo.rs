@@ -20,7 +20,7 @@ use super::{EXECUTABLE, Made, Progress, Runner, cannot_write, mount};
 pub const CANCELLED: &str = "the build was cancelled";
 /// Enough for a first build on a small board.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
-/// All that cargo and rustup get of an environment that may hold keys.
+/// All that cargo and rustup get of an environment that may hold keys. A final `_` makes a prefix.
 const KEPT_ENV: [&str; 8] =
     ["HOME", "PATH", "CARGO_", "RUSTUP_", "SSL_CERT_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 
@@ -206,9 +206,22 @@ async fn toolchain() -> Option<PathBuf> {
 
 /// Cargo and rustup take settings, which can name programs, from the folder that they start in.
 fn command(program: &Path) -> Command {
-    let kept = |name: &str| KEPT_ENV.iter().any(|start| name.to_ascii_uppercase().starts_with(start));
     let mut command = Command::new(program);
-    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(kept)));
+    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
     command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
     command
+}
+
+fn is_kept(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    KEPT_ENV.into_iter().any(|kept| if kept.ends_with('_') { name.starts_with(kept) } else { name == kept })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cargo_gets_no_variable_that_merely_starts_like_a_kept_one() {
+        let names = ["HOME", "CARGO_HOME", "https_proxy", "HOMEBREW_GITHUB_API_TOKEN", "PATH_TO_KEY"];
+        assert_eq!(names.map(super::is_kept), [true, true, true, false, false]);
+    }
 }
