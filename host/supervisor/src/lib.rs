@@ -61,7 +61,11 @@ pub use totp::Totp;
 
 /// An unguessable id of letters and digits.
 fn random_id() -> anyhow::Result<String> {
-    let mut bytes = [0; 12];
+    Ok(hex::encode(random_bytes::<12>()?))
+}
+
+fn random_bytes<const N: usize>() -> anyhow::Result<[u8; N]> {
+    let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("the system gave no randomness: {error}"))?;
-    Ok(hex::encode(bytes))
+    Ok(bytes)
 }

@@ -34,9 +34,7 @@ impl Totp {
     }
 
     pub fn new_seed() -> Result<String> {
-        let mut bytes = [0; 20];
-        getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gave no randomness: {error}"))?;
-        Ok(Secret::new_stack(bytes).to_base32())
+        Ok(Secret::new_stack(crate::random_bytes::<20>()?).to_base32())
     }
 
     /// Uses up `code` and all earlier ones. Commit a refusal too: it may have counted a wrong try.

@@ -26,8 +26,7 @@ pub(crate) fn is_token(word: &str) -> bool {
 /// Also serves for pairing codes.
 pub(crate) fn random_code(length: usize) -> anyhow::Result<String> {
     let pick = |_| {
-        let random =
-            getrandom::u32().map_err(|error| anyhow::anyhow!("the system gave no randomness: {error}"))?;
+        let random = u32::from_ne_bytes(crate::random_bytes::<4>()?);
         Ok(TOKEN_ALPHABET.chars().nth(random as usize % TOKEN_ALPHABET.len()).unwrap_or('a'))
     };
     (0..length).map(pick).collect()

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::VERSION;
@@ -40,9 +40,8 @@ impl Files {
 
     /// Starts a chain. The head comes first, so that no crash leaves a key without one.
     pub fn create(&self) -> Result<Key> {
-        let mut bytes = vec![0; KEY_BYTES];
-        getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gave no randomness: {error}"))?;
-        let key = Key::new(bytes.clone());
+        let bytes = crate::random_bytes::<KEY_BYTES>()?;
+        let key = Key::new(bytes.to_vec());
         self.write_head(&key, &Link::default())?;
         replace(&self.key, &bytes)?;
         // The key's folder may be new as well.
