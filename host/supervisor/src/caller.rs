@@ -4,8 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-
+use anyhow::{Result, anyhow, bail, ensure};
 use rockpool_ipc::text::shorten;
 use rockpool_ipc::{Call, Response};
 use rockpool_proxy::Session;
@@ -40,10 +39,17 @@ pub struct Caller {
     /// Held while an owner is asked, so that a turn shows one prompt at a time.
     /// It remembers each outcome about the network, as one command may connect many times.
     pub(crate) asking: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,
-    /// Calls that began and have no receipt yet.
-    unfinished: Mutex<Vec<(String, Value, Executor)>>,
+    unfinished: Mutex<Vec<Unfinished>>,
     /// The tools that need not ask, as an owner has approved this very call.
     pub(crate) consented: Vec<String>,
+}
+
+/// A call that began and has no receipt yet.
+#[derive(Clone)]
+struct Unfinished {
+    tool: String,
+    input: Value,
+    executor: Executor,
 }
 
 /// Something that policy decides on.
@@ -125,9 +131,11 @@ impl Caller {
         self.host.store.write_durably(|tx| {
             ensure!(tx.mark_visible(&self.turn)?, "the turn is over");
             let (result, outcome, executor) = ("", Outcome::Unknown, Executor::Host);
-            unfinished.iter().filter(|it| it.2 == executor).try_for_each(|(tool, input, _)| {
-                Entry { sandbox, group, turn, tool, input, result, outcome, executor }.note_begun(tx)
-            })
+            unfinished.iter().filter(|it| it.executor == executor).try_for_each(
+                |Unfinished { tool, input, .. }| {
+                    Entry { sandbox, group, turn, tool, input, result, outcome, executor }.note_begun(tx)
+                },
+            )
         })
     }
 
@@ -238,7 +246,8 @@ impl Caller {
         input: &Value,
         pinned: Value,
     ) -> (Outcome, String) {
-        lock(&self.unfinished).push((tool.name().into(), input.clone(), Executor::Host));
+        let call = Unfinished { tool: tool.name().into(), input: input.clone(), executor: Executor::Host };
+        lock(&self.unfinished).push(call);
         match tool.run(self, pinned).await {
             Ok(content) => (Outcome::Ok, content),
             Err(error) => (Outcome::Failed, format!("{error:#}")),
@@ -271,12 +280,11 @@ impl Caller {
     /// Past the limit, the oldest call gets its receipt now rather than at the turn's end.
     pub(crate) fn expect_report(&self, name: String, input: Value) -> Result<()> {
         let mut unfinished = lock(&self.unfinished);
-        unfinished.push((name, input, Executor::Runner));
-        let unreported = || unfinished.iter().filter(|it| it.2 == Executor::Runner);
+        unfinished.push(Unfinished { tool: name, input, executor: Executor::Runner });
+        let unreported = || unfinished.iter().filter(|it| it.executor == Executor::Runner);
         let oldest = unreported().next().filter(|_| unreported().count() > MAX_UNREPORTED).cloned();
         drop(unfinished);
-        oldest
-            .map_or(Ok(()), |(tool, input, by)| self.sign(&tool, &input, by, Outcome::Unknown, "").map(drop))
+        oldest.map_or(Ok(()), |call| self.sign_unknown(&call))
     }
 
     pub(crate) async fn permit(&self, action: &Action<'_>) -> Result<()> {
@@ -291,11 +299,13 @@ impl Caller {
                 if action.tool != NETWORK {
                     return approvals::ask(self, action, &rule, needs_code).await;
                 }
-                if !decided.contains_key(&action.scope) {
-                    let outcome = approvals::ask(self, action, &rule, needs_code).await;
-                    decided.insert(action.scope.clone(), outcome.map_err(|refusal| format!("{refusal:#}")));
+                if let Some(outcome) = decided.get(&action.scope) {
+                    return outcome.clone().map_err(|refusal| anyhow!(refusal));
                 }
-                decided.get(&action.scope).cloned().context("no answer")?.map_err(|refusal| anyhow!(refusal))
+                let outcome = approvals::ask(self, action, &rule, needs_code).await;
+                let outcome = outcome.map_err(|refusal| format!("{refusal:#}"));
+                decided.insert(action.scope.clone(), outcome.clone());
+                outcome.map_err(|refusal| anyhow!(refusal))
             }
         }
     }
@@ -310,7 +320,7 @@ impl Caller {
     ) -> Result<String> {
         let mut unfinished = lock(&self.unfinished);
         if let Some(index) =
-            unfinished.iter().position(|it| (it.0.as_str(), &it.1, it.2) == (tool, input, executor))
+            unfinished.iter().position(|it| it.tool == tool && it.input == *input && it.executor == executor)
         {
             unfinished.remove(index);
         }
@@ -332,12 +342,14 @@ impl Caller {
         self.host.store.write(|tx| self.host.receipts.sign(tx, &entry))
     }
 
+    fn sign_unknown(&self, call: &Unfinished) -> Result<()> {
+        self.sign(&call.tool, &call.input, call.executor, Outcome::Unknown, "").map(drop)
+    }
+
     /// Gives a receipt to each call that was cut off, and records the chain's head.
     pub(crate) fn finish(&self) -> Result<()> {
         let unfinished = std::mem::take(&mut *lock(&self.unfinished));
-        unfinished
-            .iter()
-            .try_for_each(|(tool, input, by)| self.sign(tool, input, *by, Outcome::Unknown, "").map(drop))?;
+        unfinished.iter().try_for_each(|call| self.sign_unknown(call))?;
         self.host.receipts.anchor(&self.host.store)
     }
 }
