@@ -24,8 +24,8 @@ use crate::host::Host;
 use crate::live::Berth;
 use crate::notice::{self, Notice};
 use crate::receipts::Outcome;
-use crate::store::{OnAlways, Turn, TurnState, Tx};
-use crate::{Caller, ChatId, GroupId, Home, Settings, Store, approvals, estop};
+use crate::store::{Turn, TurnState, Tx};
+use crate::{Caller, ChatId, GroupId, Home, Settings, Store, estop};
 
 pub const SCHEMA: &str = include_str!("schema.sql");
 
@@ -172,14 +172,6 @@ impl Job {
         self.late = Some(Notice::Late { due }.in_words(language));
     }
 
-    /// Returns once an owner has allowed `action`, which names what would happen, and says whether that was for
-    /// always. No level, rule or grant stands in for the answer. One that was asked before a restart still counts,
-    /// if the origin, `action` and `shown` are the same.
-    pub async fn confirm(&self, action: &str, shown: &Value) -> Result<bool> {
-        let caller = Caller::new(&self.host, self.turn.clone(), &self.berth()?);
-        self.while_open(approvals::confirm(&caller, action, shown, OnAlways::Tell)).await
-    }
-
     /// Runs one of the host's tools or the agent's own, with no model, and signs its receipt. `starting` is
     /// called once the call is allowed and before it has any effect. After an error that came before it, nothing ran.
     ///
@@ -306,11 +298,5 @@ impl Caller {
     /// The label of the job that this turn works for, if no person started it.
     pub fn job(&self) -> Option<&str> {
         self.turn.job.as_deref()
-    }
-
-    /// As [`Job::confirm`], with no offer of "always".
-    pub async fn confirm(&self, action: &str, shown: &Value) -> Result<()> {
-        let _one_at_a_time = self.asking.lock().await;
-        approvals::confirm(self, action, shown, OnAlways::Refuse).await.map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! What a run of several steps asks of people and tells them.
+//! What a job asks of people and tells them.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -26,10 +26,29 @@ impl Jobs {
 }
 
 impl Job {
+    /// Returns once an owner has allowed `action`, which names what would happen, and says whether that was for
+    /// always. No level, rule or grant stands in for the answer. One that was asked before a restart still counts,
+    /// if the origin, `action` and `shown` are the same.
+    pub async fn confirm(&self, action: &str, shown: &Value) -> Result<bool> {
+        self.ask_owner(action, shown, OnAlways::Tell).await
+    }
+
     /// As [`Job::confirm`], with no offer of "always".
     pub async fn confirm_once(&self, action: &str, shown: &Value) -> Result<()> {
+        self.ask_owner(action, shown, OnAlways::Refuse).await.map(drop)
+    }
+
+    async fn ask_owner(&self, action: &str, shown: &Value, on_always: OnAlways) -> Result<bool> {
         let caller = Caller::new(&self.host, self.turn.clone(), &self.berth()?);
-        self.while_open(approvals::confirm(&caller, action, shown, OnAlways::Refuse)).await.map(drop)
+        self.while_open(approvals::confirm(&caller, action, shown, on_always)).await
+    }
+}
+
+impl Caller {
+    /// As [`Job::confirm_once`], from within a turn.
+    pub async fn confirm(&self, action: &str, shown: &Value) -> Result<()> {
+        let _one_at_a_time = self.asking.lock().await;
+        approvals::confirm(self, action, shown, OnAlways::Refuse).await.map(drop)
     }
 }
 
