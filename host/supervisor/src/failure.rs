@@ -104,12 +104,10 @@ pub(crate) fn record(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Re
     let mut owner_told_in = None;
     if let Failure::Fault { source, .. } = failure {
         tx.set_meta(&format!("{BLOCKED}{source} {}", turn.group), 1)?;
-    }
-    if let Failure::Fault { source, .. } = failure
-        && tx.raise_fault(source, cause)?
-    {
-        tracing::error!("{source}: {cause}");
-        owner_told_in = notice::to_owner(host, tx, &Notice::Fault { cause })?;
+        if tx.raise_fault(source, cause)? {
+            tracing::error!("{source}: {cause}");
+            owner_told_in = notice::to_owner(host, tx, &Notice::Fault { cause })?;
+        }
     }
     if !matches!(state, TurnState::Parked | TurnState::Interrupted) {
         tracing::warn!("group {}: the turn in {} is {state}: {cause}", turn.group, turn.chat);

@@ -23,7 +23,7 @@ const PROHIBITIONS: [(&str, &str, List); 3] = [
 ];
 
 impl Policy {
-    pub fn for_prompt(&self) -> String {
+    pub(crate) fn for_prompt(&self) -> String {
         let (level, _) = self.level();
         let meaning = match level {
             Level::ReadOnly => "Your folders are read-only, and anything but reading is refused.",

@@ -133,7 +133,7 @@ impl Policy {
     }
 
     /// The runner's own tools that can never run, and so are not offered.
-    pub fn withheld(&self) -> Vec<String> {
+    pub(crate) fn withheld(&self) -> Vec<String> {
         let no_commands = self.allowed_commands().is_some_and(|(list, _)| list.is_empty());
         let never = |tool: &&str| {
             matches!(self.decide(tool, Self::risk_inside(tool)), Verdict::Refuse(_))
@@ -146,7 +146,7 @@ impl Policy {
         self.level().0 == Level::ReadOnly
     }
 
-    pub fn shows_receipts(&self) -> bool {
+    pub(crate) fn shows_receipts(&self) -> bool {
         self.first(|it| it.show_receipts).is_some_and(|(shown, _)| shown)
     }
 

@@ -16,7 +16,7 @@ use rockpool_ipc::text::prefix;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-pub use self::cite::{footer, mark_forged};
+pub(crate) use self::cite::{footer, mark_forged};
 use self::files::{Files, Link};
 use self::key::Key;
 pub use self::row::{Receipt, list, older};

@@ -49,8 +49,9 @@ pub async fn serve(jobs: Jobs, mut changes: watch::Receiver<RetentionConfig>) {
 }
 
 async fn prune(jobs: &Jobs, config: &RetentionConfig) -> Result<()> {
+    // Each runs even if the other fails.
     let rows = rows::prune(jobs.store(), config.message_days).await;
-    let (rows, files) = (rows, transcripts::prune(jobs.home(), jobs.store(), config).await);
+    let files = transcripts::prune(jobs.home(), jobs.store(), config).await;
     let (rows, files) = (rows?, files?);
     if rows + files > 0 {
         tracing::info!("retention: pruned {rows} rows and {files} transcript files");
