@@ -27,7 +27,8 @@ pub enum CodeRefused {
 impl Totp {
     /// `seed` is in base32.
     pub fn new(seed: &str) -> Result<Self> {
-        let unusable = || anyhow!("the seed of the one-time codes is damaged");
+        let unusable =
+            || anyhow!("the seed of the one-time codes is damaged; restore secrets/ from a backup");
         let secret = Secret::try_from_base32(seed).map_err(|_| unusable())?;
         let codes = Builder::new().with_secret(secret).with_skew(1).build().map_err(|_| unusable())?;
         Ok(Self { codes, id: hex::encode(&Sha256::digest(seed)[..8]) })

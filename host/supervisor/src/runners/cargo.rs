@@ -69,7 +69,10 @@ pub async fn build(
     let made = tokio::select! { made = build.run(source, &mut both) => made?, never = clock => never };
     ensure!(made.is_some() || !cancel.is_cancelled(), CANCELLED);
     Ok(made.ok_or_else(|| match build.cancel.is_cancelled() {
-        true => "the build took over an hour; run `rockpool group build` to go on with it".into(),
+        true => format!(
+            "the build took over an hour; run `rockpool group build {}` to go on with it",
+            runner.group
+        ),
         false => transcript.finish(),
     }))
 }
