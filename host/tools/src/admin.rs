@@ -11,18 +11,16 @@ use rockpool_ipc::ToolSpec;
 use rockpool_supervisor::policy::Risk;
 use rockpool_supervisor::{Caller, ChatId, ConfigChange, GroupId, HostTool};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+
+use crate::spec;
 
 pub fn tools() -> [Arc<dyn HostTool>; 3] {
     [Arc::new(ChatList), Arc::new(GroupRegister), Arc::new(GroupFileWrite)]
 }
 
-/// A tool for `main` alone, whose parameters are all required strings.
 fn for_main(group: &GroupId, name: &str, description: &str, parameters: &[&str]) -> Option<ToolSpec> {
-    let properties: Map<_, _> =
-        parameters.iter().map(|it| (it.to_string(), json!({"type": "string"}))).collect();
-    let input_schema = json!({"type": "object", "properties": properties, "required": parameters});
-    group.is_main().then(|| ToolSpec { name: name.into(), description: description.into(), input_schema })
+    group.is_main().then(|| spec::strings(name, description, parameters))
 }
 
 struct ChatList;

@@ -11,6 +11,7 @@ pub mod payload;
 pub mod schedule;
 pub mod skills;
 pub mod sop;
+mod spec;
 pub mod tasks;
 pub mod web;
 

@@ -11,6 +11,7 @@ use rockpool_supervisor::{Caller, GroupId, HostTool};
 use serde_json::{Value, json};
 
 use super::{Action, Hardware, HardwareConfig, Key, Kind};
+use crate::spec;
 
 const MAX_PULSE: Duration = Duration::from_secs(60);
 
@@ -95,8 +96,7 @@ impl HostTool for Tool {
             properties[more] = json!({"type": "integer"});
         }
         let required: Vec<_> = ["name"].into_iter().chain(more).collect();
-        let input_schema = json!({"type": "object", "properties": properties, "required": required});
-        Some(ToolSpec { name: self.name().into(), description: description.into(), input_schema })
+        Some(spec::object(self.name(), description, properties, &required))
     }
 
     fn least_risk(&self) -> Risk {

@@ -9,6 +9,7 @@ use rockpool_ipc::text::{prefix, shorten};
 use serde_json::{Value, json};
 
 use super::listing::{Listed, MAX_SPEC_BYTES};
+use crate::spec;
 
 pub(super) const SEARCH: &str = "mcp_search";
 pub(super) const CALL: &str = "mcp_call";
@@ -17,25 +18,14 @@ const MAX_NAMES_BYTES: usize = 4 << 10;
 const MAX_QUERY_BYTES: usize = 200;
 
 pub(super) fn specs(servers: &[&str]) -> [ToolSpec; 2] {
-    let spec = |name: &str, description, properties: Value, required: &str| ToolSpec {
-        name: name.into(),
-        description,
-        input_schema: json!({"type": "object", "properties": properties, "required": [required]}),
-    };
-    let (text, servers) = (json!({"type": "string"}), servers.join(", "));
+    let call = json!({"tool": {"type": "string"}, "arguments": {"type": "object"}});
     [
-        spec(
+        spec::strings(
             SEARCH,
-            format!("Find more tools by keywords, from: {servers}."),
-            json!({"query": text}),
-            "query",
+            &format!("Find more tools by keywords, from: {}.", servers.join(", ")),
+            &["query"],
         ),
-        spec(
-            CALL,
-            format!("Call a tool that {SEARCH} found."),
-            json!({"tool": text, "arguments": {"type": "object"}}),
-            "tool",
-        ),
+        spec::object(CALL, &format!("Call a tool that {SEARCH} found."), call, &["tool"]),
     ]
 }
 

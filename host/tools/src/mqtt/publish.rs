@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::Mqtt;
 use crate::payload::MAX_BYTES;
+use crate::spec;
 
 const MAX_TOPIC_BYTES: usize = 1024;
 /// A procedure may resume before the daemon has connected.
@@ -74,19 +75,11 @@ impl HostTool for Publish {
 
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
         let allowed = self.allowed(group);
-        (!allowed.is_empty()).then(|| ToolSpec {
-            name: self.name().into(),
-            description: format!("Publish an MQTT message to a topic that matches: {}", allowed.join(", ")),
-            input_schema: json!({
-                "type": "object",
-                "properties": {
-                    "topic": {"type": "string"},
-                    "payload": {"type": "string"},
-                    "retain": {"type": "boolean"},
-                },
-                "required": ["topic", "payload"],
-            }),
-        })
+        let description = format!("Publish an MQTT message to a topic that matches: {}", allowed.join(", "));
+        let text = json!({"type": "string"});
+        let properties = json!({"topic": text, "payload": text, "retain": {"type": "boolean"}});
+        (!allowed.is_empty())
+            .then(|| spec::object(self.name(), &description, properties, &["topic", "payload"]))
     }
 
     fn least_risk(&self) -> Risk {

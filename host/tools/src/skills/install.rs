@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::{Bundle, Shelf};
+use crate::spec;
 
 #[derive(Default)]
 pub(super) struct Install {
@@ -27,7 +28,7 @@ impl HostTool for Install {
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
         let description = "Install a folder of yours that has a SKILL.md as a skill of this group.";
-        Some(super::spec(self.name(), description.into(), "path"))
+        Some(spec::strings(self.name(), description, &["path"]))
     }
 
     fn least_risk(&self) -> Risk {

@@ -13,6 +13,7 @@ use rockpool_supervisor::{Caller, GroupId, Home, HostTool, Settings};
 use serde_json::{Value, json};
 
 use super::{Manifest, Shelf};
+use crate::spec;
 
 /// For all descriptions together, and for one.
 const MAX_LIST_BYTES: usize = 12 << 10;
@@ -68,7 +69,7 @@ impl HostTool for Load {
              owner. The skills, in their authors' words:{}",
             lines.collect::<String>()
         );
-        Some(super::spec(self.name(), description, "name"))
+        Some(spec::strings(self.name(), &description, &["name"]))
     }
 
     fn equip(&self, _: &Settings, group: &GroupId, plan: &mut Plan) {

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::definition::{self, Definition, Source};
 use super::runs::LABEL;
 use super::start::{self, By};
+use crate::spec;
 
 pub(super) struct SopRun;
 
@@ -51,20 +52,13 @@ impl HostTool for SopRun {
         let names: Vec<_> = procedures.iter().map(|it| &it.name).collect();
         let about: String =
             procedures.iter().map(|it| format!("\n{}: {}", it.name, shorten(&it.description, 120))).collect();
-        vec![ToolSpec {
-            name: self.name().into(),
-            description: format!(
-                "Start a saved procedure. It runs by itself, and may ask an owner first.{about}"
-            ),
-            input_schema: json!({
-                "type": "object",
-                "properties": {
-                    "name": {"type": "string", "enum": names},
-                    "payload": {"type": "object", "description": "Values that its steps read"},
-                },
-                "required": ["name"],
-            }),
-        }]
+        let description =
+            format!("Start a saved procedure. It runs by itself, and may ask an owner first.{about}");
+        let properties = json!({
+            "name": {"type": "string", "enum": names},
+            "payload": {"type": "object", "description": "Values that its steps read"},
+        });
+        vec![spec::object(self.name(), &description, properties, &["name"])]
     }
 
     async fn find(&self, _caller: &Caller, name: &str, input: &Value) -> Result<Option<Found>> {

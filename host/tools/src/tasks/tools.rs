@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Rules, Spec, State, Task, TasksConfig, get, list, manage, runs};
+use crate::spec;
 
 const MAX_LISTED: usize = 100;
 
@@ -103,11 +104,6 @@ fn risk(caller: &Caller, group: &GroupId) -> Result<(Risk, String)> {
     Ok((if own { Risk::Low } else { Risk::Medium }, group.to_string()))
 }
 
-fn tool(name: &str, description: &str, properties: Value, required: &[&str]) -> Option<ToolSpec> {
-    let input_schema = json!({"type": "object", "properties": properties, "required": required});
-    Some(ToolSpec { name: name.into(), description: description.into(), input_schema })
-}
-
 fn settable(group: &GroupId) -> Value {
     let text = json!({"type": "string"});
     let mut properties = json!({
@@ -137,7 +133,7 @@ impl HostTool for ScheduleTask {
         let description = "Be given a self-contained prompt later, and reply here. Give one of cron (\"0 7 * * 1-5\"), \
                            every (\"2h\") or at (\"2027-03-05 15:00\", \"in 10m\"), in local time. check is a shell \
                            command run first; if it prints nothing, you are not woken.";
-        tool(self.name(), description, properties, &["prompt"])
+        Some(spec::object(self.name(), description, properties, &["prompt"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -168,12 +164,8 @@ impl HostTool for TaskList {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        tool(
-            self.name(),
-            "List scheduled tasks, or show one and its runs.",
-            json!({"id": {"type": "integer"}}),
-            &[],
-        )
+        let properties = json!({"id": {"type": "integer"}});
+        Some(spec::object(self.name(), "List scheduled tasks, or show one and its runs.", properties, &[]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -211,7 +203,8 @@ impl HostTool for TaskChange {
         let mut properties = settable(group);
         properties["id"] = json!({"type": "integer"});
         properties["action"] = json!({"type": "string", "enum": ["update", "pause", "resume", "cancel"]});
-        tool(self.name(), "Change a task. update sets the fields given.", properties, &["id", "action"])
+        let description = "Change a task. update sets the fields given.";
+        Some(spec::object(self.name(), description, properties, &["id", "action"]))
     }
 
     fn least_risk(&self) -> Risk {

@@ -16,6 +16,7 @@ use rockpool_supervisor::{Caller, GroupId, HostTool};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::spec;
 pub use search::SearchConfig;
 
 pub fn tools(
@@ -30,11 +31,6 @@ pub fn tools(
         tools.push(Arc::new(search::WebSearch::new(config)?));
     }
     Ok(tools)
-}
-
-fn spec(name: &str, description: &str, properties: Value, required: &str) -> Option<ToolSpec> {
-    let input_schema = json!({"type": "object", "properties": properties, "required": [required]});
-    Some(ToolSpec { name: name.into(), description: description.into(), input_schema })
 }
 
 struct WebFetch;
@@ -57,7 +53,7 @@ impl HostTool for WebFetch {
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
         let properties = json!({"url": {"type": "string"}, "offset": {"type": "integer"}});
-        spec(self.name(), "Read a web page as text.", properties, "url")
+        Some(spec::object(self.name(), "Read a web page as text.", properties, &["url"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -133,7 +129,7 @@ impl HostTool for HttpRequest {
                 ours.join(", ")
             );
         }
-        spec(self.name(), &description, properties, "url")
+        Some(spec::object(self.name(), &description, properties, &["url"]))
     }
 
     fn least_risk(&self) -> Risk {

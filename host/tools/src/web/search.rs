@@ -11,8 +11,10 @@ use rockpool_supervisor::{Caller, GroupId, HostTool};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::Url;
+
+use crate::spec;
 
 const MAX_RESULTS: usize = 8;
 const MAX_FIELD_BYTES: usize = 600;
@@ -71,7 +73,7 @@ impl HostTool for WebSearch {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        super::spec(self.name(), "Search the web.", json!({"query": {"type": "string"}}), "query")
+        Some(spec::strings(self.name(), "Search the web.", &["query"]))
     }
 
     fn least_risk(&self) -> Risk {

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::definition::{Definition, Listeners, Mode, Priority, Step, Trigger};
+use crate::spec;
 pub use recording::{Recording, record};
 use submit::submit;
 
@@ -62,14 +63,9 @@ impl HostTool for Propose {
                  args may hold {{$.key}} (payload) or {{steps.1.key}} (output)"
             ),
         });
-        Some(ToolSpec {
-            name: self.name().into(),
-            description:
-                "Propose a procedure: fixed tool calls that run on a trigger with no model, once an \
-                          owner approves. Reusing a name replaces it."
-                    .into(),
-            input_schema: json!({"type": "object", "properties": properties, "required": ["name", "steps"]}),
-        })
+        let description = "Propose a procedure: fixed tool calls that run on a trigger with no model, once an \
+                           owner approves. Reusing a name replaces it.";
+        Some(spec::object(self.name(), description, properties, &["name", "steps"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -122,11 +118,7 @@ impl HostTool for Record {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        Some(ToolSpec {
-            name: self.name().into(),
-            description: "Propose the previous turn's tool calls as a procedure.".into(),
-            input_schema: json!({"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}),
-        })
+        Some(spec::strings(self.name(), "Propose the previous turn's tool calls as a procedure.", &["name"]))
     }
 
     fn least_risk(&self) -> Risk {
