@@ -18,6 +18,7 @@ pub use config::MqttConfig;
 use connection::Connection;
 pub use connection::check;
 use publish::Publish;
+pub(crate) use subscriptions::covers;
 
 /// Its name in the log and in `status`.
 const SOURCE: &str = "mqtt";

@@ -62,7 +62,9 @@ fn widest(filters: &[String]) -> BTreeSet<String> {
     filters.iter().filter(|it| !is_covered(it)).cloned().collect()
 }
 
-fn covers(wide: &str, narrow: &str) -> bool {
+/// Whether the filter `wide` matches all that `narrow` does, which is a filter or a topic. A leading wildcard
+/// does not cover a broker's own `$` topics.
+pub fn covers(wide: &str, narrow: &str) -> bool {
     if narrow.starts_with('$') && wide.starts_with(['+', '#']) {
         return false;
     }

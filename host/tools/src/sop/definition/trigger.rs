@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Condition, Scope};
+use crate::mqtt::covers;
 use crate::schedule::Cron;
 use crate::sop::Event;
 
@@ -69,7 +70,7 @@ impl Trigger {
 
 impl Source {
     pub(super) fn cron(expression: &str) -> Result<Self> {
-        expression.parse::<Cron>().map_err(|error| anyhow!("{error:#}"))?;
+        expression.parse::<Cron>()?;
         Ok(Self::Cron { expression: expression.into() })
     }
 
@@ -85,31 +86,12 @@ impl Source {
     }
 
     pub(super) fn mqtt(topic: &str) -> Result<Self> {
-        let fixed = if topic == "#" { "" } else { topic.strip_suffix("/#").unwrap_or(topic) };
         ensure!(
-            fixed.split('/').all(|level| level == "+" || !level.contains(['+', '#']))
-                && !topic.contains(char::is_control),
+            rumqttc::valid_filter(topic) && !topic.contains(char::is_control),
             "{topic:?} is not a topic filter; + stands for one whole level, and # for the rest, as in \"home/+/temp/#\""
         );
         Ok(Self::Mqtt { topic: topic.into() })
     }
-}
-
-/// As in MQTT, a leading wildcard does not cover a broker's own `$` topics.
-fn covers(filter: &str, topic: &str) -> bool {
-    if topic.starts_with('$') && filter.starts_with(['+', '#']) {
-        return false;
-    }
-    let mut levels = topic.split('/');
-    for wanted in filter.split('/') {
-        if wanted == "#" {
-            return true;
-        }
-        if !levels.next().is_some_and(|level| wanted == "+" || wanted == level) {
-            return false;
-        }
-    }
-    levels.next().is_none()
 }
 
 impl fmt::Display for Trigger {
