@@ -13,6 +13,8 @@ use rustix::io::Errno;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use super::config::Pull;
+
 /// The holder's name, as `gpioinfo` shows it.
 const CONSUMER: &str = "rockpool";
 /// The chips behind the header of a Raspberry Pi 5, a Pi 4, and the earlier ones.
@@ -20,12 +22,6 @@ const HEADERS: [&str; 3] = ["pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835"]
 /// `GPIOHANDLE_REQUEST_BIAS_*` of linux/gpio.h, which gpio-cdev does not name.
 const PULL_UP: LineRequestFlags = LineRequestFlags::from_bits_retain(1 << 5);
 const PULL_DOWN: LineRequestFlags = LineRequestFlags::from_bits_retain(1 << 6);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pull {
-    Up,
-    Down,
-}
 
 /// A line that exists. Finding it neither claims nor changes it.
 pub struct Line(gpio_cdev::Line);
@@ -56,16 +52,16 @@ impl Line {
 
     /// Holds the line as an output, which is at `level` from the first moment.
     pub fn output(&self, level: bool, active_low: bool) -> Result<Held> {
-        self.hold(flags(LineRequestFlags::OUTPUT, None, active_low), level)
+        self.hold(flags(LineRequestFlags::OUTPUT, Pull::None, active_low), level)
     }
 
     /// Holds the line as an input. This works on chips that have no interrupts.
-    pub fn input(&self, pull: Option<Pull>, active_low: bool) -> Result<Held> {
+    pub fn input(&self, pull: Pull, active_low: bool) -> Result<Held> {
         self.hold(flags(LineRequestFlags::INPUT, pull, active_low), false)
     }
 
     /// Holds the line as an input that reports its edges. It needs a Tokio runtime.
-    pub fn watch(&self, pull: Option<Pull>, active_low: bool) -> Result<Watched> {
+    pub fn watch(&self, pull: Pull, active_low: bool) -> Result<Watched> {
         let flags = flags(LineRequestFlags::INPUT, pull, active_low);
         let events = self.0.events(flags, EventRequestFlags::BOTH_EDGES, CONSUMER);
         let events = events.map_err(|error| self.refusal(&error, "cannot report edges"))?;
@@ -136,10 +132,10 @@ fn lost(line: &gpio_cdev::Line, error: impl std::fmt::Display) -> anyhow::Error 
     anyhow!("{} failed ({error}): check that the chip is still attached", Line(line.clone()))
 }
 
-fn flags(mut flags: LineRequestFlags, pull: Option<Pull>, active_low: bool) -> LineRequestFlags {
+fn flags(mut flags: LineRequestFlags, pull: Pull, active_low: bool) -> LineRequestFlags {
     flags.set(LineRequestFlags::ACTIVE_LOW, active_low);
-    flags.set(PULL_UP, pull == Some(Pull::Up));
-    flags.set(PULL_DOWN, pull == Some(Pull::Down));
+    flags.set(PULL_UP, pull == Pull::Up);
+    flags.set(PULL_DOWN, pull == Pull::Down);
     flags
 }
 

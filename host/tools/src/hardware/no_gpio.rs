@@ -2,10 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-pub enum Pull {
-    Up,
-    Down,
-}
+use super::config::Pull;
 
 pub enum Line {}
 pub type Held = Line;
@@ -25,11 +22,11 @@ impl Line {
         match *self {}
     }
 
-    pub fn input(&self, _pull: Option<Pull>, _active_low: bool) -> Result<Held> {
+    pub fn input(&self, _pull: Pull, _active_low: bool) -> Result<Held> {
         match *self {}
     }
 
-    pub fn watch(&self, _pull: Option<Pull>, _active_low: bool) -> Result<Watched> {
+    pub fn watch(&self, _pull: Pull, _active_low: bool) -> Result<Watched> {
         match *self {}
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::board::{Link, Presence};
 use super::config::{PinConfig, Pull};
-use super::gpio::{self, Held, Line, Watched};
+use super::gpio::{Held, Line, Watched};
 use super::serial::Event;
 
 /// How often an input that can't report its edges is read.
@@ -44,13 +44,8 @@ impl Wire {
         if config.is_output() {
             return line.output(config.safe(), config.active_low).map(Self::Held);
         }
-        let pull = || match config.pull {
-            Pull::None => None,
-            Pull::Up => Some(gpio::Pull::Up),
-            Pull::Down => Some(gpio::Pull::Down),
-        };
-        let watched = line.watch(pull(), config.active_low).map(Self::Watched);
-        watched.or_else(|_| line.input(pull(), config.active_low).map(Self::Held))
+        let watched = line.watch(config.pull, config.active_low).map(Self::Watched);
+        watched.or_else(|_| line.input(config.pull, config.active_low).map(Self::Held))
     }
 
     async fn on_board(config: &PinConfig, board: &mut Presence) -> Result<Self> {
