@@ -6,6 +6,7 @@ use rockpool_supervisor::policy::{INSIDE_TOOLS, Policy, Risk, Verdict};
 use rockpool_supervisor::{Home, Settings};
 
 use super::{Call, Definition};
+use crate::mcp::grant;
 
 impl Definition {
     pub fn check_calls(&self, home: &Home, settings: &Settings) -> Result<()> {
@@ -19,7 +20,7 @@ impl Definition {
         let own_agent = config.agent.is_some() || home.root().join("runners").join(group.as_str()).exists();
         let is_served = |tool: &str| {
             let server = tool.split_once("__").map(|it| it.0);
-            config.mcp.iter().any(|it| it.split(':').next() == server)
+            config.mcp.iter().any(|it| Some(grant(it).0) == server)
         };
         for (number, step) in (1..).zip(&self.steps) {
             let Some(call) = &step.call else { continue };
