@@ -73,7 +73,7 @@ fn parse(text: &str) -> Result<Manifest> {
 
 /// The `name` that it gives itself, which need not be its folder's.
 pub(super) fn own_name(text: &str) -> Option<String> {
-    parse(text).ok().map(|it| it.sop.name)
+    parse(text).ok().map(|it| it.sop.name).filter(|name| !name.is_empty())
 }
 
 /// All but the steps.

@@ -91,3 +91,9 @@ fn a_title_of_only_stars_is_written_so_that_it_can_be_read() {
     let read = steps::read("## Steps\n1. **\n", Mode::Auto).unwrap();
     assert_eq!(steps::read(&steps::write(&read), Mode::Auto).unwrap()[0].title, "Step");
 }
+
+#[test]
+fn a_procedure_with_no_name_of_its_own_does_not_answer_to_an_empty_one() {
+    assert_eq!(manifest::own_name("[sop]"), None);
+    assert_eq!(manifest::own_name("[sop]\nname = \"Frost\"").as_deref(), Some("Frost"));
+}
