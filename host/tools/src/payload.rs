@@ -1,4 +1,4 @@
-//! From the bytes of a webhook or an MQTT message to the value that a procedure sees.
+//! From the bytes of a webhook or an MQTT message to the value that a procedure sees, and back to text.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -16,6 +16,11 @@ pub fn json(bytes: &[u8]) -> Result<Value> {
 /// `4.5` is a number, and `on` is text.
 pub fn json_or_text(bytes: &[u8]) -> Result<Value> {
     json(bytes).or_else(|_| text(bytes).map(Value::from))
+}
+
+/// A string without its quotes, and anything else as JSON.
+pub(crate) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 fn text(bytes: &[u8]) -> Result<&str> {

@@ -14,6 +14,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::config::BoardConfig;
+use crate::payload::as_text;
 
 /// Of a longer line only the end is kept, since noise may run straight into a message.
 const MAX_LINE: usize = 512;
@@ -187,7 +188,6 @@ pub fn unopened(path: &str, error: &io::Error) -> anyhow::Error {
 pub fn parse(line: &[u8]) -> Option<Message> {
     (0..line.len()).filter(|at| line[*at] == b'{').find_map(|at| {
         let object: Value = serde_json::Deserializer::from_slice(&line[at..]).into_iter().next()?.ok()?;
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         Some(match object["event"].as_str() {
             Some("ready") => Message::Event(Event::Ready),
             Some("gpio") => Message::Event(Event::Level {
@@ -196,11 +196,11 @@ pub fn parse(line: &[u8]) -> Option<Message> {
             }),
             _ => {
                 let result = match (object["ok"].as_bool(), &object["error"]) {
-                    (Some(true), _) => Ok(text(&object["result"])),
+                    (Some(true), _) => Ok(as_text(&object["result"])),
                     (None, Value::Null) => return None,
-                    (_, error) => Err(text(error)),
+                    (_, error) => Err(as_text(error)),
                 };
-                Message::Answer { id: text(object.get("id")?), result }
+                Message::Answer { id: as_text(object.get("id")?), result }
             }
         })
     })

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Client;
+use rockpool_ipc::lock;
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -74,14 +75,14 @@ impl Embedder {
 
     /// Nothing, if the endpoint fails now or lately did with as much time.
     pub async fn embed_query(&self, query: &str, patience: Duration) -> Option<Vec<u8>> {
-        if self.failed.lock().ok()?.is_some_and(|(at, given)| at.elapsed() < REST && patience <= given) {
+        if lock(&self.failed).is_some_and(|(at, given)| at.elapsed() < REST && patience <= given) {
             return None;
         }
         match self.embed(&[query.into()], patience).await {
             Ok(mut vectors) => vectors.pop(),
             Err(error) => {
                 tracing::warn!("memory is searched by words alone; check [memory.embeddings]: {error:#}");
-                *self.failed.lock().ok()? = Some((Instant::now(), patience));
+                *lock(&self.failed) = Some((Instant::now(), patience));
                 None
             }
         }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Mqtt;
-use crate::payload::MAX_BYTES;
+use crate::payload::{MAX_BYTES, as_text};
 use crate::spec;
 
 const MAX_TOPIC_BYTES: usize = 1024;
@@ -32,12 +32,6 @@ struct Message {
     retain: bool,
 }
 
-impl Message {
-    fn text(&self) -> String {
-        self.payload.as_str().map_or_else(|| self.payload.to_string(), String::from)
-    }
-}
-
 impl Publish {
     fn allowed(&self, group: &GroupId) -> Vec<String> {
         self.0.config.borrow().publish.get(group.as_str()).cloned().unwrap_or_default()
@@ -45,7 +39,8 @@ impl Publish {
 
     fn check(&self, caller: &Caller, input: &Value) -> Result<Message> {
         let message = Message::deserialize(input)?;
-        let (topic, text, allowed) = (&message.topic, message.text(), self.allowed(caller.group()));
+        let (topic, text, allowed) =
+            (&message.topic, as_text(&message.payload), self.allowed(caller.group()));
         ensure!(
             (1..=MAX_TOPIC_BYTES).contains(&topic.len())
                 && rumqttc::valid_topic(topic)
@@ -100,7 +95,8 @@ impl HostTool for Publish {
         let message = self.check(caller, &input)?;
         caller.touch_outside()?;
         let options = PublishOptions::at_least_once().retain(message.retain);
-        let notice = client.try_publish_tracked(&message.topic, message.text().into_bytes(), options);
+        let notice =
+            client.try_publish_tracked(&message.topic, as_text(&message.payload).into_bytes(), options);
         let notice = notice.ok().context("nothing was sent, as the connection to the broker just ended")?;
         let confirmed = matches!(timeout(TO_CONFIRM, notice.wait_completion_async()).await, Ok(Ok(())));
         ensure!(confirmed, "the broker did not confirm the message, so it may or may not have arrived");

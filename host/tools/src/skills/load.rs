@@ -43,7 +43,7 @@ impl Load {
                     Ok(skill) => _ = skills.insert(name, keep(&shelf, skill)),
                     Err(error) => {
                         let line = format!("skipping the skill {name:?} of {}: {error:#}", shelf.owner);
-                        if self.logged.lock().is_ok_and(|mut it| it.insert(line.clone())) {
+                        if rockpool_ipc::lock(&self.logged).insert(line.clone()) {
                             tracing::warn!("{line}");
                         }
                     }

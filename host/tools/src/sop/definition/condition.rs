@@ -8,7 +8,8 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::scope::{Path, Scope, as_text};
+use super::scope::{Path, Scope};
+use crate::payload::as_text;
 
 const MAX_BYTES: usize = 1024;
 const OPERATORS: [(&str, &[Ordering]); 6] = [

@@ -89,6 +89,12 @@ pub struct Step {
     pub call: Option<Call>,
 }
 
+impl Step {
+    pub fn needs_model(&self) -> bool {
+        self.call.is_none() && !self.checkpoint
+    }
+}
+
 /// A tool call. The strings in `args` are templates; [`Call::input`] fills them in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -132,7 +138,7 @@ impl Definition {
 
     /// A deterministic procedure may load with steps that only a model could follow. No run of it may start.
     pub fn runnable(&self) -> Result<()> {
-        let vague = self.steps.iter().position(|step| step.call.is_none() && !step.checkpoint);
+        let vague = self.steps.iter().position(Step::needs_model);
         match vague {
             Some(index) if self.mode == Mode::Deterministic => bail!(
                 "step {} names no tool call, and a deterministic procedure has no model to choose one; \

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, ensure};
 use serde_json::Value;
 
+use crate::payload::as_text;
+
 /// What a run knows so far.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
@@ -87,8 +89,4 @@ impl Scope<'_> {
         let output = self.outputs.get(step - 1).and_then(Option::as_deref);
         Ok(output.with_context(|| format!("step {step} did not run, so it has no output"))?.trim_end())
     }
-}
-
-pub(super) fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

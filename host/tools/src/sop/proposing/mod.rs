@@ -75,7 +75,7 @@ impl HostTool for Propose {
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
         let Proposal { name, description, mode, priority, cooldown_secs, max_concurrent, triggers, steps } =
             serde_json::from_value(input)?;
-        let needs_model = steps.iter().any(|it| it.call.is_none() && !it.checkpoint);
+        let needs_model = steps.iter().any(Step::needs_model);
         let draft = Definition {
             name,
             description,
