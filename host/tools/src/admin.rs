@@ -115,7 +115,7 @@ impl HostTool for GroupFileWrite {
     fn assess(&self, caller: &Caller, input: &Value) -> Result<(Risk, String)> {
         let GroupFile { group, .. } = GroupFile::deserialize(input)?;
         let known = group == "global" || caller.settings().groups.keys().any(|id| id.as_str() == group);
-        ensure!(known, "there is no group {group:?}");
+        ensure!(known, "there is no group {group:?}; use one that chat_list names, or \"global\"");
         Ok((Risk::Medium, group))
     }
 
