@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::search::{MAX_QUERY_BYTES, Searcher, check_query};
 use super::{entries, history};
+use crate::spec;
 
 const MAX_RESULTS: usize = 8;
 const MAX_RECALLED: usize = 5;
@@ -26,14 +27,14 @@ impl HostTool for MemoryStore {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        let input_schema = json!({"type": "object", "required": ["key", "content"], "properties": {
+        let properties = json!({
             "key": {"type": "string"},
             "content": {"type": "string"},
             "category": {"type": "string", "enum": ["core", "daily", "conversation", "custom"]},
             "importance": {"type": "number", "description": "0 to 1"},
-        }});
-        let description = "Remember one new fact. Reuse a key to update it.".into();
-        Some(ToolSpec { name: self.name().into(), description, input_schema })
+        });
+        let description = "Remember one new fact. Reuse a key to update it.";
+        Some(spec::object(self.name(), description, properties, &["key", "content"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -61,7 +62,7 @@ impl HostTool for MemorySearch {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        Some(one_string(self.name(), "Search remembered facts.", "query"))
+        Some(spec::strings(self.name(), "Search remembered facts.", &["query"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -124,7 +125,7 @@ impl HostTool for MemoryForget {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        Some(one_string(self.name(), "Delete a fact for good.", "key"))
+        Some(spec::strings(self.name(), "Delete a fact for good.", &["key"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -146,7 +147,7 @@ impl HostTool for HistorySearch {
     }
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        Some(one_string(self.name(), "Search past chat messages.", "query"))
+        Some(spec::strings(self.name(), "Search past chat messages.", &["query"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -164,12 +165,6 @@ impl HostTool for HistorySearch {
             None => json!({"time": local(caller, it.time), "you_said": it.text}),
         })))
     }
-}
-
-fn one_string(name: &str, description: &str, parameter: &str) -> ToolSpec {
-    let input_schema =
-        json!({"type": "object", "required": [parameter], "properties": {parameter: {"type": "string"}}});
-    ToolSpec { name: name.into(), description: description.into(), input_schema }
 }
 
 fn string<'a>(input: &'a Value, name: &str) -> Result<&'a str> {
