@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, bail, ensure};
 use rockpool_channels::whatsapp::linked::{self, Login, Prompt, phone_number};
 use rockpool_supervisor::{ChatId, GroupId, Home};
-use toml_edit::{Array, Table, value};
+use toml_edit::value;
 
 use crate::install::Install;
 use crate::{config, wiring};
@@ -136,20 +136,12 @@ fn show(prompt: Prompt) -> Result<()> {
 /// Writes the channel and its owner, and gives the owner's chat to `main` unless a group has it.
 fn register(home: &Home, channel: &str, account: &str, owner: &str) -> Result<()> {
     config::edit(home, |file| {
-        let mut unwritten = Table::new();
-        unwritten.set_implicit(true);
-        let channels = file.entry("channels").or_insert(unwritten.into()).as_table_like_mut();
-        let section =
-            channels.and_then(|it| it.entry(channel).or_insert(Table::new().into()).as_table_like_mut());
-        let section =
-            section.with_context(|| format!("channels.{channel} is not a table; mend config.toml"))?;
+        let section = config::table(file, &["channels", channel])?;
         if channel != "whatsapp" {
             section.insert("kind", value("whatsapp"));
         }
         section.insert("number", value(if owner == account { "owner" } else { "assistant" }));
-        let owners = section.entry("owners").or_insert(Array::new().into()).as_array_mut();
-        let owners =
-            owners.with_context(|| format!("channels.{channel}.owners is not a list; mend config.toml"))?;
+        let owners = config::list(file, ["channels", channel, "owners"])?;
         if !owners.iter().any(|it| it.as_str().and_then(phone_number).as_deref() == Some(owner)) {
             owners.push(format!("+{owner}"));
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use rockpool_supervisor::{ChatId, ConfigChange, GroupId, Home};
 use toml_edit::visit_mut::{VisitMut, visit_table_like_kv_mut};
-use toml_edit::{Array, DocumentMut, Formatted, Item, KeyMut, Table};
+use toml_edit::{Array, DocumentMut, Formatted, Item, KeyMut, Table, TableLike, Value};
 
 use super::{channel, parse};
 
@@ -56,14 +56,36 @@ pub fn add_chats(home: &Home, name: &GroupId, chats: &[ChatId]) -> Result<()> {
     })
 }
 
+/// The table at a path, made if it is missing.
+pub fn table<'a>(file: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut dyn TableLike> {
+    let mut table: &mut dyn TableLike = file.as_table_mut();
+    for (depth, name) in path.iter().enumerate() {
+        if !table.contains_key(name) {
+            let mut new = Table::new();
+            new.set_implicit(depth + 1 < path.len());
+            table.insert(name, new.into());
+        }
+        let inner = table.get_mut(name).and_then(Item::as_table_like_mut);
+        table = inner.with_context(|| format!("{} is not a table; mend config.toml", path.join(".")))?;
+    }
+    Ok(table)
+}
+
 /// The list under `[section.name]`, made if it is missing.
-fn list<'a>(file: &'a mut DocumentMut, [section, name, key]: [&str; 3]) -> Result<&'a mut Array> {
-    let mut unwritten = Table::new();
-    unwritten.set_implicit(true);
-    let tables = file.entry(section).or_insert(unwritten.into()).as_table_like_mut();
-    let table = tables.and_then(|it| it.entry(name).or_insert(Table::new().into()).as_table_like_mut());
-    let list = table.and_then(|it| it.entry(key).or_insert(Array::new().into()).as_array_mut());
+pub fn list<'a>(file: &'a mut DocumentMut, [section, name, key]: [&str; 3]) -> Result<&'a mut Array> {
+    let list = table(file, &[section, name])?.entry(key).or_insert(Array::new().into()).as_array_mut();
     list.with_context(|| format!("{section}.{name}.{key} is not a list; mend config.toml"))
+}
+
+/// Sets a key. The comments around the old value stay.
+pub fn put(table: &mut dyn TableLike, key: &str, text: &str) {
+    let mut new = Value::from(text);
+    if let Some(old) = table.get_mut(key).and_then(Item::as_value_mut) {
+        *new.decor_mut() = old.decor().clone();
+        *old = new;
+    } else {
+        table.insert(key, new.into());
+    }
 }
 
 /// Offers each string, with its dotted key, to be replaced.

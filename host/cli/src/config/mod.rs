@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use check::{check_chats, check_group, check_images, chosen, zone};
-pub use edit::{add_chats, apply, edit, lock, replace_strings, write};
+pub use edit::{add_chats, apply, edit, list, lock, put, replace_strings, table, write};
 pub use expand::references;
 use file::File;
 pub use hidden::Hidden;
@@ -40,7 +40,8 @@ use toml::Table;
 use crate::secrets::{self, SecretStore};
 use crate::wiring::{self, TERMINAL};
 
-const NAME: &str = "Rocky";
+/// The assistant's, unless the owner chooses another.
+pub const NAME: &str = "Rocky";
 
 /// Holds secrets, so it has no `Debug`.
 pub struct Config {

@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use jiff::tz::TimeZone;
 use rockpool_supervisor::{ChatId, GroupConfig, GroupId};
 use serde_json::Value;
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+use toml_edit::{Array, DocumentMut, Item, value};
 
 use super::names::{self, Address};
 use super::source::{self, Row};
 use super::{Import, mounts};
-use crate::{config, tree};
-
-/// A name that the owner is taken not to have chosen.
-const DEFAULT_NAME: &str = "Rocky";
+use crate::config::{self, list, table};
+use crate::tree;
 
 pub struct Plan {
     pub groups: Vec<Group>,
@@ -101,22 +99,14 @@ fn name_assistant(
 ) -> Result<String> {
     const MARK: &str = "nanoclaw assistant";
     let ours = |key: &str| Some(file.get("assistant")?.get(key)?.as_str()?.to_owned());
-    let (mut name, our_zone) = (ours("name").unwrap_or(DEFAULT_NAME.into()), ours("timezone"));
+    let (mut name, our_zone) = (ours("name").unwrap_or(config::NAME.into()), ours("timezone"));
     // config.toml would read these as references.
     let theirs = plan.assistant.as_ref().filter(|it| !it.contains("${") && !it.starts_with("secret:"));
-    if let Some(theirs) = theirs.filter(|it| name == DEFAULT_NAME && **it != name)
+    if let Some(theirs) = theirs.filter(|it| name == config::NAME && **it != name)
         && import.marked(MARK)?.is_none()
     {
         name.clone_from(theirs);
-        let assistant = table(file, &["assistant"])?;
-        match assistant.get_mut("name").and_then(Item::as_value_mut) {
-            Some(old) => {
-                let comments = old.decor().clone();
-                *old = name.as_str().into();
-                *old.decor_mut() = comments;
-            }
-            None => drop(assistant.insert("name", value(&name))),
-        }
+        config::put(table(file, &["assistant"])?, "name", &name);
         import.done.push(format!("the assistant's name, {name}"));
         plan.marks.push((MARK.into(), name.clone()));
     }
@@ -223,7 +213,7 @@ fn add_chat(import: &mut Import, file: &mut DocumentMut, plan: &mut Plan, mut gr
     let chats = &mut plan.config.entry(id.clone()).or_default().chats;
     if !chats.contains(chat) {
         chats.push(chat.clone());
-        list(table(file, &["groups", id.as_str()])?, "chats")?.push(chat.as_str());
+        list(file, ["groups", id.as_str(), "chats"])?.push(chat.as_str());
         import.done.push(format!("group {id}: the chat {chat}"));
     }
     let channel = table(file, &["channels", chat.channel()])?;
@@ -232,7 +222,7 @@ fn add_chat(import: &mut Import, file: &mut DocumentMut, plan: &mut Plan, mut gr
         |it: &toml_edit::Value| it.as_str().map(String::from).or(it.as_integer().map(|it| it.to_string()));
     group.owners = owners.filter_map(text).collect();
     if id.is_main() && group.owners.is_empty() && *private {
-        list(channel, "owners")?.push(chat.on_platform());
+        list(file, ["channels", chat.channel(), "owners"])?.push(chat.on_platform());
         group.owners.push(chat.on_platform().into());
         import.done.push(format!("the owner {chat}, whose private chat was the main one"));
     } else if id.is_main() && group.owners.is_empty() {
@@ -241,29 +231,4 @@ fn add_chat(import: &mut Import, file: &mut DocumentMut, plan: &mut Plan, mut gr
             .push(format!("main hears only owners, and {} has none; run `rockpool pair`", chat.channel()));
     }
     Ok(group)
-}
-
-/// The table at a path, made if it is missing.
-pub fn table<'a>(file: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut dyn TableLike> {
-    let mut table: &mut dyn TableLike = file.as_table_mut();
-    for (depth, name) in path.iter().enumerate() {
-        if !table.contains_key(name) {
-            let mut new = Table::new();
-            new.set_implicit(depth + 1 < path.len());
-            table.insert(name, new.into());
-        }
-        let inner = table.get_mut(name).and_then(Item::as_table_like_mut);
-        table = inner.with_context(|| format!("{} is not a table; mend config.toml", path.join(".")))?;
-    }
-    Ok(table)
-}
-
-pub fn list<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut Array> {
-    if !table.contains_key(key) {
-        table.insert(key, value(Array::new()));
-    }
-    table
-        .get_mut(key)
-        .and_then(Item::as_array_mut)
-        .with_context(|| format!("{key} is not a list; mend config.toml"))
 }

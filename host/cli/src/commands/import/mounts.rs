@@ -8,7 +8,7 @@ use rockpool_supervisor::{GroupId, Home};
 use serde_json::{Map, Value};
 use toml_edit::{DocumentMut, InlineTable, Item};
 
-use super::groups::{Group, Plan, list, table};
+use super::groups::{Group, Plan};
 use super::{Import, source};
 use crate::config;
 
@@ -55,10 +55,10 @@ pub fn add(
         entry.insert("path", mount.path.to_string_lossy().as_ref().into());
         entry.insert("name", mount.name().into());
         entry.insert("writable", mount.writable.into());
-        let section = table(file, &["groups", id.as_str()])?;
+        let section = config::table(file, &["groups", id.as_str()])?;
         match section.get_mut("mounts").and_then(Item::as_array_of_tables_mut) {
             Some(tables) => tables.push(entry.into_table()),
-            None => list(section, "mounts")?.push(entry),
+            None => config::list(file, ["groups", id.as_str(), "mounts"])?.push(entry),
         }
         let access = if mount.writable { "writable" } else { "read-only" };
         import.done.push(format!("group {id}: the mount {}, {access}", mount.path.display()));

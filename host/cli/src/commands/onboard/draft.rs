@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use rockpool_supervisor::Home;
-use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{DocumentMut, Item, TableLike};
 
 use crate::config::{self, Config};
 use crate::secrets::SecretStore;
@@ -94,7 +94,7 @@ impl Draft {
         let (mut part, provider) = (DocumentMut::new(), self.provider());
         for path in tables.iter().copied().chain([&["providers", provider.as_str()][..]]) {
             if let (Some(item), Some((last, above))) = (find(&whole, path), path.split_last()) {
-                table(&mut part, &owned(above))?.insert(last, item.clone());
+                config::table(&mut part, above)?.insert(last, item.clone());
             }
         }
         // An error that quoted the text would quote the keys.
@@ -145,14 +145,12 @@ impl Draft {
         let mut changes: Vec<_> = self.changes.iter().collect();
         changes.sort_by_key(|(key, _)| !key.ends_with(&["kind".into()]));
         for (key, change) in changes {
+            let key: Vec<&str> = key.iter().map(String::as_str).collect();
             let Some((last, above)) = key.split_last() else { continue };
-            let table = table(file, above)?;
+            let table = config::table(file, above)?;
             match change {
-                Change::Text(text) => put(table, last, text),
-                Change::Secret { name, value } => {
-                    let key: Vec<_> = key.iter().map(String::as_str).collect();
-                    put(table, last, &secret(&key, name, value)?);
-                }
+                Change::Text(text) => config::put(table, last, text),
+                Change::Secret { name, value } => config::put(table, last, &secret(&key, name, value)?),
                 Change::Remove => remove(table, last),
             }
         }
@@ -170,32 +168,6 @@ fn owned(key: &[&str]) -> Vec<String> {
 
 fn find<'a>(file: &'a DocumentMut, key: &[&str]) -> Option<&'a Item> {
     key.iter().try_fold(file.as_item(), |item, name| item.get(*name))
-}
-
-/// Made if it is missing.
-fn table<'a>(file: &'a mut DocumentMut, path: &[String]) -> Result<&'a mut dyn TableLike> {
-    let mut item = file.as_item_mut();
-    let wrong = || format!("{} is not a table; mend config.toml", path.join("."));
-    for name in path {
-        let mut new = Table::new();
-        new.set_implicit(true);
-        // An inline table can hold only others like it.
-        let new =
-            if item.is_inline_table() { Item::Value(new.into_inline_table().into()) } else { new.into() };
-        item = item.as_table_like_mut().with_context(wrong)?.entry(name).or_insert(new);
-    }
-    item.as_table_like_mut().with_context(wrong)
-}
-
-/// The comments around the old value stay.
-fn put(table: &mut dyn TableLike, key: &str, text: &str) {
-    let mut new = Value::from(text);
-    if let Some(old) = table.get_mut(key).and_then(Item::as_value_mut) {
-        *new.decor_mut() = old.decor().clone();
-        *old = new;
-    } else {
-        table.insert(key, new.into());
-    }
 }
 
 /// The key's comments move above another one.
