@@ -57,9 +57,7 @@ impl Install {
 
     /// Takes the lock that makes a process the home's one daemon. It lasts as long as the file is open.
     pub fn try_lock(&self) -> Result<Option<File>> {
-        let path = self.home.data("rockpool.lock");
-        let file = File::create(&path)
-            .with_context(|| format!("cannot open {}; check its owner", path.display()))?;
+        let file = lock_file(&self.home, "rockpool.lock")?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -68,6 +66,19 @@ impl Install {
             }
         }
     }
+}
+
+/// Opens a lock's file in `data/`, without taking the lock.
+pub fn lock_file(home: &Home, name: &str) -> Result<File> {
+    let path = home.data(name);
+    File::create(&path).with_context(|| format!("cannot open {}; check its owner", path.display()))
+}
+
+/// Waits for a lock in `data/`. It lasts as long as the file is open.
+pub fn wait_for_lock(home: &Home, name: &str) -> Result<File> {
+    let file = lock_file(home, name)?;
+    file.lock().context("cannot lock the home; keep it on a local disk")?;
+    Ok(file)
 }
 
 pub fn runner() -> Result<PathBuf> {

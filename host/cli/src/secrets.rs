@@ -88,15 +88,18 @@ impl SecretStore {
 
     /// Saves what `edit` did, unless it fails. A store that can't be read is never written.
     pub fn change<T>(home: &Home, edit: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        // Two writers at once would lose one's change, or make two keys.
-        let lock = File::create(home.data("secrets.lock"))?;
-        lock.lock()?;
+        let _lock = Self::lock(home)?;
         let mut store = Self::open(home)?;
         let result = edit(&mut store)?;
         store.save(home).with_context(|| {
             format!("cannot write to {}; check its owner and the free space", folder(home).display())
         })?;
         Ok(result)
+    }
+
+    /// Two writers at once would lose one's change, or make two keys.
+    pub fn lock(home: &Home) -> Result<File> {
+        crate::install::wait_for_lock(home, "secrets.lock")
     }
 
     fn unseal(home: &Home, file: &[u8]) -> Result<Self> {

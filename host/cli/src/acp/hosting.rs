@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rockpool_channels::terminal::{Connection, daemon_answers};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use super::wire::SOCKET;
 use crate::config::Config;
 use crate::daemon::{Daemon, Reach};
-use crate::install::Install;
+use crate::install::{Install, lock_file, wait_for_lock};
 
 /// An editor shares this lock from before it takes the home's until after it has given that back.
 const HOSTING: &str = "editors.lock";
@@ -56,7 +56,7 @@ impl Hosting {
     /// Returns whether the home was free.
     fn start(&self) -> Result<bool> {
         let install = &self.install;
-        let (hosting, wanted) = (open(install, HOSTING)?, open(install, WANTED)?);
+        let (hosting, wanted) = (lock_file(&install.home, HOSTING)?, lock_file(&install.home, WANTED)?);
         hosting.lock_shared()?;
         if is_held(&wanted) {
             return Ok(false);
@@ -87,10 +87,9 @@ pub async fn take_lock(install: &Install) -> Result<Option<File>> {
     if let Some(lock) = install.try_lock()? {
         return Ok(Some(lock));
     }
-    let wanted = open(install, WANTED)?;
-    wanted.lock()?;
+    let _wanted = wait_for_lock(&install.home, WANTED)?;
     for _ in 0..TRIES {
-        let hosted = open(install, HOSTING)?.try_lock().is_err();
+        let hosted = lock_file(&install.home, HOSTING)?.try_lock().is_err();
         let lock = install.try_lock()?;
         if lock.is_some() || !hosted {
             return Ok(lock);
@@ -103,11 +102,6 @@ pub async fn take_lock(install: &Install) -> Result<Option<File>> {
 /// Whether a daemon runs in the home with this data folder. An editor that stands in for one does not count.
 pub fn daemon_runs(data: &Path) -> bool {
     daemon_answers(data) && File::open(data.join(HOSTING)).ok().is_none_or(|file| file.try_lock().is_ok())
-}
-
-fn open(install: &Install, name: &str) -> Result<File> {
-    let path = install.home.data(name);
-    File::create(&path).with_context(|| format!("cannot open {}; check its owner", path.display()))
 }
 
 fn is_held(file: &File) -> bool {

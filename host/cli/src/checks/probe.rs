@@ -31,7 +31,7 @@ pub struct Probe {
 impl Probe {
     pub async fn start(home: &Home, config: &Config, session: &Session) -> Result<Self> {
         let start = async {
-            let only = File::create(home.data("check.lock"))?;
+            let only = install::lock_file(home, "check.lock")?;
             while let Err(fs::TryLockError::WouldBlock) = only.try_lock() {
                 tokio::time::sleep(LOOK_EVERY).await;
             }

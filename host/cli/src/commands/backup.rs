@@ -15,9 +15,9 @@ use rusqlite::Connection;
 use self::archive::{FOLDERS, Manifest, Packer};
 use self::passphrase::Source;
 use self::seal::Sealer;
-use crate::install::Install;
+use crate::install::{Install, wait_for_lock};
 use crate::screen::plain;
-use crate::secrets::read;
+use crate::secrets::{SecretStore, read};
 use crate::snapshot::{self, HEAD, Scratch};
 use crate::tree::{self, Node};
 
@@ -43,8 +43,7 @@ pub fn run(install: &Install, args: &Args) -> Result<()> {
     let folder = destination(root, file)?;
     let passphrase = if args.passphrase { Some(passphrase::choose()?) } else { args.source.given()? };
     // Backups take turns, as they share a scratch folder.
-    let lock = File::create(install.home.data("backup.lock"))?;
-    lock.lock()?;
+    let _lock = wait_for_lock(&install.home, "backup.lock")?;
 
     let write = || -> Result<usize> {
         let mut partial = tempfile::Builder::new().prefix(".rockpool-partial-").tempfile_in(&folder)?;
@@ -106,8 +105,7 @@ fn pack(install: &Install, out: &mut dyn Write, with_secrets: bool) -> Result<us
     }
     if with_secrets {
         // The store and its key belong together.
-        let lock = File::create(home.data("secrets.lock"))?;
-        lock.lock()?;
+        let _lock = SecretStore::lock(home)?;
         add_secrets(&mut packer, home.root(), "secrets".as_ref(), &scratch.0)?;
     }
     if let Some(bytes) = read(&home.data("sandbox/backend.json"))? {

@@ -126,9 +126,7 @@ pub fn edit<T>(home: &Home, change: impl FnOnce(&mut DocumentMut) -> Result<T>) 
 
 /// Two edits at once would lose one.
 pub fn lock(home: &Home) -> Result<std::fs::File> {
-    let lock = std::fs::File::create(home.data("config.lock"))?;
-    lock.lock()?;
-    Ok(lock)
+    crate::install::wait_for_lock(home, "config.lock")
 }
 
 /// Replaces the file whole, readable only by its owner. A link to the file stays a link.
