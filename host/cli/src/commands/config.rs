@@ -18,7 +18,7 @@ pub enum Command {
 pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Check => report(&Install::open()?),
-        Command::Schema => super::manual::print(format!("{:#}\n", config::schema().as_value()).as_bytes()),
+        Command::Schema => super::print_exactly(format!("{:#}\n", config::schema().as_value()).as_bytes()),
     }
 }
 

@@ -18,7 +18,6 @@ use rockpool_supervisor::{Home, Store};
 use toml_edit::DocumentMut;
 
 use self::source::Source;
-use crate::args::Format;
 use crate::config;
 use crate::install::Install;
 use crate::snapshot::{self, Scratch};
@@ -128,7 +127,7 @@ impl Import<'_> {
             true => "This was a dry run: nothing was changed.".into(),
             false => "Stop NanoClaw before `rockpool run`, or both will answer and run the tasks.".into(),
         });
-        Format { json: false }.print(&lines, Vec::clone)
+        super::print_lines(&lines)
     }
 }
 

@@ -21,20 +21,13 @@ pub fn completions(shell: Shell) -> Result<()> {
     let mut root = Command::new("rockpool").version(env!("CARGO_PKG_VERSION")).subcommands(listed(&all));
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut root, "rockpool", &mut script);
-    print(&script)
+    super::print_exactly(&script)
 }
 
 pub fn manual(args: Args) -> Result<()> {
     let mut root = crate::args::Args::command().disable_help_subcommand(true).disable_help_flag(true);
     root.build();
-    print(&if args.markdown { markdown(&root) } else { roff(&root) }?)
-}
-
-pub(super) fn print(text: &[u8]) -> Result<()> {
-    match std::io::stdout().write_all(text) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        printed => Ok(printed?),
-    }
+    super::print_exactly(&if args.markdown { markdown(&root) } else { roff(&root) }?)
 }
 
 fn roff(root: &Command) -> Result<Vec<u8>> {

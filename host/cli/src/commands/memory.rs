@@ -102,10 +102,8 @@ pub async fn run(install: &Install, command: Command) -> Result<()> {
             let filter = choice.filter(install)?;
             let memories = store.read(|tx| memory::list(tx, &filter))?;
             // Not through `Format`, which drops characters that could upset a terminal.
-            let mut out = std::io::BufWriter::new(std::io::stdout());
-            serde_json::to_writer_pretty(&mut out, &json!({"version": 1, "memories": memories}))?;
-            std::io::Write::write_all(&mut out, b"\n")?;
-            Ok(std::io::Write::flush(&mut out)?)
+            let export = json!({"version": 1, "memories": memories});
+            super::print_exactly(format!("{export:#}\n").as_bytes())
         }
     }
 }

@@ -45,11 +45,7 @@ impl Format {
     /// Prints `value` as JSON, or as the lines that `describe` makes of it.
     pub fn print<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> Vec<String>) -> Result<()> {
         let lines = if self.json { vec![serde_json::to_string_pretty(value)?] } else { describe(value) };
-        match lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", plain(line))) {
-            // The reader has what it wanted, as in `rockpool why | head`.
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-            printed => Ok(printed?),
-        }
+        print_lines(&lines)
     }
 
     /// Prints `rows` as JSON, or a line for each, or else says `nothing`.
@@ -57,6 +53,19 @@ impl Format {
         self.print(&rows, |rows| {
             if rows.is_empty() { vec![nothing.into()] } else { rows.iter().map(line).collect() }
         })
+    }
+}
+
+/// Drops control characters.
+fn print_lines(lines: &[String]) -> Result<()> {
+    lines.iter().try_for_each(|line| print_exactly((plain(line) + "\n").as_bytes()))
+}
+
+fn print_exactly(text: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(text) {
+        // The reader has what it wanted, as in `rockpool why | head`.
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        printed => Ok(printed?),
     }
 }
 

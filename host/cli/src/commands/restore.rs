@@ -13,7 +13,6 @@ use rockpool_supervisor::{Home, receipts};
 use super::backup::archive::Needs;
 use super::backup::passphrase::Source;
 use super::local;
-use crate::args::Format;
 use crate::install::Install;
 use crate::snapshot::Scratch;
 
@@ -38,7 +37,7 @@ pub fn run(install: &Install, args: &Args) -> Result<()> {
     // Opening the home made this. It stays if anything is in it.
     fs::remove_dir(home.join("data")).ok();
     let lines = restore(home, args).with_context(|| format!("{} was not restored", args.file.display()))?;
-    Format { json: false }.print(&lines, Vec::clone)
+    super::print_lines(&lines)
 }
 
 fn restore(home: &Path, args: &Args) -> Result<Vec<String>> {

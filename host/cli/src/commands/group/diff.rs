@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use diffy::DiffOptions;
 
 use super::source::{self, Content, Source};
-use crate::args::Format;
 
 /// Made by tools, at the top of the crate.
 const SKIPPED: [&str; 3] = [".git", "target", "vendor"];
@@ -28,7 +27,7 @@ pub fn run(source: &Source) -> Result<()> {
     if base != source::stock() {
         eprintln!("The stock source has changed since; `rockpool group upgrade {}` merges it", source.name);
     }
-    Format { json: false }.print(&patches, Vec::clone)
+    crate::commands::print_lines(&patches)
 }
 
 fn patch(path: &str, old: Option<&str>, new: Option<&str>) -> String {
