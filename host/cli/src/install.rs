@@ -50,6 +50,11 @@ impl Install {
         self.home.data("rockpool.db")
     }
 
+    /// An editor that stands in for a daemon does not count.
+    pub fn daemon_runs(&self) -> bool {
+        crate::acp::daemon_runs(&self.home.data(""))
+    }
+
     /// Has a running daemon look at the database now, rather than at its next poll. Any connection does that.
     pub fn wake_daemon(&self) {
         rockpool_channels::terminal::daemon_answers(&self.home.data(""));

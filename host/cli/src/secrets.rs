@@ -181,7 +181,7 @@ fn replace(home: &Home, path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(File::open(folder(home))?.sync_all()?)
 }
 
-fn random<const N: usize>() -> Result<[u8; N]> {
+pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gave no randomness: {error}"))?;
     Ok(bytes)

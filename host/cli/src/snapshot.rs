@@ -71,7 +71,7 @@ fn drop_oldest(upgrades: &Path, newest: u32) -> Result<()> {
 }
 
 /// Makes a private, empty folder, in place of any that an interrupted run left.
-pub fn empty(folder: &Path) -> Result<()> {
+fn empty(folder: &Path) -> Result<()> {
     let make = || {
         if folder.exists() {
             fs::remove_dir_all(folder)?;

@@ -30,12 +30,12 @@ async fn fire(
     let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
     let says_json = media_type.is_some_and(|it| it.trim().to_ascii_lowercase().ends_with("json"));
     let payload = if says_json { payload::json(&body) } else { payload::json_or_text(&body) };
-    let payload = payload.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("{error:#}")))?;
+    let payload = payload.map_err(|error| Refusal::bad(format!("{error:#}")))?;
     let path = format!("/sop/{}", path.trim_end_matches('/'));
     let fired = services.procedures.fire(&Event::Webhook { path, id: key(&headers)?, payload })?;
     if fired.is_empty() {
         let why = "no procedure has a webhook trigger with this path; see `rockpool sop list`";
-        return Err(Refusal::new(StatusCode::NOT_FOUND, why));
+        return Err(Refusal::not_found(why));
     }
     let started = fired.iter().any(|it| it.skipped.is_none());
     Ok((if started { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(json!({"procedures": fired}))))
@@ -46,8 +46,7 @@ fn key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
         return Ok(None);
     };
     let key = key.to_str().ok().filter(|it| (1..=MAX_KEY_BYTES).contains(&it.len())).ok_or_else(|| {
-        let why = format!("Idempotency-Key takes 1 to {MAX_KEY_BYTES} ASCII characters");
-        Refusal::new(StatusCode::BAD_REQUEST, why)
+        Refusal::bad(format!("Idempotency-Key takes 1 to {MAX_KEY_BYTES} ASCII characters"))
     })?;
     Ok(Some(key.into()))
 }

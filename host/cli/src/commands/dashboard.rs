@@ -34,7 +34,7 @@ pub fn run(install: &Install, Args { url, seconds }: Args) -> Result<()> {
     println!("{link}");
     let life = jiff::SignedDuration::from_secs(seconds.into());
     eprintln!("This link works once, within {life:#}. Whoever opens it has an owner's access.");
-    if !crate::acp::daemon_runs(&home.data("")) {
+    if !install.daemon_runs() {
         eprintln!("Rockpool is not running; start it first with `rockpool run`.");
     }
     Ok(())

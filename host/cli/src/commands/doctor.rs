@@ -64,7 +64,7 @@ impl Finding {
 
 pub async fn run(install: &Install, format: Format) -> Result<()> {
     let home = &install.home;
-    let running = crate::acp::daemon_runs(&home.data(""));
+    let running = install.daemon_runs();
     let (config, loaded) = match load(install) {
         Ok(config) => {
             let valid = Finding::new("config", State::Ok, format!("{} is valid", config.path));

@@ -141,7 +141,7 @@ fn check_group(install: &Install, group: &GroupId) -> Result<()> {
         group.is_main()
             || !install.store()?.read(|tx| memory::list(tx, &any))?.is_empty()
             || config::groups(&install.home)?.contains_key(group),
-        "there is no group {group}; `rockpool group list` names them"
+        "there is no group {group}; see `rockpool group list`"
     );
     Ok(())
 }

@@ -95,7 +95,7 @@ pub async fn run(install: &Install, mut args: Args) -> Result<()> {
     let mut chosen = None;
     step(ask, "Channel", &mut draft, async |draft| channel::set_up(ask, &mut args, draft, &mut chosen).await)
         .await?;
-    let stale = crate::acp::daemon_runs(&home.data("")) && connections() != before && !restarted(install)?;
+    let stale = install.daemon_runs() && connections() != before && !restarted(install)?;
     if let Some((name, kind)) = &chosen {
         let pair =
             async |_: &mut Draft| pairing::set_up(ask, install, (name, kind), args.owner.take(), stale).await;

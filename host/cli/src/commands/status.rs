@@ -43,7 +43,7 @@ pub fn run(install: &Install, format: Format) -> Result<()> {
 }
 
 pub fn report(install: &Install) -> Result<Report> {
-    let running = crate::acp::daemon_runs(&install.home.data(""));
+    let running = install.daemon_runs();
     let mut report = install.store()?.read(|tx| {
         let (under_way, waiting, failing) = runs::counts(tx)?;
         Ok(Report {

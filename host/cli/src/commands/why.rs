@@ -51,7 +51,7 @@ pub fn run(install: &Install, args: &WhyArgs) -> Result<()> {
         let mut lines: Vec<_> = rows.iter().map(|row| row.describe(&chats)).collect();
         lines.extend(rows.is_empty().then(|| "No message has arrived.".into()));
         // Why a message may not be listed at all.
-        if crate::acp::daemon_runs(&install.home.data("")) {
+        if install.daemon_runs() {
             let deaf = faults.iter().filter(|it| it.source.starts_with("channel "));
             lines.extend(
                 deaf.map(|it| format!("Messages may not be arriving on {}: {}", it.source, it.detail)),

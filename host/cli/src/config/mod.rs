@@ -34,7 +34,7 @@ use rockpool_tools::mqtt::MqttConfig;
 use rockpool_tools::tasks::TasksConfig;
 pub use schema::schema;
 use secrecy::SecretString;
-pub use sections::{channel_autonomy, groups, provider_names, section, timezone};
+pub use sections::{channel_autonomy, group, groups, provider_names, section, timezone};
 use toml::Table;
 
 use crate::secrets::{self, SecretStore};

@@ -47,6 +47,10 @@ pub fn timezone(home: &Home) -> Result<TimeZone> {
     check::zone(section::<Assistant>(home, "assistant")?.timezone)
 }
 
+pub fn group(home: &Home, id: &GroupId) -> Result<GroupConfig> {
+    groups(home)?.remove(id).with_context(|| format!("there is no group {id}; see `rockpool group list`"))
+}
+
 pub fn groups(home: &Home) -> Result<BTreeMap<GroupId, GroupConfig>> {
     let mut groups: BTreeMap<_, _> = section(home, "groups")?;
     groups.entry(GroupId::main()).or_default();

@@ -61,8 +61,7 @@ pub struct Sealer<W> {
 
 impl<W: Write> Sealer<W> {
     pub fn new(mut out: W, passphrase: &SecretString) -> Result<Self> {
-        let mut salt = [0; 16];
-        getrandom::fill(&mut salt).map_err(|error| anyhow!("the system gave no randomness: {error}"))?;
+        let salt = crate::secrets::random::<16>()?;
         let mut chunks = Chunks::new(passphrase, &salt)?;
         out.write_all(&[MAGIC, &[VERSION], &salt, &chunks.seal(&[], false)?].concat())?;
         Ok(Self { out, chunks, waiting: Vec::new() })

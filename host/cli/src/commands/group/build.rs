@@ -13,8 +13,7 @@ use crate::screen::plain;
 
 pub async fn run(install: &Install, name: &GroupId) -> Result<()> {
     let home = &install.home;
-    let group = config::groups(home)?.remove(name);
-    let group = group.with_context(|| format!("there is no group {name}; see `rockpool group list`"))?;
+    let group = config::group(home, name)?;
     let sandboxes = Sandboxes::new(config::section(home, "sandbox")?, home.root(), &install::runner()?);
     let mut progress = |line: &str| eprintln!("{}", plain(line.trim_end()));
 

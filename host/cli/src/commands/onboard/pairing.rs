@@ -107,8 +107,7 @@ struct Passing(Child);
 
 impl Passing {
     async fn unless_running(install: &Install) -> Result<Option<Self>> {
-        let answers = || crate::acp::daemon_runs(&install.home.data(""));
-        if answers() {
+        if install.daemon_runs() {
             return Ok(None);
         }
         Config::load(&install.home)?;

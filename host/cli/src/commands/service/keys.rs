@@ -7,13 +7,11 @@ use rockpool_supervisor::Home;
 
 use crate::config::{self, Config, sensitive};
 use crate::secrets::SecretStore;
-use crate::{setup, wiring};
+use crate::setup;
 
 /// Returns the variables that config.toml still needs, which are no keys.
 pub fn adopt(home: &Home) -> Result<Vec<String>> {
-    let config = Config::load(home)?;
-    wiring::routing(home, &config)?;
-    wiring::check_platforms(home, &config, &[])?;
+    crate::commands::config::check(home, &Config::load(home)?)?;
     config::edit(home, |file| {
         let (mut all, mut keys, mut in_sandboxes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         config::replace_strings(file, |path, text| {

@@ -28,10 +28,7 @@ pub struct Args {
 pub fn run(install: &Install, Args { name, group, replace, format }: Args) -> Result<()> {
     let (home, store) = (&install.home, install.store()?);
     definition::check_name(&name)?;
-    ensure!(
-        config::groups(home)?.contains_key(&group),
-        "there is no group {group}; see `rockpool group list`"
-    );
+    config::group(home, &group)?;
     ensure!(
         replace || !definition::folder(home).join(&name).exists(),
         "there is a procedure {name} already; choose another name, or add --replace"
