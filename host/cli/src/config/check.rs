@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::tz::TimeZone;
+use rockpool_proxy::CredentialConfig;
 use rockpool_supervisor::{GroupConfig, GroupId, Home, LeakCheck};
 
 use super::nearest;
@@ -32,13 +33,28 @@ pub(super) fn check_images(home: &Home, groups: &BTreeMap<GroupId, GroupConfig>)
     Ok(())
 }
 
+pub(super) fn check_credentials(
+    credentials: &BTreeMap<String, CredentialConfig>,
+    groups: &[&str],
+) -> Result<()> {
+    for (name, credential) in credentials {
+        if let Some(unknown) = credential.groups.iter().find(|it| !groups.contains(&it.as_str())) {
+            bail!("credentials.{name}.groups: there is no group {unknown:?}; {}", nearest(unknown, groups));
+        }
+    }
+    Ok(())
+}
+
+/// `key` is the one that names it.
+pub(super) fn check_provider(key: &str, name: &str, providers: &[&str]) -> Result<()> {
+    ensure!(providers.contains(&name), "{key}: there is no [providers.{name}]; {}", nearest(name, providers));
+    Ok(())
+}
+
 pub(super) fn chosen(named: Option<String>, providers: &[&str]) -> Result<String> {
     match (named.as_deref(), providers) {
         (_, []) => bail!("there is no provider; add [providers.main], or remove the file and run `rockpool`"),
-        (Some(name), _) if providers.contains(&name) => Ok(name.into()),
-        (Some(name), _) => {
-            bail!("assistant.provider: there is no [providers.{name}]; {}", nearest(name, providers))
-        }
+        (Some(name), _) => check_provider("assistant.provider", name, providers).map(|()| name.to_owned()),
         (None, [only]) => Ok((*only).into()),
         (None, _) if providers.contains(&"main") => Ok("main".into()),
         (None, _) => {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use check::{check_chats, check_group, check_images, chosen, zone};
+use check::{check_chats, check_credentials, check_group, check_images, check_provider, chosen, zone};
 pub use edit::{add_chats, apply, edit, list, lock, put, replace_strings, table, write};
 pub use expand::references;
 use file::File;
@@ -33,7 +33,6 @@ use rockpool_tools::memory::MemoryConfig;
 use rockpool_tools::mqtt::MqttConfig;
 use rockpool_tools::tasks::TasksConfig;
 pub use schema::schema;
-use secrecy::SecretString;
 pub use sections::{channel_autonomy, group, groups, provider_names, section, timezone};
 use toml::Table;
 
@@ -47,6 +46,7 @@ pub const NAME: &str = "Rocky";
 pub struct Config {
     /// The file, for error messages.
     pub path: String,
+    /// Empty unless it was loaded from the file.
     pub stamp: Stamp,
     pub settings: Settings,
     pub provider: String,
@@ -83,20 +83,12 @@ impl Config {
 
     /// As if config.toml held `text`.
     pub fn from_text(home: &Home, text: &str) -> Result<Self> {
-        let (path, stamp) = (home.config().display().to_string(), stamp(home));
-        let mut table = parse::table(home, text)?;
-        expand::expand(home, &mut table)
-            .and_then(|secrets| Self::of(home, &table, secrets, stamp))
-            .context(path)
+        Self::unsaved(home, parse::table(home, text)?).context(home.config().display().to_string())
     }
 
     /// Settings that are tried before they are written.
     pub fn unsaved(home: &Home, mut table: Table) -> Result<Self> {
-        let secrets = expand::expand(home, &mut table)?;
-        Self::of(home, &table, secrets, Stamp::new())
-    }
-
-    fn of(home: &Home, table: &Table, mut secrets: Vec<SecretString>, stamp: Stamp) -> Result<Self> {
+        let mut secrets = expand::expand(home, &mut table)?;
         let File {
             assistant,
             providers,
@@ -117,7 +109,7 @@ impl Config {
             retention,
             channels,
             mut groups,
-        } = parse_section("", table, &[])?;
+        } = parse_section("", &table, &[])?;
         let mut access =
             BTreeMap::from([(TERMINAL.into(), ChannelSettings { console: true, ..Default::default() })]);
         let mut platforms = BTreeMap::new();
@@ -132,7 +124,7 @@ impl Config {
             platforms.insert(name, platform);
         }
         groups.entry(GroupId::main()).or_default();
-        for name in channel::caseless(home, table) {
+        for name in channel::caseless(home, &table) {
             channel::fold_case(&name, groups.values_mut());
         }
         check_chats(&groups, &platforms.keys().map(String::as_str).collect::<Vec<_>>())?;
@@ -150,22 +142,11 @@ impl Config {
             .filter_map(|(id, it)| Some((format!("groups.{id}.provider"), it.provider.as_ref()?)));
         let named = named.chain(assistant.fallback.iter().map(|name| ("assistant.fallback".into(), name)));
         for (key, name) in named.chain(routes.values().map(|name| ("routes".into(), name))) {
-            ensure!(
-                providers.contains_key(name),
-                "{key}: there is no [providers.{name}]; {}",
-                nearest(name, &provider_names)
-            );
+            check_provider(&key, name, &provider_names)?;
         }
-        for (name, credential) in &credentials {
-            let unknown = credential.groups.iter().find(|it| !groups.keys().any(|id| id.as_str() == *it));
-            ensure!(
-                unknown.is_none(),
-                "credentials.{name}.groups: there is no group {:?}",
-                unknown.map_or("", |it| it)
-            );
-        }
-        mcp::check(&mcp, &groups, &credentials, &leaks)?;
         let group_names: Vec<_> = groups.keys().map(GroupId::as_str).collect();
+        check_credentials(&credentials, &group_names)?;
+        mcp::check(&mcp, &groups, &credentials, &leaks)?;
         hardware.check(&group_names)?;
         mqtt.check(&group_names)?;
         let tools = wiring::tools(home, search, &credentials, &memory, mcp)?;
@@ -176,7 +157,7 @@ impl Config {
         let idle = Duration::from_secs(sandbox.idle_seconds);
         Ok(Self {
             path: home.config().display().to_string(),
-            stamp,
+            stamp: Stamp::new(),
             credentials,
             routes,
             budget,
