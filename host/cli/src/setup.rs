@@ -130,7 +130,7 @@ fn ask(home: &Home) -> Result<Option<Table>> {
             "" => return Ok(None),
             key if key.starts_with("sk-ant-") => return keep(&ANTHROPIC, key),
             key if key.starts_with("sk-") => return keep(&OPENAI, key),
-            _ => eprintln!("Their keys begin with sk-. For another service, see docs/providers.md."),
+            _ => eprintln!("Their keys begin with sk-. For another service, run `rockpool onboard`."),
         }
     }
 }
