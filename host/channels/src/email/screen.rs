@@ -19,9 +19,7 @@ pub struct Letter {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum Skipped {
-    #[error(
-        "its header is unreadable or over 128 KB, or does not name exactly one sender, or its header is over 128 KiB"
-    )]
+    #[error("its header is unreadable or over 128 KiB, or does not name exactly one sender")]
     Unreadable,
     #[error("it is an automatic reply, a bounce, a list's mail or our own")]
     Automatic,

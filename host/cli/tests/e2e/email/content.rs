@@ -134,6 +134,6 @@ fn a_mail_is_read_up_to_each_limit_and_marked_past_it() {
 
     mail.world.model.take_requests();
     mail.provider.deliver(proven(ANN, &format!("Comments: {}\n\nHello", "x".repeat(128 << 10))));
-    mail.world.wait_for_log("over 128 KB");
+    mail.world.wait_for_log("over 128 KiB");
     assert!(mail.world.model.requests().is_empty());
 }
