@@ -20,8 +20,8 @@ use rockpool_supervisor::{
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use tokio_util::task::AbortOnDropHandle;
 
+use crate::typing::Typing;
 use api::Api;
 
 /// Meta names no unit. UTF-16 is the stricter of the likely two.
@@ -51,7 +51,7 @@ pub struct Cloud {
     inbox: OnceLock<Inbox>,
     /// Each registered chat's newest message, which a typing indicator must name.
     newest: Mutex<HashMap<String, String>>,
-    typing: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
+    typing: Typing,
 }
 
 impl Cloud {
@@ -74,7 +74,7 @@ impl Cloud {
             "`phone_number_id` must be digits; copy the number's id, not the number, from your Meta app"
         );
         let api = Arc::new(Api::new(&config)?);
-        Ok(Self { config, api, inbox: OnceLock::new(), newest: Mutex::default(), typing: Mutex::default() })
+        Ok(Self { config, api, inbox: OnceLock::new(), newest: Mutex::default(), typing: Typing::default() })
     }
 }
 
@@ -120,16 +120,12 @@ impl Channel for Cloud {
     }
 
     fn show(&self, place: &Place, activity: &Activity) {
-        match activity {
-            Activity::Started => {
-                if let Some(message) = lock(&self.newest).get(&place.chat) {
-                    let task = tokio::spawn(send::keep_typing(self.api.clone(), message.clone()));
-                    lock(&self.typing).insert(place.chat.clone(), AbortOnDropHandle::new(task));
-                }
-            }
-            Activity::Ended => drop(lock(&self.typing).remove(&place.chat)),
-            Activity::Text { .. } | Activity::Tool { .. } => {}
-        }
+        let Some(message) = lock(&self.newest).get(&place.chat).cloned() else { return };
+        let api = self.api.clone();
+        self.typing.follow(place, activity, send::TYPING_PACE, move |_| {
+            let (api, request) = (api.clone(), send::typing(&message));
+            async move { api.message(&request).await }
+        });
     }
 
     fn private_chat(&self, owner: &str) -> Option<String> {

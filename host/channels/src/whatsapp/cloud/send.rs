@@ -1,16 +1,16 @@
 //! What we send: text, buttons, files and the typing indicator.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::multipart::{Form, Part};
 use rockpool_supervisor::{Choice, Outgoing, OutgoingFile, SendError};
 use serde_json::{Value, json};
-use tokio::time::sleep;
 
 use super::api::Api;
 use super::is_number;
 
+/// The indicator lasts 25 seconds.
+pub const TYPING_PACE: Duration = Duration::from_secs(20);
 /// Of the text above buttons.
 const MAX_SHORT_TEXT: usize = 1024;
 const MAX_BUTTONS: usize = 3;
@@ -39,22 +39,14 @@ pub async fn deliver(api: &Api, outgoing: &Outgoing) -> Result<String, SendError
     post(api, outgoing, kind, media).await
 }
 
-/// The indicator lasts 25 seconds, and also marks the message as read.
-pub async fn keep_typing(api: Arc<Api>, message: String) {
-    let request = json!({
+/// The request for the typing indicator, which also marks the message as read.
+pub fn typing(message: &str) -> Value {
+    json!({
         "messaging_product": "whatsapp",
         "status": "read",
         "message_id": message,
         "typing_indicator": { "type": "text" },
-    });
-    // A reply that comes sooner costs no extra request.
-    sleep(Duration::from_millis(400)).await;
-    loop {
-        if let Err(error) = api.message(&request).await {
-            return tracing::debug!("not showing typing for the rest of this turn: {error}");
-        }
-        sleep(Duration::from_secs(20)).await;
-    }
+    })
 }
 
 async fn post(api: &Api, outgoing: &Outgoing, kind: &str, content: Value) -> Result<String, SendError> {
