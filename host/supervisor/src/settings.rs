@@ -214,6 +214,11 @@ impl Settings {
         self.channels.get(channel).is_some_and(|it| it.requests)
     }
 
+    /// The channel's `owners`, as the config spells them.
+    pub fn owners(&self, channel: &str) -> &[String] {
+        self.channels.get(channel).map(|it| it.owners.as_slice()).unwrap_or_default()
+    }
+
     pub(crate) fn is_owner(&self, channel: &str, sender: &str) -> bool {
         channel == editors::CHANNEL
             || self.takes_requests(channel) && self.serves(&GroupId::main(), &ChatId::new(channel, sender))

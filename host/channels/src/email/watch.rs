@@ -134,7 +134,7 @@ impl Watcher<'_> {
 
     fn knows(&self, sender: &str) -> bool {
         let settings = self.inbox.settings();
-        let mut owners = settings.channels.get(self.inbox.channel()).into_iter().flat_map(|it| &it.owners);
+        let mut owners = settings.owners(self.inbox.channel()).iter();
         self.inbox.is_registered(sender) || owners.any(|owner| owner == sender)
     }
 

@@ -154,7 +154,7 @@ impl Session {
     /// The supervisor compares ids letter for letter, so a listed number goes by its spelling in config.toml.
     fn as_configured(&self, chat: &str, sender: &str) -> String {
         let (settings, channel) = (self.inbox.settings(), self.inbox.channel());
-        let owners = settings.channels.get(channel).into_iter().flat_map(|it| &it.owners);
+        let owners = settings.owners(channel).iter();
         let group = settings.group_of(&ChatId::new(channel, chat));
         let allowed = group.into_iter().flat_map(|(_, it)| it.allowed_senders.iter().flatten());
         let prefix = format!("{channel}:");

@@ -123,7 +123,7 @@ impl Session {
     /// Whether a person uses this account too. An owner's number counts whatever the config says.
     fn is_shared(&self) -> bool {
         let settings = self.inbox.settings();
-        let owners = settings.channels.get(self.inbox.channel()).into_iter().flat_map(|it| &it.owners);
+        let owners = settings.owners(self.inbox.channel()).iter();
         let phone = self.device.account().map(|it| it.phone);
         self.number == Number::Owner || owners.filter_map(|it| phone_number(it)).any(|it| Some(it) == phone)
     }
