@@ -75,7 +75,7 @@ pub trait Channel: Any + Send + Sync {
     }
 
     /// Shows what a turn is doing, if the platform can. Best effort, and returns at once.
-    fn show(&self, place: &Place, activity: &Activity);
+    fn show(&self, _place: &Place, _activity: &Activity) {}
 
     /// Shows how a tool call ended. Best effort, and returns at once. `result` is short, and holds no secret.
     fn show_result(&self, _chat: &str, _tool: &str, _outcome: Outcome, _result: &str) {}

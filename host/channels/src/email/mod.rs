@@ -24,9 +24,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use lettre::Address;
 use rockpool_ipc::text::shorten;
-use rockpool_supervisor::{
-    Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
-};
+use rockpool_supervisor::{Attachment, Channel, FetchError, Inbox, Outgoing, Part, SendError};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -178,8 +176,6 @@ impl Channel for Email {
     async fn fetch(&self, attachment: &Attachment, max_bytes: u64) -> Result<Bytes, FetchError> {
         incoming::fetch(&self.account, attachment, max_bytes).await
     }
-
-    fn show(&self, _: &Place, _: &Activity) {}
 
     fn private_chat(&self, owner: &str) -> Option<String> {
         Some(owner.to_owned())

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use hyper::HeaderMap;
 use ipnet::IpNet;
 use rockpool_ipc::lock;
-use rockpool_supervisor::{Activity, Channel, Inbox, Outgoing, Part, Place, SendError};
+use rockpool_supervisor::{Channel, Inbox, Outgoing, Part, Place, SendError};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -144,8 +144,6 @@ impl Channel for Webhook {
     fn drops_repeats(&self) -> bool {
         true
     }
-
-    fn show(&self, _: &Place, _: &Activity) {}
 
     fn private_chat(&self, owner: &str) -> Option<String> {
         self.callback.as_ref().map(|_| owner.into())
