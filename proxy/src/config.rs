@@ -159,12 +159,26 @@ fn endpoint(base: &str, path: &str) -> Result<Url, Problem> {
 }
 
 fn key(config: &ProviderConfig, needed: bool) -> Result<Option<SecretString>, Problem> {
-    let problem = match config.api_key.as_ref().map(ExposeSecret::expose_secret) {
-        None if needed => "is missing; set it, for example to \"${MY_API_KEY}\"",
-        Some("") if needed => "is empty; set it, or the variable that it names, to your key",
-        None | Some("") => return Ok(None),
-        Some(key) if key.bytes().all(|byte| byte.is_ascii_graphic()) => return Ok(config.api_key.clone()),
-        Some(_) => "holds a space, a line break or a character that no key has; copy the key again",
+    let key = secret("api_key", &config.api_key)?;
+    if key.is_some() || !needed {
+        return Ok(key);
+    }
+    let problem = match config.api_key {
+        None => "is missing; set it, for example to \"${MY_API_KEY}\"",
+        Some(_) => "is empty; set it, or the variable that it names, to your key",
     };
     Err(("api_key", problem.into()))
+}
+
+/// The value of `key`, if a header can carry it. An empty one counts as unset.
+pub(crate) fn secret(
+    key: &'static str,
+    value: &Option<SecretString>,
+) -> Result<Option<SecretString>, Problem> {
+    let problem = "holds a space, a line break or a character that no key has; copy the key again";
+    match value.as_ref().map(ExposeSecret::expose_secret) {
+        None | Some("") => Ok(None),
+        Some(text) if text.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(value.clone()),
+        Some(_) => Err((key, problem.into())),
+    }
 }

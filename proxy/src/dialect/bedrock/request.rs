@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::reasoning;
+use crate::dialect::content::{as_text, copy_settings};
 use crate::dialect::ids::CallIds;
 use crate::dialect::schema::{self, Rules};
 use crate::dialect::{Model, arguments, list, text};
@@ -46,13 +47,8 @@ pub(super) fn build(request: &Value, model: &Model) -> Value {
     let messages: Value =
         turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
     let mut body = json!({"inferenceConfig": {"maxTokens": model.max_tokens(request)}});
-    for (theirs, ours) in
-        [("temperature", "temperature"), ("topP", "top_p"), ("stopSequences", "stop_sequences")]
-    {
-        if !request[ours].is_null() {
-            body["inferenceConfig"][theirs] = request[ours].clone();
-        }
-    }
+    let names = [("temperature", "temperature"), ("topP", "top_p"), ("stopSequences", "stop_sequences")];
+    copy_settings(request, &names, &mut body["inferenceConfig"]);
     if request["thinking"].is_object() && model.name.contains("claude") {
         body["additionalModelRequestFields"] = json!({"thinking": request["thinking"]});
     }
@@ -183,8 +179,7 @@ impl History<'_> {
                 file["name"] = format!("document {}", self.documents).into();
                 Some(json!({"document": file}))
             }
-            ("document", "text") => said(text(&source["data"])),
-            (kind, _) => said(&format!("[A block of type {kind:?} was left out: this model can't read it.]")),
+            _ => said(&as_text(block)),
         }
     }
 }

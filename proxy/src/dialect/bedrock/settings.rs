@@ -1,10 +1,8 @@
 //! Bedrock's own config keys. Credentials come from these alone, never from the machine's surroundings.
 
-use secrecy::{ExposeSecret, SecretString};
-
 use super::sign::Signer;
 use crate::ProviderConfig;
-use crate::config::Problem;
+use crate::config::{Problem, secret};
 
 /// The default `base_url`.
 pub(super) fn origin(config: &ProviderConfig) -> Result<String, Problem> {
@@ -37,14 +35,4 @@ fn region(config: &ProviderConfig) -> Result<&str, Problem> {
     let plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     let region = config.region.as_deref().filter(|region| !region.is_empty() && region.bytes().all(plain));
     region.ok_or(("region", "must name an AWS region; write it like \"us-east-1\"".into()))
-}
-
-fn secret(key: &'static str, value: &Option<SecretString>) -> Result<Option<SecretString>, Problem> {
-    match value.as_ref().map(ExposeSecret::expose_secret) {
-        None | Some("") => Ok(None),
-        Some(text) if text.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(value.clone()),
-        Some(_) => {
-            Err((key, "holds a space, a line break or a character that no key has; copy it again".into()))
-        }
-    }
 }
