@@ -101,7 +101,8 @@ impl Answer {
         };
         self.stop = Some(stop);
         // A call cut off before its arguments would pass for one that has none.
-        let whole = |call: &Call| stop != StopReason::MaxTokens || !call.arguments.is_empty();
+        let cut_off = matches!(stop, StopReason::MaxTokens | StopReason::Refusal);
+        let whole = |call: &Call| !cut_off || !call.arguments.is_empty();
         let calls = take(&mut self.calls).into_values().filter(whole);
         self.out.extend(calls.map(|Call { id, name, arguments }| Event::ToolCall { id, name, arguments }));
     }
@@ -117,5 +118,22 @@ impl Answer {
             }));
         }
         self.out.extend(self.stop.map(Event::Stop));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_call_stopped_before_its_arguments_is_dropped() {
+        for (reason, calls) in [("tool_use", 1), ("max_tokens", 0), ("guardrail_intervened", 0)] {
+            let mut answer = Answer::new("model");
+            answer
+                .event("contentBlockStart", &json!({"start": {"toolUse": {"toolUseId": "1", "name": "t"}}}));
+            assert_eq!(answer.event("messageStop", &json!({"stopReason": reason})).len(), calls, "{reason}");
+        }
     }
 }
