@@ -149,7 +149,8 @@ async fn converse(install: &Install, daemon: &mut Connection, group: &str) -> Re
             Err(error) => return Err(error).context("cannot read the terminal"),
         };
         editor.add_history_entry(&text)?;
-        editor.save_history(&history)?;
+        // On a full disk the message still goes.
+        editor.save_history(&history).ok();
         match check(&text) {
             // Lines from a pipe are messages in turn, not corrections.
             Ok(()) => {

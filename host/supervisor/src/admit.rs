@@ -14,8 +14,10 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
     // Read for each message: the one before may have registered this chat.
     let settings = host.settings();
     let owner = settings.is_owner(chat.channel(), &message.sender);
-    let command =
-        commands::parse(&message.text, &settings.name, message.addressed).filter(|_| message.revision == 0);
+    let command = match commands::parse(&message.text, &settings.name, message.addressed) {
+        Some(Command::Answer { token, .. }) if is_a_word(tx, &token, owner)? => None,
+        command => command.filter(|_| message.revision == 0),
+    };
     let known = tx.is_private(chat)?.is_some();
     tx.saw_chat(chat, message)?;
     let (call, main) = (Call { host, tx, chat, message, owner }, GroupId::main());
@@ -75,6 +77,13 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
         ),
     }
     Ok(false)
+}
+
+/// "thanks always" has the shape of an answer. While an owner is being asked, theirs is taken for a mistyped one.
+fn is_a_word(tx: &Tx, token: &str, owner: bool) -> Result<bool> {
+    Ok(token.bytes().all(|it| it.is_ascii_alphabetic())
+        && tx.approval(token)?.is_none()
+        && (!owner || tx.pending_approvals()?.is_empty()))
 }
 
 fn role(

@@ -34,6 +34,11 @@ impl Home {
         self.0.join("groups")
     }
 
+    /// Holds the source of each group's own agent.
+    pub fn runners(&self) -> PathBuf {
+        self.0.join("runners")
+    }
+
     /// Whether its disk has less room than a turn may need.
     pub(crate) fn is_full(&self) -> bool {
         // Some network file systems report no size at all.

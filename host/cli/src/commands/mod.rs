@@ -34,11 +34,14 @@ pub mod whatsapp;
 pub mod why;
 
 use std::io::Write;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::args::Format;
+use crate::install::Install;
 use crate::screen::plain;
 
 impl Format {
@@ -74,6 +77,12 @@ fn preview(text: &str) -> String {
     rockpool_ipc::text::shorten(text, 70).replace('\n', " ")
 }
 
+/// In the assistant's zone, unless the config is broken.
 fn local(time: jiff::Timestamp) -> String {
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        Install::open()
+            .and_then(|it| crate::config::timezone(&it.home))
+            .unwrap_or_else(|_| TimeZone::system())
+    });
+    time.to_zoned_datetime(ZONE.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

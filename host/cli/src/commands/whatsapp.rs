@@ -69,7 +69,7 @@ async fn link(home: &Home, Link { phone, own_number, owner, channel }: Link) -> 
     if let Some(section) = file.get("channels").and_then(|it| it.get(&channel)) {
         let kind = section.get("kind").and_then(|it| it.as_str()).unwrap_or(&channel);
         ensure!(
-            kind == "whatsapp",
+            kind.eq_ignore_ascii_case("whatsapp"),
             "[channels.{channel}] is of kind {kind}; choose another name with --channel"
         );
     }

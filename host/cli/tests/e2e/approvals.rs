@@ -130,6 +130,14 @@ fn a_guest_who_poses_as_the_owner_allows_nothing_and_the_owner_still_can() {
 }
 
 #[test]
+fn talk_in_the_shape_of_an_answer_reaches_the_agent() {
+    let world = running();
+    assert!(ask(&world, FAMILY, "@Rocky thanks always!").prompt().contains("thanks always!"));
+    assert!(ask(&world, OWNER, "bakers approve").prompt().contains("bakers approve"));
+    assert!(!ask(&world, OWNER, "ab3k9x approve").mentions("ab3k9x"));
+}
+
+#[test]
 fn a_press_is_never_a_message_or_another_command() {
     let world = running();
     ask(&world, OWNER, "hello");

@@ -201,3 +201,13 @@ fn a_group_is_added_and_removed_while_the_daemon_runs() {
     let text = world.read("config.toml").unwrap();
     assert!(text.starts_with("# Mine") && text.contains("${MODEL_KEY}"), "{text}");
 }
+
+#[test]
+fn commands_show_times_in_the_assistants_zone() {
+    let world = crate::running_with("assistant", "timezone = 'Asia/Kathmandu'");
+    crate::ask(&world, OWNER, "hello");
+    let fates: serde_json::Value = serde_json::from_str(&world.succeeds(&["why", "--json"])).unwrap();
+    let received: jiff::Timestamp = fates[0]["received_at"].as_str().unwrap().parse().unwrap();
+    let there = received.to_zoned_datetime(jiff::tz::TimeZone::get("Asia/Kathmandu").unwrap());
+    assert!(world.succeeds(&["why"]).contains(&there.strftime("%H:%M:%S").to_string()));
+}

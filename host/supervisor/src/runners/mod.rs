@@ -64,7 +64,7 @@ impl Runner {
         Self {
             group: group.clone(),
             command: config.agent.clone(),
-            source: home.root().join("runners").join(group.as_str()),
+            source: home.runners().join(group.as_str()),
             cache: home.data("runners").join(group.as_str()),
         }
     }

@@ -60,7 +60,7 @@ pub fn customize(home: &Home, name: &GroupId) -> Result<()> {
         "{folder} exists already; edit it, or run `rockpool group reset {name}` to move it aside"
     );
     // A running daemon must never see half a crate.
-    let runners = home.root().join("runners");
+    let runners = home.runners();
     let staged = fs::create_dir_all(&runners)
         .and_then(|()| tempfile::tempdir_in(&runners))
         .with_context(|| cannot_write(&runners))?;
@@ -86,7 +86,7 @@ pub fn reset(source: &Source) -> Result<()> {
 impl<'a> Source<'a> {
     fn new(home: &Home, name: &'a GroupId) -> Self {
         let base = home.data("runner-base").join(name.as_str()).join("source.json");
-        Self { name, folder: home.root().join("runners").join(name.as_str()), base }
+        Self { name, folder: home.runners().join(name.as_str()), base }
     }
 
     pub fn open(home: &Home, name: &'a GroupId) -> Result<Self> {

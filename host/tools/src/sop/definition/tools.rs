@@ -17,7 +17,7 @@ impl Definition {
         let chat = self.chat.as_ref().or(config.chats.first());
         let policy = settings.policy(group, chat.map_or("", |it| it.channel()));
         // Only a running agent or server can say which tools it has.
-        let own_agent = config.agent.is_some() || home.root().join("runners").join(group.as_str()).exists();
+        let own_agent = config.agent.is_some() || home.runners().join(group.as_str()).exists();
         let is_served = |tool: &str| {
             let server = tool.split_once("__").map(|it| it.0);
             config.mcp.iter().any(|it| Some(grant(it).0) == server)
