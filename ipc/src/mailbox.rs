@@ -13,8 +13,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{Item, VERSION, crash};
 
@@ -88,25 +89,32 @@ impl Mailbox {
     /// Reads and removes an item. A bad one stays, for [`Self::set_aside`].
     pub fn take<T: DeserializeOwned>(&self, name: &OsStr) -> Result<Item<T>, BadItem> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct Head {
             v: u32,
+            #[serde(default)]
+            attempt: Value,
         }
 
         // Without NONBLOCK, opening a named pipe waits for its writer.
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(fs::openat(&self.dir, name, flags, Mode::empty()).map_err(io::Error::from)?);
-        if !file.metadata()?.is_file() {
+        let about = file.metadata()?;
+        if !about.is_file() {
             return Err(BadItem::NotAFile);
         }
-        let mut json = Vec::new();
+        let mut json = Vec::with_capacity(about.len().min(MAX_ITEM_BYTES) as usize + 1);
         if file.take(MAX_ITEM_BYTES + 1).read_to_end(&mut json)? as u64 > MAX_ITEM_BYTES {
             return Err(BadItem::TooLarge);
         }
-        let Versioned { v } = serde_json::from_slice(&json)?;
+        let Head { v, attempt } = serde_json::from_slice(&json)?;
         if v != VERSION {
             return Err(BadItem::Version(v));
         }
-        let item = serde_json::from_slice(&json)?;
+        let Value::String(attempt) = attempt else {
+            return Err(BadItem::Malformed(Error::missing_field("attempt")));
+        };
+        // Read as an `Item`, the whole body would be buffered once more.
+        let item = Item { v, attempt, body: serde_json::from_slice(&json)? };
         fs::unlinkat(&self.dir, name, AtFlags::empty()).map_err(io::Error::from)?;
         crash::point("after take");
         Ok(item)

@@ -168,6 +168,15 @@ pub struct ToolSpec {
     pub input_schema: Value,
 }
 
+impl ToolSpec {
+    /// A tool that takes an object with these `properties`.
+    pub fn new(name: &str, description: &str, properties: Value, required: &[&str]) -> Self {
+        // `json!` would copy them.
+        let schema = [("type", "object".into()), ("properties", properties), ("required", required.into())];
+        Self { name: name.into(), description: description.into(), input_schema: Value::from_iter(schema) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Output {

@@ -58,12 +58,15 @@ impl Allowance {
 }
 
 fn count_nodes(json: &[u8]) -> usize {
-    let (mut nodes, mut in_string, mut bytes) = (0, false, json.iter());
+    let (mut nodes, mut bytes) = (0, json.iter());
     while let Some(byte) = bytes.next() {
         match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
-            b'[' | b'{' | b',' | b':' if !in_string => nodes += 1,
+            b'"' => {
+                while bytes.find(|it| matches!(it, b'"' | b'\\')) == Some(&b'\\') {
+                    bytes.next();
+                }
+            }
+            b'[' | b'{' | b',' | b':' => nodes += 1,
             _ => {}
         }
     }

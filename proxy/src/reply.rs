@@ -1,6 +1,6 @@
 //! HTTP answers to a sandbox: an event stream, a whole message or an error.
 
-use std::io;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,11 +24,13 @@ pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 pub(crate) fn streamed(events: WireEvents) -> Response {
     let frames = stream::unfold(events.ready_chunks(MAX_EVENTS_PER_FRAME), |mut batches| async {
         let batch = tokio::time::timeout(PING_EVERY, batches.next()).await;
-        let mut frame = String::new();
+        let mut frame = Vec::with_capacity(1024);
         for event in batch.unwrap_or_else(|_| Some(vec![Ok(json!({"type": "ping"}))]))? {
             let event = event.unwrap_or_else(|error| error.to_json());
             let name = event["type"].as_str().unwrap_or_default().escape_debug();
-            frame += &format!("event: {name}\ndata: {event}\n\n");
+            write!(frame, "event: {name}\ndata: ").ok()?;
+            serde_json::to_writer(&mut frame, &event).ok()?;
+            frame.extend(b"\n\n");
         }
         Some((Ok(Frame::data(Bytes::from(frame))), batches))
     });

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::client::conn::http2::SendRequest;
-use rockpool_ipc::{ModelProfile, Output, ToolSpec};
+use rockpool_ipc::{ModelProfile, Output};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -116,7 +116,12 @@ impl std::fmt::Display for Refusal {
 impl std::error::Error for Refusal {}
 
 impl Model {
-    pub fn new(proxy: Connection, profile: ModelProfile, system: &str, tools: &[ToolSpec]) -> Result<Self> {
+    pub fn new(
+        proxy: Connection,
+        profile: ModelProfile,
+        system: &str,
+        tools: &[impl Serialize],
+    ) -> Result<Self> {
         let ModelProfile { context_window, max_tokens, .. } = profile;
         let max_tokens = max_tokens.min(context_window / 2);
         let tools = (!tools.is_empty()).then(|| to_raw_value(tools)).transpose()?;
@@ -127,7 +132,7 @@ impl Model {
     }
 
     /// For a tool that becomes useful in the middle of a turn.
-    pub fn offer(&mut self, tools: &[ToolSpec]) -> Result<()> {
+    pub fn offer(&mut self, tools: &[impl Serialize]) -> Result<()> {
         let length = |tools: &Option<Box<RawValue>>| tools.as_ref().map_or(0, |tools| tools.get().len());
         let tools = (!tools.is_empty()).then(|| to_raw_value(tools)).transpose()?;
         self.room = (self.room + length(&self.tools)).saturating_sub(length(&tools)).max(MIN_HISTORY_BYTES);

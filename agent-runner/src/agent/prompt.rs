@@ -1,15 +1,16 @@
 //! All that the agent is told, and the few things that it says by itself.
 
-use std::fs;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
+use cap_std::fs::{Dir, File};
 use rockpool_ipc::{Batch, Message, Turn, text};
 
 use super::Workspace;
 use super::attachments::{Content, Described};
 use super::speech::SILENT;
+use super::workspace::open_in;
 
 pub const NO_ANSWER: &str = "The model gave me no answer, twice. Please ask again, perhaps in other words.";
 pub const CUT_SHORT: &str = "(I reached the length limit for one answer. Ask me to continue for the rest.)";
@@ -30,8 +31,10 @@ const BRIEF_INSTRUCTION_BYTES: usize = 300;
 /// Holds nothing that changes from turn to turn, so that providers can cache it.
 pub fn system(workspace: &Workspace, turn: &Turn) -> String {
     let Turn { assistant, group, .. } = turn;
+    let group_folder = (workspace.group.as_path(), Some(&workspace.open_group));
+    let global_folder = (workspace.global.as_path(), workspace.open_global.as_ref());
     if turn.model.brief {
-        let own = instructions(workspace, &workspace.group, BRIEF_INSTRUCTION_BYTES);
+        let own = instructions(workspace, group_folder, BRIEF_INSTRUCTION_BYTES);
         return format!("You are {assistant}, a helpful assistant. Answer briefly.\n{own}").trim().to_owned();
     }
     let chat = if turn.private { "a private chat" } else { "a chat with several people" };
@@ -48,10 +51,10 @@ pub fn system(workspace: &Workspace, turn: &Turn) -> String {
          Your tools run in a sandbox. The working directory, {root}/group, is this group's own and is kept; \
          its AGENTS.md holds your standing instructions. {root}/global is shared and read-only."
     );
-    if workspace.root.join("groups").exists() {
+    if workspace.has("groups") {
         prompt += &format!(" {root}/groups has every group's folder, read-only.");
     }
-    if workspace.root.join("extra").exists() {
+    if workspace.has("extra") {
         prompt += &format!(" {root}/extra has folders that your owner shares with this group.");
     }
     prompt += "\n\nEach tool result ends with the id of its receipt; you may cite one, and an invented id is \
@@ -65,7 +68,7 @@ pub fn system(workspace: &Workspace, turn: &Turn) -> String {
         prompt += &format!("\n\n{}", turn.policy);
     }
     let cap = MAX_INSTRUCTION_BYTES.min(turn.model.context_window as usize / 2);
-    for (scope, folder) in [("every group", &workspace.global), ("this group", &workspace.group)] {
+    for (scope, folder) in [("every group", global_folder), ("this group", group_folder)] {
         let text = instructions(workspace, folder, cap);
         if !text.is_empty() {
             prompt += &format!("\n\n# Instructions for {scope}\n\n{text}");
@@ -179,14 +182,17 @@ fn escape(text: &str) -> String {
 }
 
 /// The text of a folder's instruction files, whatever the case of their names.
-fn instructions(workspace: &Workspace, folder: &Path, cap: usize) -> String {
-    let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+fn instructions(workspace: &Workspace, (path, folder): (&Path, Option<&Dir>), cap: usize) -> String {
+    let Some(folder) = folder else { return String::new() };
+    let names = folder.entries().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let mut names: Vec<_> =
         names.filter(|name| INSTRUCTION_FILES.iter().any(|known| name.eq_ignore_ascii_case(known))).collect();
     names.sort_by_key(|name| (name.to_ascii_lowercase(), name.clone()));
     let mut texts = Vec::new();
-    for path in names.iter().map(|name| folder.join(name)) {
-        match read(workspace, &path) {
+    for name in names {
+        let path = path.join(&name);
+        // A link may lead to another of the workspace's folders.
+        match open_in(folder, name.as_ref()).or_else(|_| workspace.open(&path)).and_then(read) {
             // One is often a link to the other, or a copy.
             Ok(text) if text.is_empty() || texts.contains(&text) => {}
             Ok(text) => texts.push(text),
@@ -196,10 +202,10 @@ fn instructions(workspace: &Workspace, folder: &Path, cap: usize) -> String {
     text::shorten(&texts.join("\n\n"), cap).into_owned()
 }
 
-fn read(workspace: &Workspace, path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
+fn read(file: File) -> Result<String> {
+    let mut bytes = Vec::with_capacity(4096);
     // With room for carriage returns, so that the cut falls in the same place without them.
-    workspace.open(path)?.take(2 * MAX_INSTRUCTION_BYTES as u64 + 8).read_to_end(&mut bytes)?;
+    file.take(2 * MAX_INSTRUCTION_BYTES as u64 + 8).read_to_end(&mut bytes)?;
     anyhow::ensure!(!bytes.contains(&0), "it is not UTF-8 text; save it as UTF-8");
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"))
 }

@@ -16,6 +16,13 @@ pub struct Workspace {
     pub state: PathBuf,
     /// Where the file tools may go. The first that holds a path decides.
     pub areas: Vec<(PathBuf, Access)>,
+    /// The same areas, as they are named under `root`.
+    given: Vec<PathBuf>,
+    // Every turn looks in these. They are held open since a container's root may be served by FUSE, where
+    // each path that starts there costs a round trip.
+    pub open_group: Dir,
+    pub open_global: Option<Dir>,
+    pub open_state: Dir,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -35,6 +42,11 @@ impl Workspace {
             let path = root.join(name);
             path.canonicalize()
                 .with_context(|| format!("cannot find {}; check ROCKPOOL_WORKSPACE", path.display()))
+        };
+        let open = |name| {
+            let path = root.join(name);
+            Dir::open_ambient_dir(&path, cap_std::ambient_authority())
+                .with_context(|| format!("cannot open {}; check ROCKPOOL_WORKSPACE", path.display()))
         };
         let areas = [
             (root.join("group"), Access::Write),
@@ -56,18 +68,23 @@ impl Workspace {
                 .iter()
                 .filter_map(|(path, access)| Some((path.canonicalize().ok()?, *access)))
                 .collect(),
+            given: areas.into_iter().map(|(path, _)| path).filter(|path| path.exists()).collect(),
+            open_group: open("group")?,
+            open_global: open("global").ok(),
+            open_state: open("state")?,
             root,
         })
+    }
+
+    /// Whether this sandbox was given the area `name`.
+    pub fn has(&self, name: &str) -> bool {
+        self.given.contains(&self.root.join(name))
     }
 
     /// Opens a regular file for reading.
     pub fn open(&self, path: &Path) -> Result<File> {
         let (area, path) = self.locate(path, Access::Read)?;
-        // Without NONBLOCK, opening a named pipe waits for its writer.
-        let flags = OFlags::NONBLOCK.bits().cast_signed();
-        let file = area.open_with(path, OpenOptions::new().read(true).custom_flags(flags))?;
-        ensure!(file.metadata()?.is_file(), "it is not a regular file");
-        Ok(file)
+        open_in(&area, &path)
     }
 
     pub fn open_folder(&self, path: &Path) -> Result<Dir> {
@@ -110,6 +127,15 @@ impl Workspace {
         ensure!(*access >= needed, "that folder is read-only");
         Ok((Dir::open_ambient_dir(area, cap_std::ambient_authority())?, Path::new(".").join(rest)))
     }
+}
+
+/// Opens a regular file for reading. No link can lead out of `folder`.
+pub fn open_in(folder: &Dir, path: &Path) -> Result<File> {
+    // Without NONBLOCK, opening a named pipe waits for its writer.
+    let flags = OFlags::NONBLOCK.bits().cast_signed();
+    let file = folder.open_with(path, OpenOptions::new().read(true).custom_flags(flags))?;
+    ensure!(file.metadata()?.is_file(), "it is not a regular file");
+    Ok(file)
 }
 
 /// Like `canonicalize`, for a path whose end may not exist yet.

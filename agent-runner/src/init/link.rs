@@ -16,6 +16,8 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
+use super::gathering::Gathering;
+
 pub type Link = http2::SendRequest<Full<Bytes>>;
 
 /// What one stream may buffer in each direction.
@@ -40,7 +42,7 @@ pub async fn connect(
         // Far above one stream's share, so that downloads nobody reads don't starve the model's stream.
         .initial_connection_window_size(STREAM_BYTES * 256)
         .max_send_buf_size(STREAM_BYTES as usize)
-        .handshake(TokioIo::new(io))
+        .handshake(TokioIo::new(Gathering::new(io)))
         .await?;
     Ok((link, tokio::spawn(connection)))
 }

@@ -1,6 +1,7 @@
 //! The sandbox's first process. It owns the link, adopts orphans, and leaves no process behind.
 
 mod foreign;
+mod gathering;
 pub mod link;
 mod mcp;
 

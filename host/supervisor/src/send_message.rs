@@ -41,12 +41,8 @@ impl HostTool for SendMessage {
         if group.is_main() {
             properties["group"] = json!({"type": "string", "description": "Another group's name"});
         }
-        Some(ToolSpec {
-            name: self.name().into(),
-            description: "Send a message now, before the turn ends. Your final answer is sent without this."
-                .into(),
-            input_schema: json!({"type": "object", "properties": properties, "required": ["text"]}),
-        })
+        let description = "Send a message now, before the turn ends. Your final answer is sent without this.";
+        Some(ToolSpec::new(self.name(), description, properties, &["text"]))
     }
 
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {

@@ -65,13 +65,10 @@ pub(crate) async fn run(host: Arc<Host>, group: GroupId, bell: Arc<Notify>) {
 
 impl Worker {
     async fn step(&mut self) -> Result<()> {
-        let (host, group) = (&self.host, &self.group);
+        let host = &self.host;
         // Checked between turns too, so a busy group goes to the back of the queue.
         let spent = |(live, slot): &mut (Live, Slot)| {
-            host.is_stopped()
-                || live.link.is_closed()
-                || !live.berth.still_fits(host, group, None)
-                || host.slots.must_yield(slot)
+            host.is_stopped() || live.link.is_closed() || host.slots.must_yield(slot)
         };
         if self.live.as_mut().is_some_and(spent) {
             self.close_sandbox().await;
@@ -93,18 +90,21 @@ impl Worker {
             self.lend(wish).await;
             return Ok(());
         }
-        match (next, expected) {
-            (Some(chat), _) => return self.serve(chat).await,
-            (None, Some(chat))
-                if !settings.idle.is_zero() && !self.failed_ahead && !self.host.is_stopped() =>
-            {
+        if let Some(chat) = next {
+            return self.serve(chat).await;
+        }
+        if self.live.as_ref().is_some_and(|(live, _)| !live.berth.still_fits(&self.host, &self.group, None)) {
+            self.close_sandbox().await;
+        }
+        match expected {
+            Some(chat) if !settings.idle.is_zero() && !self.failed_ahead && !self.host.is_stopped() => {
                 if let Err(error) = self.start_ahead(&chat).await {
                     tracing::warn!("group {}: cannot start its sandbox ahead: {error:#}", self.group);
                     self.failed_ahead = true;
                 }
                 self.idle_since = Instant::now();
             }
-            (None, _) => self.wait(settings.idle).await,
+            _ => self.wait(settings.idle).await,
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ tools! {
 pub mod confine;
 pub mod process;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -105,11 +106,9 @@ impl<'a> Context<'a> {
 }
 
 /// What the model is offered: our tools, then the host's.
-pub fn specs(turn: &Turn, workspace: &Workspace) -> Vec<ToolSpec> {
-    offered(turn, workspace)
-        .map(|tool| tool.spec(turn.model.brief))
-        .chain(turn.host_tools.iter().cloned())
-        .collect()
+pub fn specs<'a>(turn: &'a Turn, workspace: &Workspace) -> Vec<Cow<'a, ToolSpec>> {
+    let own = offered(turn, workspace).map(|tool| Cow::Owned(tool.spec(turn.model.brief)));
+    own.chain(turn.host_tools.iter().map(Cow::Borrowed)).collect()
 }
 
 /// The result or the error, as the model will see it. The outer error is a broken mailbox or transcript.
@@ -227,7 +226,8 @@ fn arguments(call: &ToolCall) -> Result<&Value> {
 }
 
 fn offered(turn: &Turn, workspace: &Workspace) -> impl Iterator<Item = &'static Tool> + Send {
-    let archived = !turn.model.brief && archive::path(&workspace.state, &turn.conversation).exists();
+    let archived =
+        !turn.model.brief && workspace.open_state.exists(archive::path("".as_ref(), &turn.conversation));
     let useful = TOOLS.iter().filter(move |tool| archived || tool.name != archive_search::TOOL.name);
     let useful = useful.filter(|tool| !turn.model.brief || tool.name != delegate::TOOL.name);
     let browses = !turn.model.brief && browser::is_granted();
@@ -244,11 +244,8 @@ impl Tool {
         let parameters = self.required.iter().chain(self.optional.iter().filter(|_| !brief));
         let properties: Map<_, _> =
             parameters.map(|(name, kind)| (name.to_string(), json!({"type": kind}))).collect();
-        let required: Vec<_> = self.required.iter().map(|(name, _)| name).collect();
-        ToolSpec {
-            name: self.name.to_owned(),
-            description: if brief { self.brief } else { self.description }.to_owned(),
-            input_schema: json!({"type": "object", "properties": properties, "required": required}),
-        }
+        let required: Vec<_> = self.required.iter().map(|(name, _)| *name).collect();
+        let description = if brief { self.brief } else { self.description };
+        ToolSpec::new(self.name, description, properties.into(), &required)
     }
 }

@@ -6,11 +6,13 @@ pub mod archive;
 mod replay;
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cap_std::fs::{Dir, OpenOptions};
 use rockpool_ipc::{Output, Seq, Span};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -27,6 +29,8 @@ const INTERRUPTED: &str = "interrupted, outcome unknown";
 #[derive(Default)]
 pub struct Transcript {
     path: Option<PathBuf>,
+    /// The folder of `path`, held open for what every turn does.
+    folder: Option<Dir>,
     entries: Vec<Entry>,
 }
 
@@ -75,7 +79,9 @@ impl Transcript {
     pub fn load(path: PathBuf, settled: Seq) -> Result<Self> {
         let read = read(&path).with_context(|| format!("cannot read the transcript {}", path.display()));
         let (entries, intact) = read?;
-        let mut transcript = Self { path: Some(path), entries };
+        let folder = path.parent().map(|it| Dir::open_ambient_dir(it, cap_std::ambient_authority()));
+        let folder = folder.transpose().with_context(|| cannot_save(&path))?;
+        let mut transcript = Self { path: Some(path), folder, entries };
         if transcript.repair(settled)? || !intact {
             transcript.rewrite()?;
         }
@@ -84,7 +90,7 @@ impl Transcript {
 
     /// Whether this is the transcript at `path`, and nobody has deleted it.
     pub fn is_at(&self, path: &Path) -> bool {
-        self.path.as_deref() == Some(path) && path.exists()
+        self.path.as_deref() == Some(path) && self.place().is_some_and(|(folder, name)| folder.exists(name))
     }
 
     /// The last message read.
@@ -165,8 +171,8 @@ impl Transcript {
     /// The settled history, with no file.
     pub fn fork(&self, settled: Seq) -> Self {
         Self {
-            path: None,
             entries: self.entries.iter().take_while(|it| it.seq <= settled).cloned().collect(),
+            ..Self::default()
         }
     }
 
@@ -230,11 +236,15 @@ impl Transcript {
         Ok(())
     }
 
+    fn place(&self) -> Option<(&Dir, &OsStr)> {
+        Some((self.folder.as_ref()?, self.path.as_ref()?.file_name()?))
+    }
+
     fn save(&self, entry: &Entry) -> Result<()> {
-        let Some(path) = &self.path else { return Ok(()) };
+        let (Some(path), Some((folder, name))) = (&self.path, self.place()) else { return Ok(()) };
         let mut line = serde_json::to_vec(entry)?;
         line.push(b'\n');
-        let file = File::options().append(true).open(path);
+        let file = folder.open_with(name, OpenOptions::new().append(true));
         file.and_then(|mut file| file.write_all(&line)).with_context(|| cannot_save(path))
     }
 

@@ -27,6 +27,8 @@ const LONG_POLL: Duration = Duration::from_secs(30);
 const GRACE: Duration = Duration::from_secs(10);
 /// Keeps a server that answers empty polls at once from making us spin.
 const MIN_EMPTY_POLL: Duration = Duration::from_millis(100);
+/// How long a message's turn has the processor to itself, before the poll that confirms the message.
+const HEAD_START: Duration = Duration::from_millis(10);
 /// While an album is left unconfirmed, every poll is answered at once.
 const ALBUM_POLL: Duration = Duration::from_millis(250);
 
@@ -127,8 +129,12 @@ impl Poller<'_> {
             store(self.inbox, me, run).context("cannot store messages; Telegram keeps them for a day")?;
             self.stored.extend(run.iter().map(|update| update.update_id));
         }
-        // The turn starts before the next poll does.
-        tokio::task::yield_now().await;
+        // A backlog is fetched without a pause.
+        if ready.len() == 1 {
+            sleep(HEAD_START).await;
+        } else {
+            tokio::task::yield_now().await;
+        }
         if ready.iter().any(Update::changes_standing) {
             self.changed.notify_one();
         }

@@ -8,6 +8,7 @@ mod burst;
 mod cold;
 mod footprint;
 mod groups;
+mod instant;
 mod memory;
 mod proxy;
 mod receipts;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rockpool_testkit::{Dialect, Telegram};
+use rockpool_testkit::Telegram;
 
-use crate::{relay, reply_time, report, world};
+use crate::{instant, relay, reply_time, report, world};
 
 /// Each chat's history grows with every message, so this keeps it to a conversation's length.
 const MESSAGES_PER_CHAT: usize = 20;
@@ -16,10 +16,12 @@ pub fn run() {
     let mut world = world();
     let chats: Vec<_> = CHATS.map(|chat| format!("telegram:{chat}")).collect();
     world.configure("groups.warm", &format!("chats = {chats:?}"));
+    let model = instant::start();
+    world.configure("providers.main", &format!("base_url = {model:?}"));
     world.start();
     // A bot has only one poller, so the relay gets a Telegram of its own.
     let relayed = Telegram::start();
-    let _relay = relay::start(relayed.url(), world.model.url(Dialect::Anthropic));
+    let _relay = relay::start(relayed.url(), model);
 
     let pair = |chat| {
         [&world.telegram, &relayed].map(|telegram| {

@@ -41,11 +41,7 @@ impl HostTool for SendFile {
 
     fn spec(&self, _group: &GroupId) -> Option<ToolSpec> {
         let properties = json!({"path": {"type": "string"}, "caption": {"type": "string"}});
-        Some(ToolSpec {
-            name: self.name().into(),
-            description: "Send a file from your folder to this chat.".into(),
-            input_schema: json!({"type": "object", "properties": properties, "required": ["path"]}),
-        })
+        Some(ToolSpec::new(self.name(), "Send a file from your folder to this chat.", properties, &["path"]))
     }
 
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {

@@ -57,8 +57,9 @@ impl Tx<'_> {
             fits
         };
 
+        // SQLite plans a query again for each value of a bare `LIMIT ?`.
         let sql = "SELECT * FROM messages WHERE grp = ? AND chat = ? AND role = 'trigger' AND seq > ?
-                   ORDER BY seq LIMIT ?";
+                   ORDER BY seq LIMIT ? + 0";
         let mut triggers = self.all(sql, (group, chat, after, max_triggers + 1), read)?.into_iter();
         let Some((first, thread)) = triggers.next() else { return Ok(None) };
         fits(&first);

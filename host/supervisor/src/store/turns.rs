@@ -146,7 +146,8 @@ impl Tx<'_> {
         after: Seq,
         state: TurnState,
     ) -> Result<u32> {
-        let sql = "SELECT count(*) FROM turns WHERE grp = ? AND chat = ? AND after = ? AND state = ?";
+        // Without the `+`, SQLite plans it again each time, in case the index of open turns fits.
+        let sql = "SELECT count(*) FROM turns WHERE grp = ? AND chat = ? AND after = ? AND +state = ?";
         self.value(sql, (group, chat, after, state))
     }
 

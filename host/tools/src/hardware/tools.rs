@@ -11,7 +11,6 @@ use rockpool_supervisor::{Caller, GroupId, HostTool};
 use serde_json::{Value, json};
 
 use super::{Action, Hardware, HardwareConfig, Key, Kind};
-use crate::spec;
 
 const MAX_PULSE: Duration = Duration::from_secs(60);
 
@@ -96,7 +95,7 @@ impl HostTool for Tool {
             properties[more] = json!({"type": "integer"});
         }
         let required: Vec<_> = ["name"].into_iter().chain(more).collect();
-        Some(spec::object(self.name(), description, properties, &required))
+        Some(ToolSpec::new(self.name(), description, properties, &required))
     }
 
     fn least_risk(&self) -> Risk {

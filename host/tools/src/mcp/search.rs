@@ -25,7 +25,7 @@ pub(super) fn specs(servers: &[&str]) -> [ToolSpec; 2] {
             &format!("Find more tools by keywords, from: {}.", servers.join(", ")),
             &["query"],
         ),
-        spec::object(CALL, &format!("Call a tool that {SEARCH} found."), call, &["tool"]),
+        ToolSpec::new(CALL, &format!("Call a tool that {SEARCH} found."), call, &["tool"]),
     ]
 }
 

@@ -34,7 +34,7 @@ impl HostTool for MemoryStore {
             "importance": {"type": "number", "description": "0 to 1"},
         });
         let description = "Remember one new fact. Reuse a key to update it.";
-        Some(spec::object(self.name(), description, properties, &["key", "content"]))
+        Some(ToolSpec::new(self.name(), description, properties, &["key", "content"]))
     }
 
     fn least_risk(&self) -> Risk {

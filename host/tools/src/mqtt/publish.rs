@@ -14,7 +14,6 @@ use tokio::time::timeout;
 
 use super::Mqtt;
 use crate::payload::{MAX_BYTES, as_text};
-use crate::spec;
 
 const MAX_TOPIC_BYTES: usize = 1024;
 /// A procedure may resume before the daemon has connected.
@@ -74,7 +73,7 @@ impl HostTool for Publish {
         let text = json!({"type": "string"});
         let properties = json!({"topic": text, "payload": text, "retain": {"type": "boolean"}});
         (!allowed.is_empty())
-            .then(|| spec::object(self.name(), &description, properties, &["topic", "payload"]))
+            .then(|| ToolSpec::new(self.name(), &description, properties, &["topic", "payload"]))
     }
 
     fn least_risk(&self) -> Risk {

@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use super::definition::{self, Definition, Source};
 use super::runs::LABEL;
 use super::start::{self, By};
-use crate::spec;
 
 pub(super) struct SopRun;
 
@@ -58,7 +57,7 @@ impl HostTool for SopRun {
             "name": {"type": "string", "enum": names},
             "payload": {"type": "object", "description": "Values that its steps read"},
         });
-        vec![spec::object(self.name(), &description, properties, &["name"])]
+        vec![ToolSpec::new(self.name(), &description, properties, &["name"])]
     }
 
     async fn find(&self, _caller: &Caller, name: &str, input: &Value) -> Result<Option<Found>> {

@@ -14,7 +14,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Rules, Spec, State, Task, TasksConfig, get, list, manage, runs};
-use crate::spec;
 
 const MAX_LISTED: usize = 100;
 
@@ -133,7 +132,7 @@ impl HostTool for ScheduleTask {
         let description = "Be given a self-contained prompt later, and reply here. Give one of cron (\"0 7 * * 1-5\"), \
                            every (\"2h\") or at (\"2027-03-05 15:00\", \"in 10m\"), in local time. check is a shell \
                            command run first; if it prints nothing, you are not woken.";
-        Some(spec::object(self.name(), description, properties, &["prompt"]))
+        Some(ToolSpec::new(self.name(), description, properties, &["prompt"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -165,7 +164,7 @@ impl HostTool for TaskList {
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
         let properties = json!({"id": {"type": "integer"}});
-        Some(spec::object(self.name(), "List scheduled tasks, or show one and its runs.", properties, &[]))
+        Some(ToolSpec::new(self.name(), "List scheduled tasks, or show one and its runs.", properties, &[]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -204,7 +203,7 @@ impl HostTool for TaskChange {
         properties["id"] = json!({"type": "integer"});
         properties["action"] = json!({"type": "string", "enum": ["update", "pause", "resume", "cancel"]});
         let description = "Change a task. update sets the fields given.";
-        Some(spec::object(self.name(), description, properties, &["id", "action"]))
+        Some(ToolSpec::new(self.name(), description, properties, &["id", "action"]))
     }
 
     fn least_risk(&self) -> Risk {

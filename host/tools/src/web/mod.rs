@@ -16,7 +16,6 @@ use rockpool_supervisor::{Caller, GroupId, HostTool};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::spec;
 pub use search::SearchConfig;
 
 pub fn tools(
@@ -53,7 +52,7 @@ impl HostTool for WebFetch {
 
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
         let properties = json!({"url": {"type": "string"}, "offset": {"type": "integer"}});
-        Some(spec::object(self.name(), "Read a web page as text.", properties, &["url"]))
+        Some(ToolSpec::new(self.name(), "Read a web page as text.", properties, &["url"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -129,7 +128,7 @@ impl HostTool for HttpRequest {
                 ours.join(", ")
             );
         }
-        Some(spec::object(self.name(), &description, properties, &["url"]))
+        Some(ToolSpec::new(self.name(), &description, properties, &["url"]))
     }
 
     fn least_risk(&self) -> Risk {

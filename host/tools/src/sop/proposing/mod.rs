@@ -65,7 +65,7 @@ impl HostTool for Propose {
         });
         let description = "Propose a procedure: fixed tool calls that run on a trigger with no model, once an \
                            owner approves. Reusing a name replaces it.";
-        Some(spec::object(self.name(), description, properties, &["name", "steps"]))
+        Some(ToolSpec::new(self.name(), description, properties, &["name", "steps"]))
     }
 
     fn least_risk(&self) -> Risk {
