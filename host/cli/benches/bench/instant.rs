@@ -2,7 +2,7 @@
 //! the more a request holds.
 
 use axum::Router;
-use bytes::Bytes;
+use axum::body::Bytes;
 use serde_json::json;
 
 /// Answers "OK" in Anthropic's dialect for as long as the process lives. Returns its `base_url`.
