@@ -11,7 +11,6 @@ pub mod irc;
 pub mod markdown;
 #[cfg(feature = "matrix")]
 pub mod matrix;
-#[cfg(any(feature = "discord", feature = "matrix", feature = "slack"))]
 mod mention;
 mod net;
 #[cfg(any(feature = "discord", feature = "irc", feature = "matrix", feature = "slack"))]

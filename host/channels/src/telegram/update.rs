@@ -1,6 +1,7 @@
 //! Telegram's updates, as far as we read them.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use jiff::Timestamp;
 use rockpool_supervisor::{Incoming, Place, approvals};
@@ -9,6 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::files::Files;
 use super::migration::Move;
+use crate::mention::mention;
 
 /// Fields that make a message worth keeping without any text or file. A venue is also a location, so the
 /// order matters.
@@ -138,6 +140,13 @@ struct Entity {
     user: Option<User>,
 }
 
+impl Entity {
+    /// In UTF-16 units.
+    fn range(&self) -> Range<usize> {
+        self.offset..self.offset.saturating_add(self.length)
+    }
+}
+
 impl Press {
     fn incoming(&self, me: &User) -> Option<Incoming> {
         Some(Incoming {
@@ -208,9 +217,20 @@ impl Content {
         let media =
             media.filter(|_| !has_file).map(|kind| format!("[{}, not shown]", kind.replace('_', " ")));
         let media = self.files.sticker().or(media);
-        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
+        let text = Some(self.with_mentions()).filter(|text| !text.is_empty());
         let lines: Vec<_> = text.into_iter().chain(links).chain(media).collect();
         (has_file || !lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// Someone who has no username is mentioned by their bare name.
+    fn with_mentions(&self) -> String {
+        let mut units: Vec<u16> = self.text.encode_utf16().collect();
+        for entity in self.entities.iter().rev().filter(|it| it.kind == "text_mention") {
+            if let Some(name) = units.get(entity.range()).map(String::from_utf16_lossy) {
+                units.splice(entity.range(), mention(&name).encode_utf16());
+            }
+        }
+        String::from_utf16_lossy(&units)
     }
 
     fn mentions(&self, me: &User) -> bool {
@@ -218,8 +238,7 @@ impl Content {
         self.entities.iter().any(|entity| match entity.kind.as_str() {
             "text_mention" => entity.user.as_ref().is_some_and(|user| user.id == me.id),
             "mention" | "bot_command" => {
-                let covered = units.get(entity.offset..entity.offset.saturating_add(entity.length));
-                let covered = String::from_utf16_lossy(covered.unwrap_or_default());
+                let covered = String::from_utf16_lossy(units.get(entity.range()).unwrap_or_default());
                 let named = covered.split_once('@').zip(me.username.as_ref());
                 named.is_some_and(|((_, name), mine)| name.eq_ignore_ascii_case(mine))
             }

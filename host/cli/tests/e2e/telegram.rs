@@ -45,6 +45,22 @@ fn a_mention_in_any_form_is_answered_and_a_lookalike_is_not() {
 }
 
 #[test]
+fn a_name_that_an_owner_mentions_is_no_command() {
+    let world = running();
+    let named = |offset, length| json!({ "type": "text_mention", "offset": offset, "length": length, "user": { "id": GUEST } });
+    for (text, entities, heard) in [
+        ("/estop says hello", vec![named(0, 6)], "@/estop says hello"),
+        ("@Rocky /estop 😀 Gus Lee!", vec![named(7, 9), named(17, 7)], "@Rocky @/estop_😀 @Gus_Lee!"),
+        ("out of range", vec![named(7, 99)], "out of range"),
+    ] {
+        world.telegram.post(says(OWNER, text).with("entities", entities));
+        world.settle();
+        assert!(world.model.requests().pop().unwrap().prompt().contains(heard), "{text}");
+    }
+    assert_eq!(world.telegram.texts(OWNER), ["OK"; 3]);
+}
+
+#[test]
 fn a_reply_to_the_bot_is_answered_as_a_reply_and_brings_the_quote() {
     let world = running();
     world.model.will([Reply::text("Dinner is at seven.")]);
