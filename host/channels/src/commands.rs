@@ -2,16 +2,13 @@
 
 use rockpool_supervisor::is_command_name;
 
-/// `!stop` becomes `/stop`.
-pub fn with_slash(text: &str) -> String {
-    respell(text, '!', '/')
-}
+pub const SIGN: &str = "!";
 
-/// Swaps the sign before one of the host's commands, if the text begins with one.
-pub fn respell(text: &str, from: char, to: char) -> String {
+/// `!stop` becomes `/stop`, if the text begins with one of the host's commands.
+pub fn with_slash(text: &str) -> String {
     let is_command = |rest: &&str| {
         let word = rest.split(char::is_whitespace).next().unwrap_or_default();
         is_command_name(&word.trim_end_matches(['.', ',', ':']).to_lowercase())
     };
-    text.trim_start().strip_prefix(from).filter(is_command).map_or(text.into(), |rest| format!("{to}{rest}"))
+    text.trim_start().strip_prefix(SIGN).filter(is_command).map_or(text.into(), |rest| format!("/{rest}"))
 }

@@ -1,5 +1,6 @@
 # What the host itself says in a chat. Messages are Markdown.
 # A variable that holds a name or a cause arrives as a code span, so it needs no quotes.
+# The variable `sign` begins a command: a slash, or what the chat's platform needs in its place.
 
 ## Turns
 
@@ -103,14 +104,14 @@ outcome-unknown = unknown
 
 ## Owners' commands
 
-stopped = Everything is stopped. New messages are kept until an owner sends /resume.
+stopped = Everything is stopped. New messages are kept until an owner sends { $sign }resume.
 not-stopped = Rockpool is not stopped.
 resumed = Resumed.
-paired = You are now an owner. Send /register in a chat to have me serve it.
+paired = You are now an owner. Send { $sign }register in a chat to have me serve it.
 registered = This chat is now in the group { $group }. Call me with { $mention }.
 already-registered = This chat is in the group { $group } already.
-not-registered = I don't serve this chat yet. Send `/register NAME` to add it to a group.
-name-needed = Give the group a name of a-z, 0-9 and -, as in `/register family`.
+not-registered = I don't serve this chat yet. Send `{ $sign }register NAME` to add it to a group.
+name-needed = Give the group a name of a-z, 0-9 and -, as in `{ $sign }register family`.
 config-unchanged = I couldn't change config.toml. The log says why.
 owners-only = Only an owner can do that.
 
@@ -142,7 +143,7 @@ status-approvals = { $count ->
         [one] { $count } request needs an owner's approval.
        *[other] { $count } requests need an owner's approval.
     }
-status-fault = Something needs mending. An owner can see what with /status.
+status-fault = Something needs mending. An owner can see what with { $sign }status.
 status-cause = Needs mending: { $cause }
 
 usage-group = The group { $group } has used:
@@ -156,7 +157,7 @@ usage-totals = { $requests ->
 usage-cost = { $totals }, about ${ $dollars }
 
 model = This group uses { $model }.
-model-choices = An owner can switch with `/model NAME`, or go back with `/model default`:
+model-choices = An owner can switch with `{ $sign }model NAME`, or go back with `{ $sign }model default`:
 model-switched = From its next answer on, this group uses { $model }.
 model-unknown = No provider or model is called { $name }.
 

@@ -100,14 +100,14 @@ outcome-unknown = không rõ kết quả
 
 ## Owners' commands
 
-stopped = Mọi thứ đã dừng. Tin nhắn mới được giữ lại cho đến khi chủ sở hữu gửi /resume.
+stopped = Mọi thứ đã dừng. Tin nhắn mới được giữ lại cho đến khi chủ sở hữu gửi { $sign }resume.
 not-stopped = Rockpool hiện không bị dừng.
 resumed = Đã hoạt động trở lại.
-paired = Bạn đã là chủ sở hữu. Hãy gửi /register trong cuộc trò chuyện mà bạn muốn mình tham gia.
+paired = Bạn đã là chủ sở hữu. Hãy gửi { $sign }register trong cuộc trò chuyện mà bạn muốn mình tham gia.
 registered = Cuộc trò chuyện này giờ thuộc nhóm { $group }. Hãy gọi mình bằng { $mention }.
 already-registered = Cuộc trò chuyện này đã thuộc nhóm { $group } rồi.
-not-registered = Mình chưa tham gia cuộc trò chuyện này. Hãy gửi `/register TÊN` để thêm nó vào một nhóm.
-name-needed = Hãy đặt tên nhóm chỉ gồm a-z, 0-9 và -, ví dụ `/register gia-dinh`.
+not-registered = Mình chưa tham gia cuộc trò chuyện này. Hãy gửi `{ $sign }register TÊN` để thêm nó vào một nhóm.
+name-needed = Hãy đặt tên nhóm chỉ gồm a-z, 0-9 và -, ví dụ `{ $sign }register gia-dinh`.
 config-unchanged = Mình không sửa được config.toml. Lý do có trong nhật ký.
 owners-only = Chỉ chủ sở hữu mới làm được việc đó.
 
@@ -133,7 +133,7 @@ status-idle = Mình không có việc gì trong cuộc trò chuyện này.
 status-working = Mình đang soạn câu trả lời, đã được { $seconds } giây.
 status-waiting = Có { $count } tin nhắn đang chờ.
 status-approvals = Có { $count } yêu cầu cần chủ sở hữu đồng ý.
-status-fault = Có lỗi cần khắc phục. Chủ sở hữu có thể xem bằng /status.
+status-fault = Có lỗi cần khắc phục. Chủ sở hữu có thể xem bằng { $sign }status.
 status-cause = Cần khắc phục: { $cause }
 
 usage-group = Nhóm { $group } đã dùng:
@@ -144,7 +144,7 @@ usage-totals = { $requests } yêu cầu, { $input } token vào (và { $cached } 
 usage-cost = { $totals }, khoảng { $dollars } USD
 
 model = Nhóm này đang dùng { $model }.
-model-choices = Chủ sở hữu có thể đổi bằng `/model TÊN`, hoặc quay về mặc định bằng `/model default`:
+model-choices = Chủ sở hữu có thể đổi bằng `{ $sign }model TÊN`, hoặc quay về mặc định bằng `{ $sign }model default`:
 model-switched = Từ câu trả lời tiếp theo, nhóm này sẽ dùng { $model }.
 model-unknown = Không có nhà cung cấp hay mô hình nào tên là { $name }.
 

@@ -28,6 +28,11 @@ pub trait Channel: Any + Send + Sync {
     /// Renders Markdown as the messages that this platform takes, in order.
     fn split(&self, markdown: &str) -> Vec<Part>;
 
+    /// What people type before a command. Some platforms' clients keep the slash for their own.
+    fn command_sign(&self) -> &'static str {
+        "/"
+    }
+
     /// Waits until a send to this chat is worth trying. What waits here is still `pending`.
     async fn ready(&self, _chat: &str) {}
 

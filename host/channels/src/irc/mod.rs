@@ -130,6 +130,10 @@ impl Channel for Irc {
         })
     }
 
+    fn command_sign(&self) -> &'static str {
+        crate::commands::SIGN
+    }
+
     fn split(&self, markdown: &str) -> Vec<Part> {
         text::parts(markdown)
     }

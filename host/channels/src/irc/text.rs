@@ -1,10 +1,10 @@
 //! What is said, on its way out and on its way in.
 
 use rockpool_ipc::text::prefix;
-use rockpool_supervisor::{Outgoing, OutgoingKind, Part, SendError};
+use rockpool_supervisor::{Outgoing, Part, SendError};
 
 use super::names::{Casing, LONGEST_NICK, LONGEST_TARGET, in_nick};
-use crate::commands::{respell, with_slash};
+use crate::commands::with_slash;
 use crate::markdown::{Styled, render};
 
 const LONGEST_USER: usize = 12;
@@ -13,16 +13,11 @@ const LONGEST_HOST: usize = 68;
 const ROOM: usize =
     512 - ":!@ PRIVMSG  :\r\n".len() - LONGEST_NICK - LONGEST_USER - LONGEST_HOST - LONGEST_TARGET;
 
-/// A part is one line of plain text. Its markup is that line with `!` before commands, for use in a notice.
+/// A part is one line of plain text.
 pub fn parts(markdown: &str) -> Vec<Part> {
-    // A block quotes something exactly, such as the action that an owner is asked to approve.
-    let exact = markdown.contains("```");
     let whole = render(markdown).text;
     let lines = whole.split(['\r', '\n']).map(|line| Styled { text: printable(line), spans: Vec::new() });
-    let part = |Styled { text, .. }| {
-        let respelled = || text.split(' ').map(|word| respell(word, '/', '!')).collect::<Vec<_>>().join(" ");
-        Part { markup: (!exact).then(respelled).filter(|it| *it != text), text }
-    };
+    let part = |Styled { text, .. }| Part { text, markup: None };
     lines.flat_map(|line| line.split(ROOM, char::len_utf8)).map(part).collect()
 }
 
@@ -30,10 +25,8 @@ pub fn line(outgoing: &Outgoing) -> Result<String, SendError> {
     if outgoing.file.is_some() {
         return Err(SendError::Refused("IRC carries no files; send the text instead".into()));
     }
-    let Part { text, markup } = &outgoing.part;
-    let text = markup.as_ref().filter(|_| outgoing.kind == OutgoingKind::Notice).unwrap_or(text);
     // Markdown that renders as nothing comes here as it was written.
-    let text = printable(text);
+    let text = printable(&outgoing.part.text);
     if text.trim().is_empty() {
         return Err(SendError::Refused("it holds nothing that IRC can show".into()));
     }
@@ -94,12 +87,5 @@ mod tests {
             assert_eq!(heard(raw, "ann", "Rocky", Casing::Ascii), Some((text.into(), addressed)), "{raw:?}");
         }
         assert_eq!(heard("\x01VERSION\x01", "ann", "Rocky", Casing::Ascii), None);
-    }
-
-    #[test]
-    fn only_commands_outside_quoted_actions_are_respelled() {
-        let markup = |markdown| parts(markdown).remove(0).markup;
-        assert_eq!(markup("Send /resume. See /etc or /new/x").unwrap(), "Send !resume. See /etc or /new/x");
-        assert_eq!(markup("```\nrm -r /new\n```"), None);
     }
 }

@@ -113,6 +113,10 @@ impl Channel for Matrix {
         Ok(format!("the homeserver knows the account as {}", self.api.whoami().await?))
     }
 
+    fn command_sign(&self) -> &'static str {
+        crate::commands::SIGN
+    }
+
     fn split(&self, markdown: &str) -> Vec<Part> {
         html::parts(markdown)
     }

@@ -72,6 +72,10 @@ impl Channel for Slack {
         Ok(format!("Slack knows the bot as @{} in {}", login.name, login.team))
     }
 
+    fn command_sign(&self) -> &'static str {
+        crate::commands::SIGN
+    }
+
     fn split(&self, markdown: &str) -> Vec<Part> {
         markup::parts(markdown)
     }

@@ -179,6 +179,19 @@ pub fn an_outage_loses_nothing_either_way(mut chat: impl Platform) {
     assert_eq!(chat.texts(), ["first", "second"]);
 }
 
+/// For the platforms whose clients keep the slash. What the host only quotes stays as it is.
+pub fn notices_spell_commands_as_they_are_typed(mut chat: impl Platform) {
+    for text in ["/new idea", "!help", "!model", "!why", "!estop", "!status", "!resume"] {
+        chat.say(text);
+        chat.settle();
+    }
+    let said = chat.texts().join("\n");
+    for words in ["!compact: ", "with !model NAME", "/new idea"] {
+        assert!(said.contains(words), "{words}: {said}");
+    }
+    assert_eq!((said.matches("sends !resume").count(), said.matches('/').count()), (2, 1), "{said}");
+}
+
 /// Distinct words, enough for three messages.
 fn many_words(limit: usize) -> Vec<String> {
     (0..limit / 3).map(|number| format!("w{number:04}😀")).collect()

@@ -72,6 +72,7 @@ contract!(Network:
     an_action_waits_for_the_owners_answer_and_runs_once
     a_deferred_send_is_tried_again_ahead_of_later_ones
     a_send_in_doubt_is_never_said_twice
+    notices_spell_commands_as_they_are_typed
 );
 
 impl Platform for Network {

@@ -122,6 +122,11 @@ fn a_gap_is_filled_in_order_back_to_our_joining_and_no_further() {
 }
 
 #[test]
+fn notices_spell_commands_as_they_are_typed() {
+    crate::contract::notices_spell_commands_as_they_are_typed(Matrix::start());
+}
+
+#[test]
 fn a_name_that_an_owner_mentions_is_no_command() {
     let mut matrix = Matrix::start();
     matrix.join_family();

@@ -131,6 +131,11 @@ impl Platform for Workspace {
 }
 
 #[test]
+fn notices_spell_commands_as_they_are_typed() {
+    crate::contract::notices_spell_commands_as_they_are_typed(Workspace::start());
+}
+
+#[test]
 fn a_refused_token_is_told_on_another_channel_and_never_shown() {
     let mut it = Workspace::stopped();
     it.world.configure("channels.slack", "app_token = 'xapp-1-revoked'");

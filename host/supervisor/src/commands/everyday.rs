@@ -28,7 +28,10 @@ pub(super) fn run(call: &Call, group: &GroupId, command: &Everyday) -> Result<St
         Everyday::Usage | Everyday::Model(Some(_)) if !call.owner => words!(language, "owners-only"),
         Everyday::Help => {
             let intro = words!(language, "help", mention = literal(format!("@{}", host.settings().name)));
-            report::list(&intro, menu(language).iter().map(|(name, does)| format!("/{name}: {does}")))
+            report::list(
+                &intro,
+                menu(language).iter().map(|(name, does)| format!("{}{name}: {does}", call.sign())),
+            )
         }
         Everyday::Status => report::status(call, group)?,
         Everyday::Usage => report::usage(call, group)?,
@@ -122,7 +125,7 @@ fn switch_model(call: &Call, group: &GroupId, name: &str) -> Result<String> {
 fn choices(call: &Call, intro: &str) -> String {
     let models = call.host.proxy.models();
     let lines = models.iter().map(|(provider, model)| format!("{}: {}", literal(provider), literal(model)));
-    report::list(&format!("{intro} {}", words!(call.language(), "model-choices")), lines)
+    report::list(&format!("{intro} {}", words!(call.language(), "model-choices", sign = call.sign())), lines)
 }
 
 fn provider_key(group: &GroupId) -> String {

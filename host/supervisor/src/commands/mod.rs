@@ -108,6 +108,10 @@ impl Call<'_> {
         self.host.settings().language_in(self.chat)
     }
 
+    fn sign(&self) -> &'static str {
+        notice::command_sign(self.host, self.chat)
+    }
+
     fn say(&self, notice: &Notice) -> Result<()> {
         notice::say(self.host, self.tx, (self.chat, self.message.place.thread.as_deref()), notice)
     }

@@ -27,12 +27,12 @@ pub(super) fn status(call: &Call, group: &GroupId) -> Result<String> {
     let working =
         |started: i64| words!(language, "status-working", seconds = (now() - started).max(0) / 1000);
     let lines = [
-        estop::is_stopped(tx)?.then(|| words!(language, "stopped")),
+        estop::is_stopped(tx)?.then(|| words!(language, "stopped", sign = call.sign())),
         started.map(working),
         (started.is_none() && waiting == 0).then(|| words!(language, "status-idle")),
         (waiting > 0).then(|| words!(language, "status-waiting", count = waiting)),
         (approvals > 0).then(|| words!(language, "status-approvals", count = approvals)),
-        (!faults.is_empty() && !call.owner).then(|| words!(language, "status-fault")),
+        (!faults.is_empty() && !call.owner).then(|| words!(language, "status-fault", sign = call.sign())),
     ];
     let causes = faults
         .iter()

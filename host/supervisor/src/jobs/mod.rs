@@ -22,7 +22,7 @@ use crate::attempt::Attempt;
 use crate::caller::MAX_TEXT_BYTES;
 use crate::host::Host;
 use crate::live::Berth;
-use crate::notice::{self, Notice};
+use crate::notice::{self, Notice, words};
 use crate::receipts::Outcome;
 use crate::store::{OnAlways, Turn, TurnState, Tx};
 use crate::{Caller, ChatId, GroupId, Home, Settings, Store, approvals, estop};
@@ -169,7 +169,7 @@ impl Job {
     /// Has its replies say when it was due.
     pub fn mark_late(&mut self, due: &str) {
         let language = self.host.settings().language_in(&self.turn.chat);
-        self.late = Some(Notice::Late { due }.in_words(language));
+        self.late = Some(words!(language, "late", due = due));
     }
 
     /// Returns once an owner has allowed `action`, which names what would happen, and says whether that was for

@@ -20,9 +20,6 @@ pub(crate) enum Notice<'a> {
     Parked,
     TooFast,
     Building,
-    Late {
-        due: &'a str,
-    },
     Approval {
         approval: &'a Approval,
         seconds: u32,
@@ -129,6 +126,10 @@ pub(crate) fn owner_chats(host: &Host) -> Vec<ChatId> {
     main.filter(|chat| host.channels.contains_key(chat.channel())).cloned().chain(private).collect()
 }
 
+pub(crate) fn command_sign(host: &Host, chat: &ChatId) -> &'static str {
+    host.channels.get(chat.channel()).map_or("/", |channel| channel.command_sign())
+}
+
 pub(crate) fn say(host: &Host, tx: &Tx, place: (&ChatId, Option<&str>), notice: &Notice) -> Result<()> {
     ask(host, tx, place, notice, &[])
 }
@@ -140,6 +141,6 @@ pub(crate) fn ask(
     notice: &Notice,
     choices: &[Choice],
 ) -> Result<()> {
-    let markdown = notice.in_words(host.settings().language_in(place.0));
+    let markdown = notice.in_words(host.settings().language_in(place.0), command_sign(host, place.0));
     host.enqueue(tx, &Queued { choices, ..Queued::new(OutgoingKind::Notice, place, &markdown) })
 }

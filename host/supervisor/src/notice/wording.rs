@@ -10,13 +10,12 @@ use crate::store::{Approval, ApprovalState, OnAlways};
 use crate::totp::CodeRefused;
 
 impl Notice<'_> {
-    pub(crate) fn in_words(&self, language: Language) -> String {
+    pub(super) fn in_words(&self, language: Language, sign: &str) -> String {
         match *self {
             Self::CutShort => words!(language, "cut-short"),
             Self::SetAside => words!(language, "set-aside"),
             Self::Parked => words!(language, "parked"),
             Self::TooFast => words!(language, "too-fast"),
-            Self::Late { due } => words!(language, "late", due = due),
             Self::Building => words!(language, "building"),
             Self::BuildFailed { group, output, has_earlier } => {
                 let id = if has_earlier { "build-failed-kept" } else { "build-failed" };
@@ -56,17 +55,17 @@ impl Notice<'_> {
             Self::Answered { .. } => words!(language, "approved"),
             Self::NoAnswer { approval } => words!(language, "no-answer", tool = literal(&approval.tool)),
             Self::Refused(refusal) => refusal.in_words(language),
-            Self::Stopped => words!(language, "stopped"),
+            Self::Stopped => words!(language, "stopped", sign = sign),
             Self::Resumed => words!(language, "resumed"),
-            Self::Paired => words!(language, "paired"),
+            Self::Paired => words!(language, "paired", sign = sign),
             Self::Registered { group, name } => {
                 words!(language, "registered", group = literal(group), mention = literal(format!("@{name}")))
             }
             Self::AlreadyRegistered { group } => {
                 words!(language, "already-registered", group = literal(group))
             }
-            Self::NotRegistered => words!(language, "not-registered"),
-            Self::NameNeeded => words!(language, "name-needed"),
+            Self::NotRegistered => words!(language, "not-registered", sign = sign),
+            Self::NameNeeded => words!(language, "name-needed", sign = sign),
             Self::ConfigUnchanged => words!(language, "config-unchanged"),
             Self::Attachment { name, ref problem } => {
                 let id = match problem {
