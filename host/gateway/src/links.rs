@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rockpool_supervisor::store::{Tx, now};
+use rockpool_supervisor::term;
 
 use crate::tokens::{self, Scope, hash, random};
 
@@ -10,14 +11,22 @@ pub const SCHEMA: &str =
 
 pub fn create(tx: &Tx, seconds: u32) -> Result<String> {
     let code = random(16)?;
-    tx.run("DELETE FROM links WHERE expires_at <= ?", [now()])?;
-    tx.run("INSERT INTO links VALUES (?, ?)", (hash(&code), now() + i64::from(seconds) * 1000))?;
+    let sql = "DELETE FROM links WHERE expires_at <= ? RETURNING sha256";
+    for expired in tx.all(sql, [now()], |row| row.get::<_, Vec<u8>>(0))? {
+        term::forget(tx, &hex::encode(expired))?;
+    }
+    let hash = hash(&code);
+    tx.run("INSERT INTO links VALUES (?, ?)", (&hash, term::begin(tx, &hex::encode(&hash), seconds)?))?;
     Ok(code)
 }
 
 /// Uses up the code, and returns a new token's name and secret.
 pub(crate) fn redeem(tx: &Tx, code: &str) -> Result<Option<(String, String)>> {
-    if tx.run("DELETE FROM links WHERE sha256 = ? AND expires_at > ?", (hash(code), now()))? == 0 {
+    let (hash, sql) = (hash(code), "DELETE FROM links WHERE sha256 = ? RETURNING expires_at");
+    let Some(ends) = tx.first(sql, [&hash], |row| row.get(0))? else { return Ok(None) };
+    let lasts = term::lasts(tx, &hex::encode(&hash), ends)?;
+    term::forget(tx, &hex::encode(&hash))?;
+    if !lasts {
         return Ok(None);
     }
     let name = format!("dashboard-{}", random(3)?);

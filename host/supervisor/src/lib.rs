@@ -37,6 +37,7 @@ mod sender;
 mod settings;
 mod slots;
 pub mod store;
+pub mod term;
 mod tool;
 mod totp;
 mod trigger;

@@ -4,16 +4,17 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use crate::approvals::random_code;
-use crate::store::{Tx, now};
+use crate::store::Tx;
+use crate::term;
 
 const LENGTH: usize = 8;
 const TRIES: i64 = 5;
 
 /// Makes a code that works once, for so long. Any earlier one stops working.
-pub fn start(tx: &Tx, lasts: std::time::Duration) -> Result<String> {
+pub fn start(tx: &Tx, seconds: u32) -> Result<String> {
     let code = random_code(LENGTH)?;
     tx.set_meta("pairing code", hash(&code))?;
-    tx.set_meta("pairing ends", now().saturating_add(lasts.as_millis().try_into()?))?;
+    tx.set_meta("pairing ends", term::begin(tx, "pairing", seconds)?)?;
     tx.set_meta("pairing tries", TRIES)?;
     Ok(code.to_uppercase())
 }
@@ -21,7 +22,7 @@ pub fn start(tx: &Tx, lasts: std::time::Duration) -> Result<String> {
 /// Uses up one try, or all of them if the code is right.
 pub(crate) fn redeem(tx: &Tx, code: &str) -> Result<bool> {
     let tries: i64 = tx.meta("pairing tries")?.unwrap_or_default();
-    if tries == 0 || tx.meta("pairing ends")? < Some(now()) {
+    if tries == 0 || !term::lasts(tx, "pairing", tx.meta("pairing ends")?.unwrap_or_default())? {
         return Ok(false);
     }
     let right = tx.meta("pairing code")? == Some(hash(code));

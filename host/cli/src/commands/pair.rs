@@ -1,7 +1,5 @@
 //! `rockpool pair`
 
-use std::time::Duration;
-
 use anyhow::Result;
 use rockpool_supervisor::{Store, pairing};
 
@@ -9,7 +7,7 @@ pub const SECONDS: u32 = 600;
 
 /// Makes a new code, and returns what to do with it.
 pub fn invitation(store: &Store, seconds: u32) -> Result<String> {
-    let code = store.write(|tx| pairing::start(tx, Duration::from_secs(seconds.into())))?;
+    let code = store.write(|tx| pairing::start(tx, seconds))?;
     Ok(format!(
         "To become an owner, send this to the assistant in a private chat within {seconds} s \
          (on Slack, Matrix and IRC, with ! for the slash): /pair {code}"

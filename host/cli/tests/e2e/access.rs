@@ -78,6 +78,25 @@ fn a_pairing_code_expires_is_replaced_and_locks_after_five_wrong_tries() {
 }
 
 #[test]
+fn a_pairing_code_made_while_the_clock_was_ahead_does_not_outlive_its_term() {
+    let world = running();
+    let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();
+    let made = |seconds: &str, ahead_ms: i64| {
+        let code = code_in(&world.succeeds(&["pair", "--seconds", seconds]));
+        let sql = "UPDATE meta SET value = value + ? WHERE key = 'pairing ends'";
+        assert_eq!(database.execute(sql, [ahead_ms]).unwrap(), 1);
+        code
+    };
+    assert!(!pairs(&world, GUEST, &made("600", 86_400_000)));
+    if cfg!(target_os = "linux") {
+        let brief = made("1", 1900);
+        std::thread::sleep(Duration::from_millis(1100));
+        assert!(!pairs(&world, GUEST, &brief));
+    }
+    assert!(pairs(&world, GUEST, &made("600", 5000)));
+}
+
+#[test]
 fn the_owners_name_or_a_place_in_mains_chat_gives_no_power() {
     let world = running_with("groups.main", &format!("chats = ['telegram:{OWNER}', 'telegram:{CLUB}']"));
     let double =

@@ -238,6 +238,16 @@ fn a_link_gives_one_revocable_token_and_only_for_a_while() {
 }
 
 #[test]
+fn a_link_made_while_the_clock_was_ahead_does_not_outlive_its_term() {
+    let world = serving("");
+    let (early, nobody) = (link_code(&world, &[]), Api::with(&world, ""));
+    let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();
+    assert_eq!(database.execute("UPDATE links SET expires_at = expires_at + 86400000", ()).unwrap(), 1);
+    nobody.refuses("POST /api/pair", early, 401, "expired");
+    nobody.ok("POST /api/pair", link_code(&world, &[]));
+}
+
+#[test]
 fn what_needs_a_one_time_code_needs_it_here_too() {
     let world = serving("require_code = ['shell', 'resume']");
     let api = Api::new(&world, "phone", "full");
