@@ -223,6 +223,16 @@ impl Settings {
                 .is_some_and(|it| it.console || it.owners.iter().any(|owner| owner == sender))
     }
 
+    pub fn owners_on(&self, channel: &str) -> Vec<String> {
+        self.channels.get(channel).map(|it| it.owners.clone()).unwrap_or_default()
+    }
+
+    /// The platform's ids for this channel's registered chats.
+    pub fn chats_on(&self, channel: &str) -> Vec<String> {
+        let chats = self.groups.values().flat_map(|group| &group.chats);
+        chats.filter(|chat| chat.channel() == channel).map(|chat| chat.on_platform().into()).collect()
+    }
+
     pub(crate) fn local(&self, time: Timestamp) -> String {
         time.to_zoned_datetime(self.timezone.clone()).strftime("%a %Y-%m-%d %H:%M").to_string()
     }

@@ -58,11 +58,10 @@ impl Listed {
         let (settings, channel) = (inbox.settings(), inbox.channel());
         let in_full = format!("{channel}:");
         let senders = settings.groups.values().flat_map(|group| group.allowed_senders.iter().flatten());
-        let chats = settings.groups.values().flat_map(|group| &group.chats);
         Self {
-            owners: settings.channels.get(channel).map(|it| it.owners.clone()).unwrap_or_default(),
+            owners: settings.owners_on(channel),
             senders: senders.map(|it| it.trim().trim_start_matches(&in_full).trim().into()).collect(),
-            chats: chats.filter(|it| it.channel() == channel).map(|it| it.on_platform().into()).collect(),
+            chats: settings.chats_on(channel),
         }
     }
 }

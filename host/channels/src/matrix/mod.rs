@@ -71,8 +71,7 @@ impl Session {
     }
 
     fn owners(&self) -> Vec<String> {
-        let settings = self.inbox.settings();
-        settings.channels.get(self.inbox.channel()).map(|it| it.owners.clone()).unwrap_or_default()
+        self.inbox.settings().owners_on(self.inbox.channel())
     }
 }
 

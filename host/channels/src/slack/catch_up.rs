@@ -61,7 +61,7 @@ impl<'a> Progress<'a> {
     /// A chat that cannot be read yet is tried again after the others.
     pub async fn catch_up(&self, reader: &Reader<'_>) -> Result<()> {
         let since = self.kept("first")?.max(self.kept("heard")? - OVERLAP);
-        let mut chats = self.chats();
+        let mut chats = self.inbox.settings().chats_on(self.inbox.channel());
         while !chats.is_empty() {
             let mut wait = RETRY;
             for chat in std::mem::take(&mut chats) {
@@ -85,14 +85,6 @@ impl<'a> Progress<'a> {
             }
         }
         self.note(Duration::ZERO)
-    }
-
-    fn chats(&self) -> Vec<String> {
-        let settings = self.inbox.settings();
-        let all = settings.groups.values().flat_map(|group| &group.chats);
-        all.filter(|chat| chat.channel() == self.inbox.channel())
-            .map(|chat| chat.on_platform().into())
-            .collect()
     }
 
     fn note(&self, after_login: Duration) -> Result<()> {
