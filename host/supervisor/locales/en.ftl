@@ -51,6 +51,10 @@ fell-back =
     I'm using a fallback model until this is mended.
 
     { $cause }
+missed =
+    I may have missed messages on { $channel }. If one needs an answer, have it sent again.
+
+    { $cause }
 maybe-missed = I was out of touch with { $channel } for { $hours ->
         [one] { $hours } hour
        *[other] { $hours } hours

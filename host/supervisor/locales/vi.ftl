@@ -50,6 +50,10 @@ fell-back =
     Mình đang dùng mô hình dự phòng cho đến khi lỗi này được khắc phục.
 
     { $cause }
+missed =
+    Có thể mình đã bỏ lỡ một số tin nhắn trên { $channel }. Nếu có tin cần trả lời, hãy gửi lại tin đó.
+
+    { $cause }
 maybe-missed = Mình mất kết nối với { $channel } trong { $hours } giờ, lâu hơn thời gian nền tảng này giữ tin nhắn, nên có thể đã bỏ lỡ một số tin.
 
 ## Approvals

@@ -156,6 +156,13 @@ impl Inbox {
         told.unwrap_or_else(|error| tracing::error!("{error:#}"));
     }
 
+    /// Tells the owner of messages that will never be read.
+    pub fn missed(&self, cause: &str) -> Result<()> {
+        tracing::warn!("channel {} may have missed messages: {cause}", self.channel);
+        let notice = Notice::Missed { channel: &self.channel, cause };
+        self.host.commit(|tx| notice::to_owner(&self.host, tx, &notice)).map(drop)
+    }
+
     pub fn is_registered(&self, chat: &str) -> bool {
         self.host.settings().group_of(&self.chat(chat)).is_some()
     }

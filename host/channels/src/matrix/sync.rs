@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
-use super::Session;
 use super::api::NEW_TOKEN;
 use super::invitations::Invited;
 use super::timeline::{PAGE, Timeline};
+use super::{Session, later};
 use crate::net::Backoff;
 
 const LONG_POLL: Duration = Duration::from_secs(30);
@@ -105,9 +105,8 @@ async fn poll(session: &Session, hold: Duration) -> Result<bool, SendError> {
     let batch: Batch = match answer.await {
         // As after a move to other server software. It would be refused for ever.
         Err(SendError::Refused(cause)) if since.is_some() && cause.contains("answered 400 M_") => {
-            tracing::warn!(
-                "starting afresh on Matrix, and perhaps missing messages, as the stored position was refused: {cause}"
-            );
+            let cause = format!("starting afresh, as the stored position was refused: {cause}");
+            session.inbox.missed(&cause).map_err(later)?;
             return session.keep("since", "").map(|()| false);
         }
         other => other?,

@@ -54,7 +54,7 @@ impl Session {
         let page = self.api.client(Method::GET, &["rooms", room, "messages"], |it| it.query(&query)).await;
         let mut page = match page {
             Err(SendError::Refused(cause)) => {
-                tracing::warn!("cannot catch up on the Matrix room {room}: {cause}");
+                self.inbox.missed(&format!("cannot catch up on {room}: {cause}")).map_err(later)?;
                 Page::default()
             }
             other => other?,

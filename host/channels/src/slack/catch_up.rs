@@ -67,7 +67,14 @@ impl<'a> Progress<'a> {
             for chat in std::mem::take(&mut chats) {
                 let since = since.max(self.kept(&format!("ignored {chat}"))?);
                 let problem = match missed(reader, &chat, since).await {
-                    Ok(messages) => self.inbox.accept(&messages).map(|()| None)?,
+                    Ok((messages, whole)) => {
+                        if !whole {
+                            let cause =
+                                format!("more was said in {chat} than the {MAX_PAGES} pages that are read");
+                            self.inbox.missed(&cause)?;
+                        }
+                        self.inbox.accept(&messages).map(|()| None)?
+                    }
                     Err(failure) => {
                         if matches!(failure.error, SendError::Refused(_)) {
                             lock(&self.refused).insert(chat.clone());
@@ -105,13 +112,14 @@ impl<'a> Progress<'a> {
     }
 }
 
-/// The chat's messages after `since`, with those in threads, oldest first.
-async fn missed(reader: &Reader<'_>, chat: &str, since: i64) -> Result<Vec<Incoming>, Failure> {
+/// The chat's messages after `since`, with those in threads, oldest first, and whether that is all of them.
+async fn missed(reader: &Reader<'_>, chat: &str, since: i64) -> Result<(Vec<Incoming>, bool), Failure> {
     let (api, is_new) = (reader.api, |ts: &Value| micros(ts) > Some(since));
     let channel = api.conversation(chat).await?;
     // The history has no replies, and only a thread's first message tells of them. So it is read past `since`.
     let far_enough = |page: &[Value]| page.iter().any(|message| !is_new(&message["ts"]));
-    let mut found = pages(api, "conversations.history", json!({ "channel": channel }), far_enough).await?;
+    let (mut found, mut whole) =
+        pages(api, "conversations.history", json!({ "channel": channel }), far_enough).await?;
     let threads: Vec<_> =
         found.iter().filter(|it| is_new(&it["latest_reply"])).map(|it| it["ts"].clone()).collect();
     let oldest = format!("{}.{:06}", since / 1_000_000, since % 1_000_000);
@@ -119,7 +127,11 @@ async fn missed(reader: &Reader<'_>, chat: &str, since: i64) -> Result<Vec<Incom
         let request = json!({ "channel": channel, "ts": thread, "oldest": oldest });
         match pages(api, "conversations.replies", request, |_| false).await {
             Err(failure) if failure.code == "thread_not_found" => {}
-            replies => found.extend(replies?),
+            other => {
+                let (replies, all) = other?;
+                found.extend(replies);
+                whole &= all;
+            }
         }
     }
     found.retain(|message| is_new(&message["ts"]));
@@ -128,15 +140,16 @@ async fn missed(reader: &Reader<'_>, chat: &str, since: i64) -> Result<Vec<Incom
     for message in &found {
         messages.extend(reader.message(&channel, message).await);
     }
-    Ok(messages)
+    Ok((messages, whole))
 }
 
+/// Also says whether they reach far enough.
 async fn pages(
     api: &Api,
     method: &str,
     mut request: Value,
     far_enough: impl Fn(&[Value]) -> bool,
-) -> Result<Vec<Value>, Failure> {
+) -> Result<(Vec<Value>, bool), Failure> {
     let mut messages = Vec::new();
     request["limit"] = PAGE.into();
     for _ in 0..MAX_PAGES {
@@ -150,14 +163,9 @@ async fn pages(
         let (page, next) = (list(&answer["messages"]), text(&answer["response_metadata"]["next_cursor"]));
         messages.extend_from_slice(page);
         if next.is_empty() || far_enough(page) {
-            return Ok(messages);
+            return Ok((messages, true));
         }
         request["cursor"] = next.into();
     }
-    tracing::warn!(
-        "more was missed in {} than the {} messages read",
-        text(&request["channel"]),
-        messages.len()
-    );
-    Ok(messages)
+    Ok((messages, false))
 }

@@ -249,11 +249,12 @@ fn a_position_that_the_homeserver_does_not_know_is_given_up_aloud() {
     matrix.server = Homeserver::start();
     matrix.world.configure("channels.matrix", &channel(&matrix.server.url(), TOKEN));
     matrix.restart();
-    matrix.world.wait_for_log("starting afresh");
+    let private = matrix.server.accept_invitation(ANN);
     matrix.join_family();
     matrix.server.say(FAMILY, ANN, "@Rocky hello");
     matrix.settle();
     assert_eq!(matrix.server.texts(FAMILY), ["OK"]);
+    assert!(matrix.server.texts(&private)[0].contains("may have missed messages"));
 }
 
 #[test]

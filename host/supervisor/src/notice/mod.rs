@@ -60,6 +60,10 @@ pub(crate) enum Notice<'a> {
     Fault {
         cause: &'a str,
     },
+    Missed {
+        channel: &'a str,
+        cause: &'a str,
+    },
     /// A fault that holds up no reply.
     Attention {
         cause: &'a str,

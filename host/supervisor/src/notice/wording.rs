@@ -79,6 +79,9 @@ impl Notice<'_> {
             Self::MaybeMissed { channel, hours } => {
                 words!(language, "maybe-missed", channel = literal(channel), hours = hours)
             }
+            Self::Missed { channel, cause } => {
+                words!(language, "missed", channel = literal(channel), cause = literal(cause))
+            }
             Self::Overspent => words!(language, "overspent"),
             Self::Warning(Warning::Budget { limit, percent, .. }) => {
                 words!(language, "budget-warning", limit = literal(limit), percent = *percent)

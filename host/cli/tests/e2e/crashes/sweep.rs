@@ -26,7 +26,7 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     // Other channels' ways, and a chat that moves.
     ("inbox.rs", &["undelivered", "move_chat", "keep", "keep_durably", "collected", "stop"]),
     // Notices of what is broken or being built.
-    ("inbox.rs", &["alert"]),
+    ("inbox.rs", &["alert", "missed"]),
     ("src/host.rs", &["health"]),
     ("poll.rs", &["warning.key()"]),
     ("outfit.rs", &[]),

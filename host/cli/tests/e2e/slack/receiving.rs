@@ -186,7 +186,14 @@ fn catching_up_ends_after_25_pages_and_a_huge_event_ends_the_socket() {
     // The stand-in has 20 on a page.
     (0..501).for_each(|_| drop(it.slack.record(says(GUEST, TEAM, "chatter"))));
     it.world.start();
-    it.world.wait_for_log("than the 500 messages read");
+    it.settle();
+    eventually("a word to the owner", || !it.texts().is_empty());
+    let told = it.texts().concat();
+    assert!(
+        told.contains("may have missed messages") && told.contains("in CTEAM than the 25 pages"),
+        "{told}"
+    );
+    it.world.wait_for_status("what was read to be stored", |status| status["messages"]["stored"] == 500);
 
     it.slack.event(&json!({ "type": "novelty", "text": "x".repeat(16 << 20) }));
     it.world.wait_for_log("> 16777216");
