@@ -94,6 +94,10 @@ impl State {
                 client.channels.remove(&fold(channel));
                 vec![format!("{source} PART {channel}")]
             }
+            ["WHOIS", nick] if self.limited_whois > 0 => {
+                self.limited_whois -= 1;
+                vec![reply(263, "WHOIS :Please wait a while"), reply(318, &format!("{nick} :End of WHOIS"))]
+            }
             ["WHOIS", nick] => {
                 let mut lines = std::mem::take(&mut self.before_whois);
                 match self.people.get(&fold(nick)) {

@@ -55,6 +55,7 @@ struct State {
     faults: VecDeque<Fault>,
     /// Sent before the answer to the next WHOIS.
     before_whois: Vec<String>,
+    limited_whois: usize,
     lines: Vec<String>,
     delivered: Vec<(String, String)>,
     violations: Vec<String>,
@@ -134,6 +135,10 @@ impl Irc {
 
     pub fn before_next_whois(&self, line: &str) {
         self.state.change(|state| state.before_whois.push(line.into()));
+    }
+
+    pub fn rate_limit_next_whois(&self) {
+        self.state.change(|state| state.limited_whois += 1);
     }
 
     pub fn set_invite_only(&self, channel: &str, closed: bool) {

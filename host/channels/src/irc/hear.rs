@@ -9,6 +9,7 @@ use super::link::{Numeric, tag};
 use super::names::{Listed, is_account, is_channel, is_nick};
 use super::session::Session;
 use super::text;
+use crate::net::Backoff;
 
 const MOST_WAITING: usize = 1000;
 
@@ -99,8 +100,19 @@ impl Session<'_> {
         for heard in self.heard.iter_mut().filter(|it| it.nick == nick && it.is_unidentified()) {
             heard.who = Who::Asked;
         }
-        let holder = self.whois(&nick).await?;
+        let answer = self.whois(&nick).await?;
+        match &answer {
+            Ok(_) => self.whois_again = Backoff::new(),
+            Err(cause) => {
+                tracing::warn!("a message on IRC waits, as {cause}");
+                self.whois_again.put_off();
+            }
+        }
         for heard in self.heard.iter_mut().filter(|it| it.who == Who::Asked) {
+            let Ok(holder) = &answer else {
+                heard.who = Who::Unidentified;
+                continue;
+            };
             // The nick may have changed hands where we could not see it.
             heard.who = match holder.as_ref().filter(|it| it.mask == heard.mask) {
                 Some(Holder { bot: true, .. }) => Who::Bot,
@@ -111,18 +123,21 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Nothing if nobody has the nick, or if it changed hands as we asked.
-    pub async fn whois(&mut self, nick: &str) -> Result<Option<Holder>> {
+    /// Nothing if nobody has the nick, or if it changed hands as we asked. The inner error is a rate limit.
+    pub async fn whois(&mut self, nick: &str) -> Result<Result<Option<Holder>, String>> {
         self.watched = Some(nick.into());
         let replies = self.ask(&format!("WHOIS {nick}")).await?;
         let unchanged = self.watched.take().is_some();
         let find = |code| replies.iter().find(|it| it.code == code && self.us.casing.same(it.word(0), nick));
+        if let Some(limit) = replies.iter().find(|it| it.means_slow_down()) {
+            return Ok(Err(format!("the server put off WHOIS: {}", limit.cause())));
+        }
         let holder = |user: &Numeric| Holder {
             mask: format!("{}!{}@{}", user.word(0), user.word(1), user.word(2)),
             account: find(330).filter(|it| it.words.len() > 2).map(|it| it.word(1).into()),
             bot: find(335).is_some(),
         };
-        Ok(find(311).filter(|_| unchanged).map(holder))
+        Ok(Ok(find(311).filter(|_| unchanged).map(holder)))
     }
 
     /// What these nicks said can no longer be traced to an account.

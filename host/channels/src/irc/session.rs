@@ -17,6 +17,7 @@ use super::login::Welcome;
 use super::rooms::Rooms;
 use super::speak::Request;
 use super::{Irc, Online};
+use crate::net::Backoff;
 
 const BURST: u32 = 4;
 /// How often the config and the clocks are looked at.
@@ -34,6 +35,8 @@ pub struct Session<'a> {
     pub heard: VecDeque<Heard>,
     /// The nick that WHOIS is being asked about, until its holder lets go of it.
     pub watched: Option<String>,
+    /// For when the server says that we ask WHOIS too often.
+    pub whois_again: Backoff,
     /// A nick that is to be told why it was not heard.
     pub to_advise: Option<String>,
     /// When the lines sent so far will have been paid for.
@@ -53,6 +56,7 @@ impl<'a> Session<'a> {
             rooms: Rooms::default(),
             heard: VecDeque::new(),
             watched: None,
+            whois_again: Backoff::new(),
             to_advise: None,
             paid_at: now,
             nick_due: now + NICK_AGAIN,
@@ -84,7 +88,7 @@ impl<'a> Session<'a> {
             tokio::select! {
                 message = self.link.read() => self.take(message?).await?,
                 Some(request) = waiting.recv() => self.speak(request).await?,
-                () = std::future::ready(()), if self.heard.iter().any(Heard::is_unidentified) => {
+                () = sleep(self.whois_again.wait()), if self.heard.iter().any(Heard::is_unidentified) => {
                     self.identify().await?;
                 }
                 () = &mut tick => {

@@ -55,7 +55,10 @@ impl Session<'_> {
             nicks.dedup_by(|one, other| self.us.casing.same(one, other));
             for nick in nicks.into_iter().filter(|it| is_nick(it)) {
                 self.pace().await?;
-                let account = self.whois(&nick).await?.and_then(|holder| holder.account);
+                let account = match self.whois(&nick).await? {
+                    Ok(holder) => holder.and_then(|it| it.account),
+                    Err(cause) => return Ok(Err(later(cause))),
+                };
                 if account.is_some_and(|it| self.us.casing.same(&it, chat)) {
                     return Ok(Ok(nick));
                 }

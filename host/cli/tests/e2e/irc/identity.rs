@@ -77,6 +77,20 @@ fn a_private_reply_waits_for_its_account_and_never_goes_to_who_took_the_nick() {
 }
 
 #[test]
+fn a_rate_limited_whois_is_asked_again_for_a_message_and_for_a_reply() {
+    let (network, gate) = (Network::running("", &[]), Gate::default());
+    network.model.will([Reply::text("private").held(&gate)]);
+    network.irc.rate_limit_next_whois();
+    network.irc.say("liv", "rocky", "tell me");
+    network.model.wait_for_request(1);
+
+    network.irc.rate_limit_next_whois();
+    gate.open();
+    assert_eq!(network.irc.wait_for_texts("liv", 1), ["private"]);
+    assert_eq!((network.irc.count("WHOIS liv"), network.irc.count("WHOIS")), (4, 4));
+}
+
+#[test]
 fn a_private_reply_follows_a_change_of_nick() {
     let (network, gate) = (Network::running(Irc::MODERN, &[]), Gate::default());
     network.model.will([Reply::text("private").held(&gate)]);
