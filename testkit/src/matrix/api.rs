@@ -51,6 +51,9 @@ async fn call(
     if token != format!("Bearer {TOKEN}") {
         return refusal(401, "M_UNKNOWN_TOKEN", &format!("Unknown: {token}"));
     }
+    if let Some((_, status)) = state.read().broken.as_ref().filter(|it| path.starts_with(&it.0)) {
+        return refusal(*status, "M_UNKNOWN", "Internal server error");
+    }
     if path == "sync" {
         let since = query.get("since").map(|it| it.parse().unwrap());
         if since > Some(state.read().events.len()) {

@@ -36,6 +36,8 @@ struct State {
     polled: Option<usize>,
     transactions: HashMap<String, Value>,
     faults: VecDeque<Fault>,
+    /// Calls whose path begins so get this status.
+    broken: Option<(String, u16)>,
 }
 
 impl State {
@@ -130,6 +132,15 @@ impl Homeserver {
 
     pub fn fail_next_send(&self, fault: Fault) {
         self.state.change(|state| state.faults.push_back(fault));
+    }
+
+    /// Every call whose path begins so gets this status, until [`Self::mend`].
+    pub fn break_down(&self, path: &str, status: u16) {
+        self.state.change(|state| state.broken = Some((path.into(), status)));
+    }
+
+    pub fn mend(&self) {
+        self.state.change(|state| state.broken = None);
     }
 
     pub fn go_offline(&mut self) {

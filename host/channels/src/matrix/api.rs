@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Config;
 use crate::net::{Http, refusal, retry_after};
@@ -15,6 +16,11 @@ use crate::net::{Http, refusal, retry_after};
 /// Ends the cause of every answer 401.
 pub const NEW_TOKEN: &str =
     "; log the account in again, and put the new token in the channel's `access_token`";
+
+/// A 5xx or no answer, which may be one room's trouble alone. A rate limit or a refused token is not.
+pub fn is_server_fault(failure: &SendError) -> bool {
+    matches!(failure, SendError::Unknown(_)) || failure.to_string().starts_with("the homeserver answered 5")
+}
 
 pub struct Api {
     pub http: Http,
@@ -49,11 +55,11 @@ impl Api {
         self.client(method, path, |request| request.json(body)).await
     }
 
-    /// For something that a message can do without, such as a name. Null if the homeserver will not give it.
+    /// Null if there is none, or none that we may or can read. To ask again would change nothing then.
     pub async fn look_up(&self, path: &[&str]) -> Result<Value, SendError> {
-        match self.get(path).await {
-            Err(SendError::Refused(_) | SendError::Unknown(_)) => Ok(Value::Null),
-            other => other,
+        match self.get::<Box<RawValue>>(path).await {
+            Err(SendError::Refused(_)) => Ok(Value::Null),
+            other => Ok(serde_json::from_str(other?.get()).unwrap_or_default()),
         }
     }
 

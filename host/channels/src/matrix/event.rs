@@ -7,6 +7,7 @@ use rockpool_supervisor::{Incoming, Place, SendError};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::api::is_server_fault;
 use super::send::AUTOMATED;
 use super::{Session, media};
 use crate::commands::with_slash;
@@ -42,12 +43,14 @@ impl Event {
 pub struct Reader<'a> {
     session: &'a Session,
     pub room: &'a str,
+    /// Why an edit was passed over. It can come late, so what follows it does not wait.
+    pub unread_edit: Option<SendError>,
     state: HashMap<(&'static str, String), Value>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(session: &'a Session, room: &'a str) -> Self {
-        Self { session, room, state: HashMap::new() }
+        Self { session, room, unread_edit: None, state: HashMap::new() }
     }
 
     pub async fn message(&mut self, event: &Event) -> Result<Option<Incoming>, SendError> {
@@ -63,7 +66,13 @@ impl<'a> Reader<'a> {
             session.skipped.note(kind);
             return Ok(None);
         };
-        let original = if is_edit { self.event(&relation["event_id"]).await? } else { None };
+        let original = match if is_edit { self.event(&relation["event_id"]).await } else { Ok(None) } {
+            Err(failure) if is_server_fault(&failure) => {
+                self.unread_edit = Some(failure);
+                return Ok(None);
+            }
+            other => other?,
+        };
         // The homeserver passes on an edit of someone else's message, and leaves it to us to ignore.
         if is_edit && original.as_ref().is_none_or(|it| it.sender != event.sender) {
             session.skipped.note("edit of no message by its sender");

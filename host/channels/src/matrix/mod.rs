@@ -4,6 +4,7 @@
 
 mod api;
 mod event;
+mod gaps;
 mod html;
 mod invitations;
 mod media;

@@ -1,4 +1,5 @@
-//! The receiving loop. The position is stored only after all that came before it, and the inbox drops repeats.
+//! The receiving loop. The position is stored only once all before it is stored or noted as a gap, and
+//! the inbox drops repeats.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -47,6 +48,7 @@ pub async fn run(session: &Session, mut backoff: Backoff) {
     // A poll that does not wait shows at once whether the channel works.
     let mut hold = Duration::ZERO;
     let (mut next_join, mut greeted) = (Instant::now(), false);
+    let mut gaps_again = Backoff::new();
     loop {
         let round = async {
             if next_join <= Instant::now() {
@@ -58,7 +60,15 @@ pub async fn run(session: &Session, mut backoff: Backoff) {
                 session.invite_owners().await?;
                 greeted = true;
             }
-            poll(session, hold).await
+            if session.gaps()?.is_empty() {
+                gaps_again = Backoff::new();
+                return poll(session, hold).await;
+            }
+            if gaps_again.wait().is_zero() {
+                session.fill_gaps().await?;
+                gaps_again.put_off();
+            }
+            poll(session, hold.min(gaps_again.wait())).await
         };
         match round.await {
             Ok(invited) => {
@@ -115,7 +125,7 @@ async fn poll(session: &Session, hold: Duration) -> Result<bool, SendError> {
     // What the very first poll brings is history.
     if let Some(since) = &since {
         for (room, joined) in &batch.rooms.join {
-            session.read_room(room, &joined.timeline, since).await?;
+            session.read_or_note(room, &joined.timeline, (since, &batch.next_batch)).await?;
         }
     }
     for (room, invited) in &batch.rooms.invite {

@@ -27,6 +27,13 @@ struct Page {
     end: Option<String>,
 }
 
+impl Timeline {
+    /// One that leaves out all events up to this position.
+    pub fn before(position: &str) -> Self {
+        Self { events: Vec::new(), limited: true, prev_batch: Some(position.into()) }
+    }
+}
+
 impl Session {
     pub async fn read_room(&self, room: &str, timeline: &Timeline, since: &str) -> Result<(), SendError> {
         let mut reader = Reader::new(self, room);
@@ -45,7 +52,8 @@ impl Session {
             let page = self.page(room, from, since).await?;
             self.take(&mut reader, &self.since_joining(&page.chunk).0).await?;
         }
-        self.take(&mut reader, &newest).await
+        self.take(&mut reader, &newest).await?;
+        reader.unread_edit.map_or(Ok(()), Err)
     }
 
     /// The events before `from`, oldest first.

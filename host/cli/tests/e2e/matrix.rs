@@ -36,6 +36,14 @@ impl Matrix {
         self.server.post(FAMILY, sender, json!({ "type": "m.room.message", "content": content }))
     }
 
+    #[track_caller]
+    fn mend(&mut self) {
+        assert!(self.world.status()["faults"].to_string().contains(FAMILY));
+        self.server.mend();
+        self.world.wait_for_status("the gap to be filled", |status| status["faults"] == json!([]));
+        self.settle();
+    }
+
     fn prompt(&self) -> String {
         self.world.model.requests().pop().unwrap().prompt()
     }
@@ -127,6 +135,60 @@ fn notices_spell_commands_as_they_are_typed() {
 }
 
 #[test]
+fn a_room_that_cannot_be_read_holds_up_no_other_and_is_read_later_even_after_a_kill() {
+    let mut matrix = Matrix::start();
+    matrix.join_family();
+    matrix.settle();
+    matrix.world.kill();
+    matrix.server.say(FAMILY, BOB, "@Rocky in the gap");
+    for _ in 0..25 {
+        matrix.server.post(FAMILY, BOB, json!({ "type": "m.reaction", "content": {} }));
+    }
+    matrix.say("in private");
+    matrix.server.break_down(&format!("rooms/{FAMILY}/messages"), 503);
+    matrix.world.start();
+    matrix.settle();
+    assert_eq!((matrix.texts().len(), matrix.server.texts(FAMILY).len()), (1, 0));
+
+    matrix.world.kill();
+    matrix.server.say(FAMILY, BOB, "@Rocky afterwards");
+    matrix.world.start();
+    matrix.settle();
+    assert_eq!(matrix.server.texts(FAMILY), ["OK"]);
+
+    matrix.mend();
+    assert_eq!(matrix.server.texts(FAMILY), ["OK"; 2]);
+    assert!(matrix.prompt().contains("in the gap"), "{}", matrix.prompt());
+}
+
+#[test]
+fn an_edit_or_a_reply_whose_message_cannot_be_looked_up_is_read_once_it_can() {
+    let mut matrix = Matrix::start();
+    matrix.join_family();
+    let first = matrix.server.say(FAMILY, BOB, "dinner at six");
+    matrix.settle();
+    matrix.world.kill();
+    matrix.server.break_down(&format!("rooms/{FAMILY}/event"), 500);
+    let (new, id) = (json!({ "msgtype": "m.text", "body": "dinner at nine" }), &first["event_id"]);
+    matrix.post(
+        BOB,
+        json!({ "m.new_content": new, "m.relates_to": { "rel_type": "m.replace", "event_id": id } }),
+    );
+    matrix.server.say(FAMILY, BOB, "@Rocky hello");
+    matrix.world.start();
+    matrix.settle();
+    assert_eq!(matrix.server.texts(FAMILY), ["OK"]);
+
+    let ours = matrix.server.say(FAMILY, BOT, "ask me");
+    let relation = json!({ "m.in_reply_to": { "event_id": ours["event_id"] } });
+    matrix.post(BOB, json!({ "msgtype": "m.text", "body": "when?", "m.relates_to": relation }));
+    matrix.settle();
+    matrix.mend();
+    assert_eq!(matrix.server.texts(FAMILY), ["OK", "ask me", "OK"]);
+    assert!(["dinner at nine", "when?"].iter().all(|it| matrix.prompt().contains(it)), "{}", matrix.prompt());
+}
+
+#[test]
 fn a_name_that_an_owner_mentions_is_no_command() {
     let mut matrix = Matrix::start();
     matrix.join_family();
@@ -162,7 +224,10 @@ fn odd_events_bots_and_edits_of_anothers_message_start_nothing_and_hold_nothing_
     ] {
         matrix.post(BOB, content);
     }
-    matrix.server.say(FAMILY, BOB, &format!("{BOT}: even"));
+    let unreadable = matrix.post(BOB, json!({ "more": deep }));
+    let relation = json!({ "m.in_reply_to": { "event_id": unreadable["event_id"] } });
+    matrix
+        .post(BOB, json!({ "msgtype": "m.text", "body": format!("{BOT}: even"), "m.relates_to": relation }));
     matrix.settle();
     assert_eq!(matrix.server.texts(FAMILY), ["OK"]);
     assert!(
