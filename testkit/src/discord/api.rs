@@ -76,6 +76,9 @@ async fn handle(
         if login != format!("Bot {}", state.account.token) && !call.path.starts_with("interactions/") {
             return (None, Err(refusal(401, 0, "401: Unauthorized")));
         }
+        if state.broken.as_ref().is_some_and(|it| call.path.starts_with(it)) {
+            return (None, Err(refusal(500, 0, "500: Internal Server Error")));
+        }
         match state.faults.get_mut(&call.route).and_then(|faults| faults.pop_front()) {
             Some(Fault::Status(status, body)) => (None, Err((status, body))),
             fault => (fault, act(state, &call, &ids)),

@@ -77,6 +77,8 @@ struct State {
     files: HashMap<String, Vec<u8>>,
     calls: Vec<Call>,
     faults: HashMap<String, VecDeque<Fault>>,
+    /// Calls whose path begins so get a 500.
+    broken: Option<String>,
     violations: Vec<String>,
     link: gateway::Link,
 }
@@ -237,6 +239,11 @@ impl Discord {
 
     pub fn fail(&self, route: &str, fault: Fault) {
         self.state.change(|state| state.faults.entry(route.into()).or_default().push_back(fault));
+    }
+
+    /// Every call about this channel gets a 500, until that is `None`.
+    pub fn break_down(&self, channel: Option<&str>) {
+        self.state.change(|state| state.broken = channel.map(|id| format!("channels/{id}")));
     }
 
     /// The bot's messages in a channel, as they stand.

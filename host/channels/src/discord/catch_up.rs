@@ -1,6 +1,6 @@
 //! A new session replays nothing, so what was said since the last one is read from each registered chat.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rockpool_supervisor::{Place, SendError};
 use serde::Deserialize;
 
@@ -15,24 +15,33 @@ struct Threads {
 }
 
 impl Receiver<'_> {
-    /// A chat that is closed to us is logged and passed over. After any other error, it goes on where it stopped.
+    /// Has every registered chat read from its history, from where we last heard it.
+    pub fn fall_behind(&mut self) {
+        self.progress.behind = true;
+        self.unread = self.inbox.settings().chats_on(self.inbox.channel());
+    }
+
+    /// A chat that is closed to us is logged and passed over. One that fails otherwise waits for the next try.
     pub async fn catch_up(&mut self) -> Result<()> {
-        if !self.progress.behind {
+        if !self.progress.behind || !self.again.wait().is_zero() {
             return Ok(());
         }
-        let settings = self.inbox.settings();
-        let chats = settings.groups.values().flat_map(|group| &group.chats);
-        let chats: Vec<_> = chats.filter(|chat| chat.channel() == self.inbox.channel()).collect();
-        for chat in chats {
-            match self.read_chat(chat.on_platform()).await {
-                Err(error) if matches!(error.downcast_ref(), Some(SendError::Refused(_))) => {
-                    tracing::warn!("cannot catch up on {chat}: {error}");
-                }
-                other => other.with_context(|| format!("cannot catch up on {chat}"))?,
+        let (inbox, mut problems) = (self.inbox, Vec::new());
+        for chat in std::mem::take(&mut self.unread).into_iter().filter(|it| inbox.is_registered(it)) {
+            let Err(error) = self.read_chat(&chat).await else { continue };
+            let failure: SendError = error.downcast()?;
+            let problem = format!("cannot catch up on {}:{chat}: {failure}", inbox.channel());
+            if matches!(failure, SendError::Refused(_)) {
+                tracing::warn!("{problem}");
+            } else {
+                problems.push(problem);
+                self.unread.push(chat);
             }
         }
-        self.progress.behind = false;
-        self.progress.save(self.inbox)
+        self.again.put_off();
+        self.progress.behind = !problems.is_empty();
+        inbox.warn("history", self.progress.behind.then(|| problems.join("; ")));
+        self.progress.save(inbox)
     }
 
     async fn read_chat(&mut self, chat: &str) -> Result<()> {

@@ -106,7 +106,16 @@ impl Gateway<'_> {
         let heard = AtomicU64::new(progress.session.as_ref().map_or(0, |it| it.seq));
         let (queue, frames) = mpsc::channel(QUEUE);
         let (skipped, directory) = (&self.skipped, Directory::new(api));
-        let mut receiver = Receiver { api, inbox, me, skipped, progress: &mut progress, directory };
+        let mut receiver = Receiver {
+            api,
+            inbox,
+            me,
+            skipped,
+            progress: &mut progress,
+            directory,
+            unread: Vec::new(),
+            again: Backoff::new(),
+        };
         // What was read before the socket ended is still dealt with.
         let listening = async { anyhow::Ok(self.listen(socket, &login, me, &heard, queue).await) };
         let (end, ()) = tokio::try_join!(listening, receiver.run(frames, &heard))?;

@@ -178,11 +178,9 @@ impl Message {
         let linked: Vec<_> = linked.filter(|id| number(id) > 0).take(MAX_CHANNELS_NAMED).collect();
         if inbox.is_registered(&envelope.place.chat) {
             for id in linked {
-                let name = directory
-                    .room(id)
-                    .await?
-                    .filter(|it| it.guild_id == room.guild_id)
-                    .and_then(|it| it.name);
+                // Another chat's trouble is not this one's.
+                let linked = directory.room(id).await.unwrap_or_default();
+                let name = linked.filter(|it| it.guild_id == room.guild_id).and_then(|it| it.name);
                 names.extend(name.map(|name| (format!("#{id}"), format!("#{name}"))));
             }
         }

@@ -17,7 +17,7 @@ pub struct Progress {
     pub first: u64,
     /// The highest id that the gateway has brought, in any channel.
     pub newest: u64,
-    /// This session began after a gap, which is not yet filled.
+    /// There is a gap that is not yet filled, as when a session begins.
     pub behind: bool,
     pub session: Option<Session>,
 }

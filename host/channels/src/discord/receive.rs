@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reqwest::Method;
@@ -10,12 +11,16 @@ use rockpool_supervisor::{Inbox, Incoming};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use tokio::time::sleep;
 
 use super::api::{AGENT, Api};
 use super::directory::Directory;
 use super::message::{Message, Press, User, number};
 use super::progress::{Progress, Session};
+use crate::net::Backoff;
 use crate::skipped::Skipped;
+
+const SECOND_TRY: Duration = Duration::from_secs(1);
 
 fn read<T: DeserializeOwned>(skipped: &Skipped, frame: &Value) -> Option<T> {
     let kind = frame["t"].as_str().unwrap_or_default();
@@ -31,25 +36,34 @@ pub struct Receiver<'a> {
     pub skipped: &'a Skipped,
     pub progress: &'a mut Progress,
     pub directory: Directory<'a>,
+    /// The chats that we are behind in, and when to read them again.
+    pub unread: Vec<String>,
+    pub again: Backoff,
 }
 
 impl Receiver<'_> {
     /// Until the frames end. After an error, resuming the session brings the same event again.
     pub async fn run(&mut self, mut frames: mpsc::Receiver<Value>, heard: &AtomicU64) -> Result<()> {
-        self.catch_up().await?;
-        while let Some(frame) = frames.recv().await {
+        if self.progress.behind {
+            self.fall_behind();
+        }
+        loop {
+            self.catch_up().await?;
+            let frame = tokio::select! {
+                frame = frames.recv() => frame,
+                () = sleep(self.again.wait()), if self.progress.behind => continue,
+            };
+            let Some(frame) = frame else { return Ok(()) };
             self.handle(&frame).await?;
             if let (Some(session), Some(seq)) = (&mut self.progress.session, frame["s"].as_u64()) {
                 session.seq = seq;
                 heard.store(seq, Ordering::Relaxed);
             }
             self.progress.save(self.inbox)?;
-            self.catch_up().await?;
             if frame["t"] == "READY" || frame["t"] == "RESUMED" {
                 self.inbox.health(None);
             }
         }
-        Ok(())
     }
 
     async fn handle(&mut self, frame: &Value) -> Result<()> {
@@ -58,13 +72,19 @@ impl Receiver<'_> {
             "READY" => {
                 let id = data["session_id"].as_str().context("Discord named no session")?.into();
                 let url = data["resume_gateway_url"].as_str().map(String::from);
-                (self.progress.session, self.progress.behind) = (Some(Session { id, url, seq: 0 }), true);
+                (self.progress.session, self.again) = (Some(Session { id, url, seq: 0 }), Backoff::new());
+                self.fall_behind();
             }
             "MESSAGE_CREATE" => {
                 let Some(message) = read::<Message>(self.skipped, frame) else { return Ok(()) };
-                self.store(&message, 0).await?;
-                Progress::note_heard(self.inbox, &message.channel_id, number(&message.id))?;
-                self.progress.newest = self.progress.newest.max(number(&message.id));
+                let chat = self.store(&message, 0).await?;
+                // No cursor may pass what is still unread.
+                if !self.progress.behind || chat.is_some_and(|it| !self.unread.contains(&it)) {
+                    Progress::note_heard(self.inbox, &message.channel_id, number(&message.id))?;
+                }
+                if !self.progress.behind {
+                    self.progress.newest = self.progress.newest.max(number(&message.id));
+                }
             }
             // A preview or a pin is an update too, but changes no time of editing.
             "MESSAGE_UPDATE" if data["edited_timestamp"].is_string() => {
@@ -85,11 +105,30 @@ impl Receiver<'_> {
         Ok(())
     }
 
-    async fn store(&mut self, message: &Message, revision: i64) -> Result<()> {
-        match message.incoming(&mut self.directory, self.inbox, self.me).await? {
-            Some(incoming) => self.inbox.accept(&[Incoming { revision, ..incoming }]),
-            None => Ok(()),
+    /// Returns its chat, if it was handed in. One whose look-ups keep failing must not hold up the events behind it.
+    async fn store(&mut self, message: &Message, revision: i64) -> Result<Option<String>> {
+        let mut read = message.incoming(&mut self.directory, self.inbox, self.me).await;
+        if read.is_err() && !self.progress.behind {
+            sleep(SECOND_TRY).await;
+            read = message.incoming(&mut self.directory, self.inbox, self.me).await;
         }
+        let channel = &message.channel_id;
+        match read {
+            Ok(Some(incoming)) => {
+                let chat = incoming.place.chat.clone();
+                return self.inbox.accept(&[Incoming { revision, ..incoming }]).map(|()| Some(chat));
+            }
+            Ok(None) => {}
+            Err(failure) if revision == 0 => {
+                tracing::warn!(
+                    "a Discord message in {channel} is left to catching up, if its chat is registered: {failure}"
+                );
+                self.fall_behind();
+            }
+            // The history tells of no edits.
+            Err(failure) => self.inbox.missed(&format!("cannot read an edit in {channel}: {failure}"))?,
+        }
+        Ok(None)
     }
 }
 

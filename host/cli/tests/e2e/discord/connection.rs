@@ -64,16 +64,64 @@ fn when_a_resume_is_refused_registered_chats_are_read_but_not_from_before_the_fi
     // A failure on the way costs no second login.
     bot.discord.fail("GET guilds/*/threads/active", Fault::Status(500, json!({})));
     bot.world.start();
+    bot.world.wait_for_status("all to be read", |status| status["messages"]["stored"] == 124);
     bot.rest();
 
-    assert_eq!(bot.discord.logins(), ["identify", "resume", "identify", "resume"]);
-    assert_eq!(bot.world.status()["messages"]["stored"], 124);
+    assert_eq!(bot.discord.logins(), ["identify", "resume", "identify"]);
     let requests = bot.world.model.requests();
     for channel in [GENERAL, "71", "72", DIRECT] {
         assert!(requests.iter().any(|it| it.mentions(&format!("missed-{channel}"))), "{channel}");
     }
     assert!(!requests.iter().any(|it| it.mentions("ancient")));
     assert_eq!(bot.discord.texts(DIRECT), ["OK"]);
+}
+
+#[test]
+fn a_chat_that_cannot_be_read_holds_up_no_other_and_is_read_later_even_after_a_kill() {
+    let mut bot = Bot::with(&[]);
+    bot.world.kill();
+    bot.discord.account(|it| it.session = None);
+    bot.discord.break_down(Some(GENERAL));
+    bot.discord.say(GENERAL, "in the gap");
+    bot.discord.say(DIRECT, "missed");
+    bot.world.start();
+    bot.rest();
+    let mut live = bot.discord.say(GENERAL, "while it is broken");
+    bot.discord.say(DIRECT, &format!("what of <#{GENERAL}>?"));
+    bot.rest();
+    assert_eq!(bot.discord.texts(DIRECT), ["OK"; 2]);
+
+    live["edited_timestamp"] = "2026-01-05T00:50:00+00:00".into();
+    bot.discord.dispatch("MESSAGE_UPDATE", live);
+    bot.rest();
+    assert!(bot.discord.texts(DIRECT)[2].contains("cannot read an edit"));
+
+    bot.world.kill();
+    bot.world.start();
+    bot.rest();
+    assert!(bot.world.status()["faults"].to_string().contains(GENERAL));
+    bot.discord.break_down(None);
+    bot.discord.say(GENERAL, "once it is mended");
+    bot.world.wait_for_status("the chat to be read", |status| status["faults"] == json!([]));
+    bot.discord.say(GENERAL, "@Rocky well?");
+    bot.rest();
+    for words in ["in the gap", "while it is broken", "once it is mended"] {
+        assert_eq!(bot.heard().matches(words).count(), 1, "{words}");
+    }
+}
+
+#[test]
+fn a_message_whose_thread_cannot_be_looked_up_is_read_from_the_history() {
+    let bot = Bot::with(&[]);
+    bot.discord.add_thread("71", false);
+    bot.discord.break_down(Some("71"));
+    bot.discord.say("71", "@Rocky in a thread");
+    bot.discord.say(DIRECT, "hello");
+    bot.rest();
+    assert_eq!(bot.discord.texts(DIRECT), ["OK"]);
+
+    bot.discord.break_down(None);
+    eventually("the answer in the thread", || bot.discord.texts("71") == ["OK"]);
 }
 
 /// Starts a bot that cannot log in. Returns it once the owner has been told on Telegram.
