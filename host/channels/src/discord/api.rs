@@ -24,7 +24,7 @@ pub const BAD_TOKEN: &str = "Discord refuses the channel's `token`; make a new o
 /// Discord asks for this form.
 pub const AGENT: &str = concat!("DiscordBot (rockpool, ", env!("CARGO_PKG_VERSION"), ")");
 /// The most messages that Discord gives at once.
-pub const PAGE: usize = 100;
+const PAGE: usize = 100;
 /// A rate limit that ends this soon is waited out within the call.
 const SHORT_WAIT: Duration = Duration::from_secs(5);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);

@@ -133,9 +133,8 @@ impl Watcher<'_> {
     }
 
     fn knows(&self, sender: &str) -> bool {
-        let settings = self.inbox.settings();
-        let mut owners = settings.channels.get(self.inbox.channel()).into_iter().flat_map(|it| &it.owners);
-        self.inbox.is_registered(sender) || owners.any(|owner| owner == sender)
+        let owners = self.inbox.settings().owners_on(self.inbox.channel());
+        self.inbox.is_registered(sender) || owners.iter().any(|owner| owner == sender)
     }
 
     fn keep(&self, cursor: &Cursor) -> Result<()> {

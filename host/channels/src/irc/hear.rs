@@ -27,7 +27,7 @@ pub struct Heard {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Who {
+enum Who {
     Unidentified,
     /// A WHOIS that was sent after the message is under way.
     Asked,

@@ -176,7 +176,7 @@ impl Session {
     /// An id that can never match would otherwise fail in silence.
     fn check_settings(&self) {
         let (settings, channel) = (self.inbox.settings(), self.inbox.channel());
-        let mut owners = settings.channels.get(channel).into_iter().flat_map(|it| &it.owners);
+        let mut owners = settings.owners_on(channel).into_iter();
         let owner = owners.find(|it| ids::phone_number(it).is_none() && !it.ends_with("@lid"));
         let fix = |it| format!("{it:?} is no international number; write it as in \"+44 7700 900123\"");
         self.inbox.warn("owners", owner.map(fix));

@@ -122,10 +122,10 @@ impl Linked {
 impl Session {
     /// Whether a person uses this account too. An owner's number counts whatever the config says.
     fn is_shared(&self) -> bool {
-        let settings = self.inbox.settings();
-        let owners = settings.channels.get(self.inbox.channel()).into_iter().flat_map(|it| &it.owners);
+        let owners = self.inbox.settings().owners_on(self.inbox.channel());
         let phone = self.device.account().map(|it| it.phone);
-        self.number == Number::Owner || owners.filter_map(|it| phone_number(it)).any(|it| Some(it) == phone)
+        self.number == Number::Owner
+            || owners.iter().filter_map(|it| phone_number(it)).any(|it| Some(it) == phone)
     }
 }
 
