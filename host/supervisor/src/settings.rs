@@ -214,11 +214,6 @@ impl Settings {
         self.channels.get(channel).is_some_and(|it| it.requests)
     }
 
-    /// The channel's `owners`, as the config spells them.
-    pub fn owners(&self, channel: &str) -> &[String] {
-        self.channels.get(channel).map(|it| it.owners.as_slice()).unwrap_or_default()
-    }
-
     pub(crate) fn is_owner(&self, channel: &str, sender: &str) -> bool {
         channel == editors::CHANNEL
             || self.takes_requests(channel) && self.serves(&GroupId::main(), &ChatId::new(channel, sender))
@@ -226,6 +221,17 @@ impl Settings {
                 .channels
                 .get(channel)
                 .is_some_and(|it| it.console || it.owners.iter().any(|owner| owner == sender))
+    }
+
+    /// The channel's `owners`, as the config spells them.
+    pub fn owners_on(&self, channel: &str) -> Vec<String> {
+        self.channels.get(channel).map(|it| it.owners.clone()).unwrap_or_default()
+    }
+
+    /// The platform's ids for this channel's registered chats.
+    pub fn chats_on(&self, channel: &str) -> Vec<String> {
+        let chats = self.groups.values().flat_map(|group| &group.chats);
+        chats.filter(|chat| chat.channel() == channel).map(|chat| chat.on_platform().into()).collect()
     }
 
     pub(crate) fn local(&self, time: Timestamp) -> String {

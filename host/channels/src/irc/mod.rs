@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use rockpool_supervisor::{Activity, Channel, Inbox, Outgoing, Part, Place, SendError};
+use rockpool_supervisor::{Channel, Inbox, Outgoing, Part, SendError};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -130,6 +130,10 @@ impl Channel for Irc {
         })
     }
 
+    fn command_sign(&self) -> &'static str {
+        crate::commands::SIGN
+    }
+
     fn split(&self, markdown: &str) -> Vec<Part> {
         text::parts(markdown)
     }
@@ -153,8 +157,6 @@ impl Channel for Irc {
         let outcome = reported.borrow().clone();
         outcome.map(|()| outgoing.key.clone())
     }
-
-    fn show(&self, _: &Place, _: &Activity) {}
 
     fn private_chat(&self, owner: &str) -> Option<String> {
         names::is_account(owner).then(|| owner.into())

@@ -4,6 +4,7 @@
 
 mod api;
 mod event;
+mod gaps;
 mod html;
 mod invitations;
 mod media;
@@ -71,8 +72,7 @@ impl Session {
     }
 
     fn owners(&self) -> Vec<String> {
-        let settings = self.inbox.settings();
-        settings.channels.get(self.inbox.channel()).map(|it| it.owners.clone()).unwrap_or_default()
+        self.inbox.settings().owners_on(self.inbox.channel())
     }
 }
 
@@ -111,6 +111,10 @@ impl Channel for Matrix {
 
     async fn check(&self) -> anyhow::Result<String> {
         Ok(format!("the homeserver knows the account as {}", self.api.whoami().await?))
+    }
+
+    fn command_sign(&self) -> &'static str {
+        crate::commands::SIGN
     }
 
     fn split(&self, markdown: &str) -> Vec<Part> {

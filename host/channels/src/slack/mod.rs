@@ -15,9 +15,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use rockpool_supervisor::{
-    Activity, Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError,
-};
+use rockpool_supervisor::{Attachment, Channel, FetchError, Inbox, Outgoing, Part, Place, SendError};
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -72,6 +70,10 @@ impl Channel for Slack {
         Ok(format!("Slack knows the bot as @{} in {}", login.name, login.team))
     }
 
+    fn command_sign(&self) -> &'static str {
+        crate::commands::SIGN
+    }
+
     fn split(&self, markdown: &str) -> Vec<Part> {
         markup::parts(markdown)
     }
@@ -98,7 +100,6 @@ impl Channel for Slack {
     }
 
     /// Slack gives a bot no way to show that it types.
-    fn show(&self, _: &Place, _: &Activity) {}
 
     fn private_chat(&self, owner: &str) -> Option<String> {
         Some(owner.to_owned())

@@ -154,11 +154,11 @@ impl Session {
     /// The supervisor compares ids letter for letter, so a listed number goes by its spelling in config.toml.
     fn as_configured(&self, chat: &str, sender: &str) -> String {
         let (settings, channel) = (self.inbox.settings(), self.inbox.channel());
-        let owners = settings.owners(channel).iter();
+        let owners = settings.owners_on(channel);
         let group = settings.group_of(&ChatId::new(channel, chat));
         let allowed = group.into_iter().flat_map(|(_, it)| it.allowed_senders.iter().flatten());
         let prefix = format!("{channel}:");
-        let mut listed = owners.chain(allowed).map(|it| it.trim().trim_start_matches(&prefix));
+        let mut listed = owners.iter().chain(allowed).map(|it| it.trim().trim_start_matches(&prefix));
         listed.find(|it| ids::phone_number(it).as_deref() == Some(sender)).unwrap_or(sender).into()
     }
 
