@@ -42,11 +42,17 @@ impl Tx<'_> {
     pub(super) fn replace_draft(&self, part: &Claimed) -> Result<Option<String>> {
         let mut replaced = None;
         if part.outgoing.kind != OutgoingKind::Notice && part.outgoing.file.is_none() {
-            let sql = "DELETE FROM drafts WHERE chat = ? AND turn = ? AND NOT buried RETURNING platform_id";
-            replaced = self.first(sql, (&part.chat, part.outgoing.turn), |row| row.get(0))?.flatten();
+            let own = (&part.chat, part.outgoing.turn);
+            let sql = "SELECT platform_id FROM drafts WHERE chat = ? AND turn = ? AND NOT buried";
+            if let Some(id) = self.first(sql, own, |row| row.get(0))? {
+                self.run("DELETE FROM drafts WHERE chat = ? AND turn = ? AND NOT buried", own)?;
+                replaced = id;
+            }
         }
         self.run("UPDATE drafts SET buried = 1 WHERE chat = ? AND platform_id IS NOT NULL", [&part.chat])?;
-        self.run("UPDATE outbox SET platform_id = ? WHERE id = ?", (&replaced, part.id))?;
+        if let Some(id) = &replaced {
+            self.run("UPDATE outbox SET platform_id = ? WHERE id = ?", (id, part.id))?;
+        }
         Ok(replaced)
     }
 

@@ -147,7 +147,7 @@ impl Tx<'_> {
 
     /// The chats in which something was said past `after` that is no trigger.
     pub(crate) fn overheard_since(&self, after: Seq) -> Result<Vec<(GroupId, ChatId)>> {
-        let sql = "SELECT DISTINCT grp, chat FROM messages NOT INDEXED WHERE seq > ? AND role = 'context'";
+        let sql = "SELECT grp, chat FROM messages NOT INDEXED WHERE seq > ? AND role = 'context' GROUP BY grp, chat";
         self.all(sql, [after], |row| row.try_into())
     }
 

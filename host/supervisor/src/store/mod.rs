@@ -1,4 +1,6 @@
 //! The SQLite database. Each submodule holds the queries on its tables, as methods of [`Tx`].
+//!
+//! Those that every turn makes avoid `RETURNING`, `DISTINCT` and `UNION`, each of which builds a temporary table.
 
 mod approvals;
 mod batch;

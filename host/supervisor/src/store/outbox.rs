@@ -89,10 +89,11 @@ impl Tx<'_> {
         self.value("SELECT count(markdown) FROM outbox WHERE turn = ?", [turn])
     }
 
+    /// A chat may be listed more than once.
     pub(crate) fn chats_with_pending(&self) -> Result<Vec<ChatId>> {
         let sql = format!(
-            "SELECT chat FROM outbox WHERE state != 'sent' AND state = 'pending'
-             UNION SELECT chat FROM drafts WHERE {}",
+            "SELECT chat FROM outbox WHERE state != 'sent' AND state = 'pending' GROUP BY chat
+             UNION ALL SELECT chat FROM drafts WHERE {}",
             super::drafts::NEEDS_SENDING
         );
         self.all(&sql, (), |row| row.get(0))
@@ -127,9 +128,8 @@ impl Tx<'_> {
                 previous = added;
             }
         }
-        match self.first("UPDATE outbox SET state = 'sending' WHERE id = ? RETURNING *", [id], |row| {
-            self.claimed(row)
-        })? {
+        self.run("UPDATE outbox SET state = 'sending' WHERE id = ?", [id])?;
+        match self.first("SELECT * FROM outbox WHERE id = ?", [id], |row| self.claimed(row))? {
             Some(part) if part.edits.is_none() => {
                 Ok(Some(Claimed { edits: self.replace_draft(&part)?, ..part }))
             }

@@ -52,11 +52,12 @@ impl Tx<'_> {
         after: Seq,
         through: Seq,
     ) -> Result<Turn> {
-        let id = self.value(
+        self.run(
             "INSERT INTO turns (grp, chat, thread, after, through, state, started_at)
-             VALUES (?, ?, ?, ?, ?, 'open', ?) RETURNING id",
+             VALUES (?, ?, ?, ?, ?, 'open', ?)",
             (group, chat, &thread, after, through, now()),
         )?;
+        let id = self.0.last_insert_rowid();
         self.move_cursor(group, chat, through)?;
         let turn = Turn { id, group: group.clone(), chat: chat.clone(), thread, after, through, job: None };
         self.inherit_draft(&turn).map(|()| turn)
@@ -209,8 +210,12 @@ impl Tx<'_> {
 
     /// The notes stay until a turn that was handed them is settled.
     pub(crate) fn take_notes(&self, turn: &Turn) -> Result<Vec<String>> {
-        let sql = "UPDATE notes SET turn = ? WHERE grp = ? AND chat = ? RETURNING text";
-        let mut notes: Vec<String> = self.all(sql, (turn.id, &turn.group, &turn.chat), |row| row.get(0))?;
+        let sql = "UPDATE notes SET turn = ? WHERE grp = ? AND chat = ?";
+        if self.run(sql, (turn.id, &turn.group, &turn.chat))? == 0 {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT text FROM notes WHERE turn = ? ORDER BY rowid";
+        let mut notes: Vec<String> = self.all(sql, [turn.id], |row| row.get(0))?;
         notes.dedup();
         notes.truncate(10);
         Ok(notes)
