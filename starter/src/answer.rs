@@ -10,7 +10,7 @@ use crate::engine::{Engine, likeliest};
 use crate::markup::{Filter, parse_call};
 use crate::model::{CONTEXT, Cache};
 use crate::prompt::{CALL, Prompt};
-use crate::wire::{Call, Exchange, Job, Report, Totals};
+use crate::wire::{Call, Exchange, Job, Report, Step, Totals};
 use crate::{coaching, route};
 
 /// After this many calls for one message, the model is going in circles.
@@ -75,13 +75,9 @@ impl Assistant {
             out(Report::Text(start.clone()))?;
             return say(&mut self.engine, &mut self.acting, &prompt.text(&start), job.max_tokens, out);
         }
-        let call = if steps.len() < MAX_CALLS { self.call(prompt, job)? } else { None };
+        let report = call_or_give_up(steps, || self.call(prompt, job))?;
         self.engine.totals.cut_short = false;
-        out(match call.filter(|call| steps.iter().all(|step| step.call != *call)) {
-            Some(call) => Report::Call(call),
-            // Denied the call that it wants, the model writes one as text. The last result says more.
-            None => Report::Text(steps.last().map_or(NO_CALL, |step| &step.result).into()),
-        })
+        out(report)
     }
 
     /// A whole call to a tool on offer, if the model writes one.
@@ -115,6 +111,16 @@ impl Assistant {
     }
 }
 
+/// The call that the model would `write`, unless it has had its share or repeats itself.
+fn call_or_give_up(steps: &[Step], write: impl FnOnce() -> Result<Option<Call>>) -> Result<Report> {
+    let call = if steps.len() < MAX_CALLS { write()? } else { None };
+    Ok(match call.filter(|call| steps.iter().all(|step| step.call != *call)) {
+        Some(call) => Report::Call(call),
+        // Denied the call that it wants, the model writes one as text. The last result says more.
+        None => Report::Text(steps.last().map_or(NO_CALL, |step| &step.result).into()),
+    })
+}
+
 fn add(prompt: Prompt, exchange: &Exchange) -> Prompt {
     let mut prompt = prompt.message("user", &exchange.message);
     for step in &exchange.steps {
@@ -130,4 +136,18 @@ fn say(engine: &mut Engine, cache: &mut Cache, prompt: &Prompt, limit: usize, ou
         Ok(!filter.closed)
     })?;
     out(Report::Text(filter.finish()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_3_calls_the_last_result_is_the_answer() {
+        let call = |n: usize| Call { name: format!("tool{n}"), arguments: Default::default() };
+        let steps = [1, 2, 3].map(|n| Step { call: call(n), result: format!("result {n}"), failed: false });
+        let after = |count: usize| call_or_give_up(&steps[..count], || Ok(Some(call(count + 1)))).unwrap();
+        assert!(matches!(after(2), Report::Call(third) if third == call(3)));
+        assert!(matches!(after(3), Report::Text(text) if text == "result 3"));
+    }
 }

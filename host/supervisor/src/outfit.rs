@@ -87,10 +87,21 @@ impl Outfit<'_> {
                 tracing::error!("{error:#}");
             }
             lines += 1;
-            if lines <= LOGGED_LINES {
-                tracing::info!("group {group}: build: {}", line.trim_end().replace(char::is_control, " "));
+            if let Some(line) = logged(lines, line) {
+                tracing::info!("group {group}: build: {line}");
             }
         }
+    }
+}
+
+/// What the log gets for the line with this number, counted from 1.
+fn logged(number: usize, line: &str) -> Option<String> {
+    match number.saturating_sub(LOGGED_LINES) {
+        0 => Some(line.trim_end().replace(char::is_control, " ")),
+        1 => Some(format!(
+            "lines past {LOGGED_LINES} are not logged; if it fails, `rockpool group build` shows all"
+        )),
+        _ => None,
     }
 }
 
@@ -100,4 +111,14 @@ async fn cancel_at_stop(host: &Host, bell: &Notify, cancel: &CancellationToken) 
     }
     cancel.cancel();
     std::future::pending().await
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_log_takes_500_lines_of_a_build_and_says_so_once() {
+        let [last, next, later] = [500, 501, 502].map(|number| super::logged(number, "Compiling\n"));
+        assert_eq!((last.as_deref(), later), (Some("Compiling"), None));
+        assert!(next.unwrap().starts_with("lines past 500 are not logged"));
+    }
 }

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::{Host, Url};
 
+const MAX_HOST_BYTES: usize = 253;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WebRules {
@@ -54,7 +56,11 @@ impl TryFrom<Value> for Network {
                 let forms = "\"example.com\", \"*.example.com\" or \"192.168.1.5:8123\"";
                 let parse = |entry: &Value| {
                     let parsed = entry.as_str().and_then(Entry::parse);
-                    parsed.ok_or_else(|| format!("{entry} is no domain; write one like {forms}"))
+                    parsed.ok_or_else(|| {
+                        format!(
+                            "{entry} is no domain of up to {MAX_HOST_BYTES} bytes; write one like {forms}"
+                        )
+                    })
                 };
                 entries.iter().map(parse).collect::<Result<_, _>>().map(Self::Domains)
             }
@@ -124,7 +130,12 @@ impl TryFrom<String> for HostPort {
         let parts = text.rsplit_once(':');
         let parsed =
             parts.and_then(|(name, port)| Some(Self { host: host(name)?, port: port.parse().ok()? }));
-        parsed.ok_or_else(|| format!("{text:?} is no host and port; write one like \"192.168.1.5:8123\""))
+        parsed.ok_or_else(|| {
+            format!(
+                "{text:?} is no host and port; write one like \"192.168.1.5:8123\", with a name of up to \
+                 {MAX_HOST_BYTES} bytes"
+            )
+        })
     }
 }
 
@@ -152,7 +163,7 @@ fn host(text: &str) -> Option<Host> {
     let plain = |label: &str| {
         !label.is_empty() && label.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
     };
-    (name.len() <= 253 && name.split('.').all(plain)).then(|| Host::Domain(name.into()))
+    (name.len() <= MAX_HOST_BYTES && name.split('.').all(plain)).then(|| Host::Domain(name.into()))
 }
 
 #[cfg(test)]

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use http_body_util::BodyExt;
 use hyper::Request;
+use hyper_util::rt::TokioIo;
 use rockpool_proxy::{Credentials, Routing, WebRequest};
 use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use crate::link::tunnel;
 use crate::world::{Door, KEY, Reply, World, hello, routing};
 
 /// Cuts the body into large chunks.
@@ -151,4 +154,73 @@ async fn a_web_request_is_refused_or_cut_just_past_each_limit() {
         assert_eq!((answer.body.len(), answer.cut), (8 << 20, past == 1));
         check(world.session.call("api", request).await.err(), "over 8 MiB; ask for less");
     }
+}
+
+#[tokio::test]
+async fn a_fragment_finds_its_call_among_the_latest_256() {
+    let part = |index: usize, name: &str, arguments: &str| {
+        let function = json!({"name": name, "arguments": arguments});
+        json!({"tool_calls": [{"index": index, "function": function}]})
+    };
+    for past in [0, 1] {
+        let mut deltas = vec![part(0, "t", r#"{"a":"#)];
+        deltas.extend((1..256 + past).map(|index| part(index, "t", "{}")));
+        deltas.push(part(0, "t", "1}"));
+        let reply = Reply { seed: 3, ..Reply::deltas(&deltas, Some("tool_calls")) };
+        let answer = World::new("openai", vec![reply]).await.ask().await;
+        assert_eq!(answer.calls().len(), 256 + 2 * past);
+        assert_eq!(answer.calls()[0]["input"] == json!({"a": 1}), past == 0);
+    }
+}
+
+#[tokio::test]
+async fn a_connection_takes_an_http_1_head_of_64_kib() {
+    let world = World::new("openai", vec![]).await;
+    for (bytes, status) in [(64 << 10, b"HTTP/1.1 404"), ((64 << 10) + 1, b"HTTP/1.1 431")] {
+        let start = "GET / HTTP/1.1\r\nhost: 127.0.0.1:3001\r\nx: ";
+        let head = format!("{start}{}\r\n\r\n", "z".repeat(bytes - start.len() - 4));
+        let (mut connection, mut answer) = (TokioIo::new(tunnel(&world).await.unwrap()), [0; 12]);
+        // The refusal does not wait for the rest.
+        connection.write_all(&head.as_bytes()[..64 << 10]).await.unwrap();
+        connection.read_exact(&mut answer).await.unwrap();
+        assert_eq!(&answer, status);
+    }
+}
+
+/// Opens HTTP/2 streams with none of the waiting that a client owes. Returns how many the host said that it takes, and how
+/// many it took before it refused one.
+async fn crowd(mut io: impl AsyncRead + AsyncWrite + Unpin, streams: u8) -> (u32, u32) {
+    let frame = |kind: u8, flags: u8, stream: u8, payload: &[u8]| {
+        [&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream][..], payload].concat()
+    };
+    let number = |bytes: &[u8]| bytes.iter().fold(0, |sum, byte| (sum << 8) | u32::from(*byte));
+    // With a window of 0, no answer can end.
+    let mut sent = [&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, &[0, 4, 0, 0, 0, 0])].concat();
+    sent.extend((0..streams).flat_map(|n| frame(1, 5, 2 * n + 1, b"\x82\x86\x84\x01\x0e127.0.0.1:3001")));
+    io.write_all(&sent).await.unwrap();
+    let (mut head, mut announced, mut answered) = ([0; 9], 0, 0);
+    while answered < streams {
+        io.read_exact(&mut head).await.unwrap();
+        let mut payload = vec![0; number(&head[..3]) as usize];
+        io.read_exact(&mut payload).await.unwrap();
+        match head[3] {
+            // HEADERS, RST_STREAM with REFUSED_STREAM, and SETTINGS with MAX_CONCURRENT_STREAMS.
+            1 => answered += 1,
+            3 if number(&payload) == 7 => return (announced, number(&head[5..]) / 2),
+            4 => {
+                announced += payload.chunks(6).filter(|it| it[1] == 3).map(|it| number(&it[2..])).sum::<u32>()
+            }
+            _ => {}
+        }
+    }
+    panic!("all {streams} streams were answered");
+}
+
+#[tokio::test]
+async fn a_link_takes_64_streams_and_a_connection_8() {
+    let world = World::new("openai", vec![]).await;
+    assert_eq!(crowd(TokioIo::new(tunnel(&world).await.unwrap()), 9).await, (8, 8));
+    let (host, sandbox) = tokio::io::duplex(1 << 16);
+    tokio::spawn(world.proxy.session("other").serve(host));
+    assert_eq!(crowd(sandbox, 65).await, (64, 64));
 }

@@ -15,7 +15,7 @@ fn connect(authority: &str) -> Request<Full<Bytes>> {
     Request::connect(authority).body(Full::default()).unwrap()
 }
 
-async fn tunnel(world: &World) -> Result<Upgraded, u16> {
+pub async fn tunnel(world: &World) -> Result<Upgraded, u16> {
     let response = world.link.clone().send_request(connect("link:3001")).await.unwrap();
     match response.status().as_u16() {
         200 => Ok(hyper::upgrade::on(response).await.unwrap()),

@@ -14,6 +14,7 @@ use super::tools::{Context, process};
 
 /// How many files of one batch are opened, the newest first.
 const MAX_OPENED: usize = 10;
+const MAX_PDF_PAGES: usize = 100;
 
 pub struct Described {
     /// The message that it came with.
@@ -87,12 +88,18 @@ async fn content(context: &Context<'_>, file: &Attached, open: bool) -> Result<C
 }
 
 async fn pdf_text(context: &Context<'_>, path: &Path) -> Result<String> {
-    let arguments = ["pdftotext", "-q", "-enc", "UTF-8", "-l", "100", &path.to_string_lossy(), "-"];
+    let (path, last, next) =
+        (path.to_string_lossy(), MAX_PDF_PAGES.to_string(), (MAX_PDF_PAGES + 1).to_string());
+    let arguments = ["pdftotext", "-q", "-enc", "UTF-8", "-l", &last, &path, "-"];
     let text = process::run(context, &arguments).await.map_err(|error| {
         let why = error.to_string();
         let why = if why.ends_with("[exit status 127]") { "is not installed" } else { "cannot read it" };
         anyhow!("this PDF cannot be shown to you, and pdftotext {why}")
     })?;
     ensure!(!text.trim().is_empty(), "this PDF cannot be shown to you, and has no text; it may be a scan");
-    Ok(text)
+    // It fails for a page that is not there.
+    Ok(match process::run(context, &["pdftotext", "-q", "-f", &next, "-l", &next, &path, "-"]).await {
+        Ok(_) => format!("[only the first {last} pages; `pdftotext -f {next}` gives the rest]\n{text}"),
+        Err(_) => text,
+    })
 }

@@ -79,3 +79,17 @@ async fn neither_a_spent_budget_nor_a_broken_stream_costs_the_summary() {
     assert_eq!(count(&rig.summarizer().await.answer(&says("GIST")), "4711"), 1);
     assert_eq!(count(&rig.model(&says("ok")).await, "<summary>GIST</summary>"), 1);
 }
+
+#[tokio::test]
+async fn a_summary_is_cut_past_8000_bytes() {
+    let mut rig = Rig::new().await;
+    rig.chat("first").await;
+    rig.turn.compact = true;
+    for past in [0, 1] {
+        rig.start(&[(rig.turn.settled + 1, "next")]);
+        rig.summarizer().await.answer(&says(&"z".repeat(8000 + past)));
+        let kept = format!("<summary>{}{}</summary>", "z".repeat(8000), "…".repeat(past));
+        assert_eq!(count(&rig.model(&says("ok")).await, &kept), 1);
+        rig.reply().await;
+    }
+}

@@ -230,3 +230,35 @@ async fn a_streamed_answer_over_32_mib_fails_the_turn() {
     }
     assert!(matches!(rig.outcome().await, Output::Failed { error } if error.contains("length limit")));
 }
+
+/// Each page says its number. It has no table of offsets, which a reader makes for itself.
+fn pdf(pages: usize) -> String {
+    let page = |n: usize| {
+        let (id, text) = (10 + 2 * n, format!("BT /F 12 Tf 9 9 Td (page{n}.) Tj ET"));
+        format!(
+            "{id} 0 obj <</Type/Page/Parent 2 0 R/Contents {0} 0 R>> endobj\n\
+             {0} 0 obj <</Length {1}>> stream\n{text}\nendstream endobj\n",
+            id + 1,
+            text.len()
+        )
+    };
+    let kids = Vec::from_iter((1..=pages).map(|n| format!("{} 0 R", 10 + 2 * n))).join(" ");
+    format!(
+        "%PDF-1.4\n1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj\n\
+         2 0 obj <</Type/Pages/Count {pages}/Kids[{kids}]/MediaBox[0 0 99 99]\
+         /Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj\n\
+         {}trailer <</Root 1 0 R>>\n%%EOF\n",
+        String::from_iter((1..=pages).map(page))
+    )
+}
+
+#[tokio::test]
+#[ignore = "needs pdftotext"]
+async fn a_pdf_is_marked_as_cut_past_100_pages() {
+    let mut rig = Rig::new().await;
+    for pages in [100, 101] {
+        let seen = last_blocks(&rig.show(pdf(pages).as_bytes()).await)[0].to_string();
+        assert!(seen.contains("page100.") && !seen.contains("page101."), "{seen}");
+        check(&seen, "only the first 100 pages; `pdftotext -f 101`", pages, 100);
+    }
+}

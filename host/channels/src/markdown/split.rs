@@ -1,3 +1,6 @@
+use std::iter::Peekable;
+use std::slice::Iter;
+
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Span, Styled};
@@ -7,30 +10,46 @@ impl Styled {
     /// such as [`char::len_utf16`]. Only white space at a cut is dropped, no part is blank, and a span
     /// across a cut goes on in the next part.
     pub fn split(&self, limit: usize, width: fn(char) -> usize) -> Vec<Styled> {
-        let mut parts = Vec::new();
-        let mut waiting = self.spans.iter().peekable();
-        let mut current: Vec<&Span> = Vec::new();
-        let mut rest = self.text.as_str();
-        while !rest.is_empty() {
-            let (piece, after) = rest.split_at(cut(rest, limit, width));
+        let mut cutter = Cutter::new(self);
+        std::iter::from_fn(|| cutter.part(limit, width)).collect()
+    }
+}
+
+/// Takes parts off the start of a text. A clone can try the same place with another limit.
+#[derive(Clone)]
+pub(super) struct Cutter<'a> {
+    length: usize,
+    rest: &'a str,
+    waiting: Peekable<Iter<'a, Span>>,
+    current: Vec<&'a Span>,
+}
+
+impl<'a> Cutter<'a> {
+    pub fn new(Styled { text, spans }: &'a Styled) -> Self {
+        Self { length: text.len(), rest: text, waiting: spans.iter().peekable(), current: Vec::new() }
+    }
+
+    pub fn part(&mut self, limit: usize, width: fn(char) -> usize) -> Option<Styled> {
+        while !self.rest.is_empty() {
+            let (piece, after) = self.rest.split_at(cut(self.rest, limit, width));
             // Indentation is kept, since it may be code.
             let unpadded = piece.trim_start_matches(['\r', '\n']);
-            let start = self.text.len() - after.len() - unpadded.len();
+            let start = self.length - after.len() - unpadded.len();
             let text = unpadded.trim_end();
             let end = start + text.len();
-            rest = after;
+            self.rest = after;
             if text.is_empty() {
                 continue;
             }
-            current.extend(std::iter::from_fn(|| waiting.next_if(|span| span.range.start < end)));
-            current.retain(|span| span.range.end > start);
+            self.current.extend(std::iter::from_fn(|| self.waiting.next_if(|span| span.range.start < end)));
+            self.current.retain(|span| span.range.end > start);
             let clip = |span: &&Span| Span {
                 range: span.range.start.max(start) - start..span.range.end.min(end) - start,
                 style: span.style.clone(),
             };
-            parts.push(Styled { text: text.to_owned(), spans: current.iter().map(clip).collect() });
+            return Some(Styled { text: text.to_owned(), spans: self.current.iter().map(clip).collect() });
         }
-        parts
+        None
     }
 }
 

@@ -101,6 +101,26 @@ fn deep_nesting_does_not_multiply_the_output() {
 }
 
 #[test]
+fn fitting_lists_within_quotes_writes_the_text_about_once() {
+    const LIMIT: usize = 2000;
+    let nested = format!("> w\n> {}w\n{}", "- 1. ".repeat(4), "w\n".repeat(2000));
+    let dense_at_the_end = format!("{}\n\n{nested}", "words ".repeat(5000));
+    for markdown in [nested, dense_at_the_end] {
+        let work = std::cell::Cell::new(0);
+        // As Matrix writes indentation.
+        let parts = fit(&markdown, LIMIT, char::len_utf8, |part| {
+            work.set(work.get() + part.text.len());
+            part.text.replace("  ", "&nbsp; ")
+        });
+        let length = render(&markdown).text.len();
+        assert!(work.get() <= length + 8 * LIMIT, "{} bytes were written for {length}", work.get());
+        assert!(parts.iter().all(|(_, written)| written.len() <= LIMIT));
+        let kept: usize = parts.iter().map(|(_, written)| written.matches('w').count()).sum();
+        assert_eq!(kept, markdown.matches('w').count());
+    }
+}
+
+#[test]
 fn short_rows_and_long_links_do_not_multiply_the_output() {
     let table = format!("{}\n{}\n{}", "|a".repeat(500), "|-".repeat(500), "|b||c\n".repeat(500));
     assert_eq!(render(&table).text, ["a"; 500].join(" | ") + &"\nb |  | c".repeat(500));

@@ -1,5 +1,6 @@
 //! The way from styled text to a markup that is written in the text itself.
 
+use super::split::Cutter;
 use super::{Span, Styled, render};
 
 /// One step along a styled text. Spans open and close in nested order.
@@ -37,14 +38,19 @@ pub fn fit(
     write: impl Fn(&Styled) -> String,
 ) -> Vec<(Styled, String)> {
     let whole = render(markdown);
-    let mut room = limit;
-    // How much room the marks need is known only once the cuts are.
+    let (mut cutter, mut room, mut parts) = (Cutter::new(&whole), limit, Vec::new());
+    // How much room the marks need is known only once a part is cut. Only that part is cut again, and the room
+    // never grows back, so all the tries that fail come to at most eight times the limit.
     loop {
-        let parts = whole.split(room, width);
-        let texts: Vec<_> = parts.iter().map(&write).collect();
-        if room <= 1 || texts.iter().all(|text| text.chars().map(width).sum::<usize>() <= limit) {
-            return parts.into_iter().zip(texts).collect();
+        let mut ahead = cutter.clone();
+        let Some(part) = ahead.part(room, width) else { return parts };
+        let written = write(&part);
+        let [plain, marked] = [&part.text, &written].map(|text| text.chars().map(width).sum::<usize>());
+        if marked <= limit || room <= 1 {
+            cutter = ahead;
+            parts.push((part, written));
+        } else {
+            room = (plain * limit / marked).min(room * 7 / 8);
         }
-        room = room * 7 / 8;
     }
 }

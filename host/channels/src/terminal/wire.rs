@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixListener, UnixStream};
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 pub(super) const SOCKET: &str = "rockpool.sock";
 const MAX_LINE_BYTES: usize = 2 << 20;
@@ -92,7 +92,13 @@ impl Connection {
 
     /// Returns nothing once the other side has left. Safe to cancel.
     pub async fn next<T: DeserializeOwned>(&mut self) -> anyhow::Result<Option<T>> {
-        Ok(self.0.next().await.transpose()?.map(|line| serde_json::from_str(&line)).transpose()?)
+        let line = self.0.next().await.transpose();
+        anyhow::ensure!(
+            !matches!(line, Err(LinesCodecError::MaxLineLengthExceeded)),
+            "a line on the socket is over {} MiB; send less at once",
+            MAX_LINE_BYTES >> 20
+        );
+        Ok(line?.map(|line| serde_json::from_str(&line)).transpose()?)
     }
 }
 

@@ -25,7 +25,7 @@ fn serve(mut stream: TcpStream) {
 }
 
 #[track_caller]
-fn call(world: &World, tool: &str, input: Value) -> String {
+pub fn call(world: &World, tool: &str, input: Value) -> String {
     world.model.will([Reply::tool(tool, input), Reply::text("Done.")]);
     ask(world, FAMILY, "@Rocky go").tool_results().pop().unwrap()
 }

@@ -50,6 +50,15 @@ fn the_daily_budget_warns_once_parks_outlasts_a_restart_and_can_be_raised() {
 }
 
 #[test]
+fn the_monthly_budget_parks_the_turn_after_it_is_spent() {
+    let world = priced("budget", "monthly_usd = 1");
+    ask(&world, FAMILY, "@Rocky hello");
+    world.telegram.post(says(FAMILY, "@Rocky more"));
+    world.telegram.wait_for_text(OWNER, "exceed the budget (budget.monthly_usd = 1)");
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+#[test]
 fn a_groups_own_budget_stops_only_that_group_and_the_owner_hears_once() {
     let world = priced("groups.family.budget", "monthly_usd = 1");
     ask(&world, FAMILY, "@Rocky hello");

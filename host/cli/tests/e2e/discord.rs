@@ -1,6 +1,7 @@
 //! The Discord channel through the real executable.
 
 mod connection;
+mod limits;
 mod messages;
 mod wire;
 

@@ -1,6 +1,7 @@
 //! The email channel through the real executable.
 
 mod content;
+mod limits;
 mod real;
 mod trust;
 

@@ -51,7 +51,7 @@ const NEW: &str = "
     UPDATE scheduled_tasks SET context_mode = 'group', script = 'echo ''hi''' WHERE id = 't1';";
 
 /// A checkout, which is also the user's home folder. Its database stays open, so its rows are only in the WAL.
-fn nanoclaw(world: &mut World, new: bool) -> (Install, Connection) {
+pub fn nanoclaw(world: &mut World, new: bool) -> (Install, Connection) {
     let source = Install::new(ROCKPOOL);
     let main = if new { "telegram_main" } else { "main" };
     source.write(".env", "\u{feff}TZ=\"Asia/Ho_Chi_Minh\"\r\nANTHROPIC_API_KEY=never-imported\r\n");
@@ -70,7 +70,7 @@ fn nanoclaw(world: &mut World, new: bool) -> (Install, Connection) {
     (source, database)
 }
 
-fn import(world: &World, source: &Install, flags: &[&str]) -> String {
+pub fn import(world: &World, source: &Install, flags: &[&str]) -> String {
     world.succeeds(&[&["import", "nanoclaw", source.home().to_str().unwrap()], flags].concat())
 }
 

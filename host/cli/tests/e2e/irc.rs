@@ -1,6 +1,7 @@
 //! The IRC channel through the real executable.
 
 mod identity;
+mod limits;
 mod ngircd;
 
 use std::ops::{Deref, DerefMut};

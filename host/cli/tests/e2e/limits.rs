@@ -1,11 +1,13 @@
 //! Each limit of docs/limits.md that no other test goes past.
 
+mod browser;
 mod commands;
 mod core_calls;
-mod core_chats;
+pub mod core_chats;
 mod core_config;
 pub mod edge;
 mod gateway;
+mod jobs;
 mod mcp;
 mod memory;
 mod outside;
@@ -13,3 +15,4 @@ mod page;
 mod procedures;
 mod skills;
 mod tasks;
+mod terminal;

@@ -163,6 +163,7 @@ fn a_bad_file_becomes_a_note_to_both_sides_and_its_text_is_kept() {
         let prompt = request.prompt();
         assert!(prompt.contains("what is this?") && prompt.contains(why), "{why}: {prompt}");
         assert!(notices.len() == 1 && shown(&request).is_empty(), "{why}: {notices:?}");
+        assert_eq!(notices[0].contains("media.max_mb"), why == "too big", "{notices:?}");
     }
     assert_eq!(world.telegram.calls("download").len(), 5, "the video was not asked for");
     assert!(turn(&world, says(OWNER, "hello")).1.is_empty());

@@ -1,5 +1,7 @@
 //! WhatsApp's Cloud API, and the gateway that its webhook arrives through.
 
+mod limits;
+
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 

@@ -1,5 +1,6 @@
 //! The linked device: the library's own events go in, and exact messages or none come out.
 
+mod limits;
 mod rig;
 mod server;
 

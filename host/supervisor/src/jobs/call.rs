@@ -118,7 +118,14 @@ impl Call<'_> {
                 lease.sound = true;
                 (if ok { Outcome::Ok } else { Outcome::Failed }, content)
             }
-            Err(error) => (if begun { Outcome::Unknown } else { Outcome::Failed }, format!("{error:#}")),
+            Err(error) => {
+                tracing::warn!(
+                    "group {}: a job's call of {} did not finish: {error:#}",
+                    turn.group,
+                    self.tool
+                );
+                (if begun { Outcome::Unknown } else { Outcome::Failed }, format!("{error:#}"))
+            }
         };
         stint.sign(self.tool, self.input, Executor::Runner, outcome, &content)?;
         Ok(Called { outcome, content })
@@ -156,7 +163,10 @@ async fn hand_over(
     loop {
         for name in mail.messages.pending()? {
             items += 1;
-            ensure!(items <= MAX_ITEMS, "the agent wrote over {MAX_ITEMS} items for one call");
+            ensure!(
+                items <= MAX_ITEMS,
+                "the agent wrote over {MAX_ITEMS} items for one call; have it write only the `result` of docs/ipc.md"
+            );
             match mail.take(&mail.messages, &name)?.filter(|it| it.attempt == id).map(|it| it.body) {
                 Some(Output::Result { ok, content }) => return Ok((ok, content)),
                 Some(Output::Failed { error }) => bail!(shorten(&error, 1000).replace(char::is_control, " ")),

@@ -62,7 +62,7 @@ impl Endpoint {
                 .and_then(reqwest::Error::status)
                 .map(|it| it.as_u16())
             {
-                Some(413) => (Problem::TooBig, "it is too long to transcribe"),
+                Some(413) => (Problem::NoTranscription, "it is too long to transcribe"),
                 Some(400 | 415 | 422) => (Problem::Unreadable, "the transcriber could not read it"),
                 _ => (Problem::NoTranscription, "the transcriber failed"),
             }

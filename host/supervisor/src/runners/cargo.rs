@@ -18,6 +18,7 @@ use super::transcript::Transcript;
 use super::{EXECUTABLE, Made, Progress, Runner, cannot_write, mount};
 
 pub const CANCELLED: &str = "the build was cancelled";
+const TOO_SLOW: &str = "the build took over an hour; run `rockpool group build <group>` to go on with it";
 /// Enough for a first build on a small board.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 /// All that cargo and rustup get of an environment that may hold keys. A final `_` makes a prefix.
@@ -61,20 +62,24 @@ pub async fn build(
         transcript.push(line);
         progress(line);
     };
+    let made = within(TIME_LIMIT, &build.cancel, build.run(source, &mut both)).await?;
+    ensure!(matches!(made, Some(Ok(_))) || !cancel.is_cancelled(), CANCELLED);
+    Ok(made.unwrap_or_else(|| Err(transcript.finish())))
+}
+
+/// Cancels the work at the limit, and lets it clear up. `None` if it failed in time.
+async fn within(
+    limit: Duration,
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<Option<String>>>,
+) -> Result<Option<Made>> {
     let clock = async {
-        tokio::time::sleep(TIME_LIMIT).await;
-        build.cancel.cancel();
+        tokio::time::sleep(limit).await;
+        cancel.cancel();
         std::future::pending().await
     };
-    let made = tokio::select! { made = build.run(source, &mut both) => made?, never = clock => never };
-    ensure!(made.is_some() || !cancel.is_cancelled(), CANCELLED);
-    Ok(made.ok_or_else(|| match build.cancel.is_cancelled() {
-        true => format!(
-            "the build took over an hour; run `rockpool group build {}` to go on with it",
-            runner.group
-        ),
-        false => transcript.finish(),
-    }))
+    let hash = tokio::select! { hash = work => hash?, never = clock => never };
+    Ok(hash.map(Ok).or_else(|| cancel.is_cancelled().then(|| Err(TOO_SLOW.into()))))
 }
 
 impl Build<'_> {
@@ -108,7 +113,10 @@ impl Build<'_> {
         let kept = hash.clone();
         let taken = self.runner.blocking(move |runner| take(runner, &work.join(EXECUTABLE), &kept)).await?;
         if !taken {
-            progress(&format!("error: the build left no regular file of up to {} MiB", MAX_BYTES >> 20));
+            let most = MAX_BYTES >> 20;
+            progress(&format!(
+                "error: the build left no regular file of up to {most} MiB; make the agent smaller"
+            ));
         }
         Ok(taken.then_some(hash))
     }
@@ -222,9 +230,37 @@ fn is_kept(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::{GroupConfig, GroupId, Home};
+
+    #[test]
+    fn a_built_agent_over_256_mib_is_not_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let runner =
+            Runner::of(&Home::open(folder.path()).unwrap(), &GroupId::main(), &GroupConfig::default());
+        fs::create_dir_all(runner.cache.join("results")).unwrap();
+        let output = folder.path().join("output");
+        for (bytes, kept) in [((256 << 20) + 1, false), (1, true)] {
+            File::create(&output).unwrap().set_len(bytes).unwrap();
+            assert_eq!(take(&runner, &output, "hash").unwrap(), kept);
+            assert_eq!(runner.result("hash").exists(), kept);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_build_is_cancelled_at_its_time_and_says_how_to_go_on() {
+        let cancel = CancellationToken::new();
+        assert_eq!(within(TIME_LIMIT, &cancel, async { Ok(None) }).await.unwrap(), None);
+        let endless = async {
+            cancel.cancelled().await;
+            Ok(None)
+        };
+        assert_eq!(within(Duration::ZERO, &cancel, endless).await.unwrap(), Some(Err(TOO_SLOW.into())));
+    }
+
     #[test]
     fn cargo_gets_no_variable_that_merely_starts_like_a_kept_one() {
         let names = ["HOME", "CARGO_HOME", "https_proxy", "HOMEBREW_GITHUB_API_TOKEN", "PATH_TO_KEY"];
-        assert_eq!(names.map(super::is_kept), [true, true, true, false, false]);
+        assert_eq!(names.map(is_kept), [true, true, true, false, false]);
     }
 }

@@ -94,7 +94,7 @@ async fn consolidate(store: &Store, proxy: &Proxy, group: &GroupId) -> Result<()
     })
 }
 
-fn new_notes(tx: &Tx, group: &GroupId) -> Result<Vec<Memory>> {
+pub(super) fn new_notes(tx: &Tx, group: &GroupId) -> Result<Vec<Memory>> {
     let sql = "SELECT * FROM memories INDEXED BY memories_to_consolidate
                WHERE category IN ('daily', 'conversation') AND superseded_by IS NULL
                  AND grp = ?1 AND id > (SELECT consolidated FROM memory_groups WHERE grp = ?1)

@@ -9,6 +9,8 @@ mod entries;
 mod history;
 mod index;
 mod search;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod vectors;
 mod words;

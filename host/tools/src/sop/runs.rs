@@ -227,8 +227,7 @@ mod tests {
     use super::super::{SCHEMA, start};
     use super::*;
 
-    #[test]
-    fn the_log_and_the_webhook_ids_stay_bounded() {
+    fn new_store() -> Store {
         let schemas = [
             store::SCHEMA,
             store::TRUST_SCHEMA,
@@ -237,7 +236,29 @@ mod tests {
             jobs::SCHEMA,
             SCHEMA,
         ];
-        let store = Store::open(":memory:".as_ref(), &schemas).unwrap();
+        Store::open(":memory:".as_ref(), &schemas).unwrap()
+    }
+
+    #[test]
+    fn the_log_keeps_5000_runs_in_all() {
+        let it = Files { manifest: "[sop]".into(), steps: "## Steps\n1. **A**".into() }.parse("p").unwrap();
+        let check = |tx: &Tx| {
+            let sql = "INSERT INTO sop_runs (procedure, grp, cause, state, started_at, ended_at)
+                       VALUES (?, 'main', 'owner', 'done', 0, 0)";
+            (1..5000).try_for_each(|n| tx.run(sql, [format!("p{n}")]).map(drop))?;
+            for oldest in [1, 2] {
+                end(tx, add(tx, &it, "owner", "{}", true)?, State::Done, None)?;
+                assert_eq!(tx.value::<u32>("SELECT count(*) FROM sop_runs", ())?, 5000);
+                assert_eq!(tx.value::<u32>("SELECT min(id) FROM sop_runs", ())?, oldest);
+            }
+            Ok(())
+        };
+        new_store().write(check).unwrap();
+    }
+
+    #[test]
+    fn the_log_and_the_webhook_ids_stay_bounded() {
+        let store = new_store();
         let it = Files { manifest: "[sop]".into(), steps: "## Steps\n1. **A**".into() }.parse("p").unwrap();
         let long = "é".repeat(5000);
         let step = StepRow {

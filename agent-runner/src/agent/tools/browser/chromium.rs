@@ -74,7 +74,8 @@ pub struct Chromium {
     tab: Value,
     session: Option<Value>,
     loading: bool,
-    crashed: bool,
+    /// It, or its tab, is of no more use.
+    pub crashed: bool,
     /// What the last dialog said, until it is reported.
     pub dialog: Option<String>,
     /// The last screenshot's path, until it is shown.
@@ -176,7 +177,15 @@ impl Chromium {
         let room = MAX_MESSAGE_BYTES.saturating_sub(self.partial.len());
         (&mut self.answers).take(room as u64).read_until(0, &mut self.partial).await?;
         let bytes = std::mem::take(&mut self.partial);
-        let Some(bytes) = bytes.strip_suffix(&[0]) else { return Err(self.ended()) };
+        let Some(bytes) = bytes.strip_suffix(&[0]) else {
+            let ended = self.ended();
+            ensure!(
+                bytes.len() < MAX_MESSAGE_BYTES,
+                "the page made the browser send over {} MiB at once, so it was closed; open another page",
+                MAX_MESSAGE_BYTES >> 20
+            );
+            return Err(ended);
+        };
         // An event that quotes half a character of the page's is not JSON to us.
         let message: Value = serde_json::from_slice(bytes).unwrap_or_default();
         let params = &message["params"];

@@ -71,7 +71,7 @@ async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
             (None, _) => bail!("no page is open, or the browser has ended since; use open"),
         };
         let result = perform(context, &mut chromium, action).await;
-        *kept = Some(chromium);
+        *kept = (!chromium.crashed).then_some(chromium);
         result
     };
     let seconds = context.turn.limits.tool_seconds;

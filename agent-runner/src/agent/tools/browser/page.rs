@@ -7,7 +7,7 @@ pub const READ: &str = r#"function () {
     const numbered = globalThis.numbered ??= new Map();
     const short = (text, most) => String(text ?? '').replace(/\s+/g, ' ').trim().slice(0, most);
     const quoted = text => JSON.stringify(short(text, 200));
-    let out = '';
+    let out = '', long = false, deep = false;
 
     const kind = it => {
         const [tag, role] = [it.localName, it.getAttribute('role')];
@@ -25,6 +25,7 @@ pub const READ: &str = r#"function () {
         const parts = [`[${numbered.get(it)}]`, `<${what}`, name && quoted(name)];
         if (it.localName == 'select') {
             const options = [...it.options].slice(0, 50).map(option => quoted(option.label));
+            if (it.options.length > 50) options.push(`and ${it.options.length - 50} more`);
             parts.push(`= ${quoted(it.selectedOptions[0]?.label)} of ${options.join(', ')}`);
         } else if (what == 'checkbox' || what == 'radio') {
             parts.push(it.checked || it.ariaChecked == 'true' ? 'on' : 'off');
@@ -35,8 +36,9 @@ pub const READ: &str = r#"function () {
         return ` ${parts.filter(Boolean).join(' ')}> `;
     };
     const walk = (node, depth, visible) => {
-        if (out.length > MAX || depth > 500) return;
-        if (node.nodeType == Node.TEXT_NODE && visible) out += node.data.slice(0, MAX).replace(/\s+/g, ' ');
+        if (out.length > MAX) return long = true;
+        if (depth > 500) return deep = true;
+        if (node.nodeType == Node.TEXT_NODE && visible) out += node.data.slice(0, MAX + 1).replace(/\s+/g, ' ');
         if (node.nodeType != Node.ELEMENT_NODE) return;
         const { display, visibility } = getComputedStyle(node);
         if (display != 'contents' && !node.checkVisibility()) return;
@@ -52,7 +54,9 @@ pub const READ: &str = r#"function () {
     };
     if (document.documentElement) walk(document.documentElement, 0, true);
     const text = out.slice(0, MAX).split('\n').map(line => short(line, MAX)).filter(Boolean).join('\n');
-    return `${short(document.title, 200)}\n${short(location.href, 500)}\n\n${text}`.toWellFormed();
+    const notes = (deep ? '\n[what is nested over 500 levels deep is left out]' : '')
+        + (long || /\S/.test(out.slice(MAX)) ? `\n[the page is over ${MAX} characters; the rest is left out]` : '');
+    return `${short(document.title, 200)}\n${short(location.href, 500)}\n\n${text}${notes}`.toWellFormed();
 }"#;
 
 /// The start of a function whose first argument numbers an element. There is one tab, so all opens in it.

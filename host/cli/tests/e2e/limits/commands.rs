@@ -7,6 +7,7 @@ use flate2::write::GzEncoder;
 use rockpool_testkit::Install;
 
 use super::edge::{command, holds};
+use crate::import::{import, nanoclaw};
 use crate::{ROCKPOOL, secrets, stopped};
 
 #[test]
@@ -116,4 +117,37 @@ fn a_passphrase_and_a_backups_header_are_bounded() {
     tar.into_inner().unwrap().finish().unwrap();
     let error = Install::new(ROCKPOOL).fails(&["restore", &file]);
     assert!(error.contains("a header is over 1 MiB"), "{error}");
+}
+
+#[test]
+fn a_backup_names_50_problems_and_an_import_20_of_a_kind() {
+    for past in [0, 1] {
+        let (mut world, folder) = (stopped(), tempfile::tempdir().unwrap());
+        (0..50 + past).for_each(|n| world.write(&format!("stray{n}"), ""));
+        let said = world.run(&["backup", folder.path().join("backup").to_str().unwrap()]).stderr;
+        let counts = ["no part of an install", "and 1 more such"].map(|it| said.matches(it).count());
+        assert_eq!(counts, [50, past], "{said}");
+
+        let (source, database) = nanoclaw(&mut world, false);
+        for n in 0..20 + past {
+            let sql = "INSERT INTO messages VALUES (?, 'tg:1001', '1001', 'Olive', 'Undated', 'someday')";
+            database.execute(sql, [format!("odd{n}")]).unwrap();
+            source.write(&format!("groups/main/odd{n}"), "theirs");
+            world.write(&format!("groups/main/odd{n}"), "mine");
+        }
+        let said = import(&world, &source, &[]);
+        let kinds = ["the message odd", "the file \"odd", "1 more bad messages", "1 more files"];
+        assert_eq!(kinds.map(|it| said.matches(it).count()), [20, 20, past, past], "{said}");
+    }
+}
+
+#[test]
+fn a_source_file_over_1_mib_counts_as_binary() {
+    let world = stopped();
+    world.succeeds(&["group", "customize", "family"]);
+    for past in [0, 1] {
+        world.write("runners/family/notes", "z".repeat((1 << 20) + past));
+        let patch = world.succeeds(&["group", "diff", "family"]);
+        assert!(patch.contains(["+zzz", "Binary or large file b/notes differs"][past]), "{patch:.200}");
+    }
 }

@@ -156,3 +156,17 @@ fn a_transcript_is_cut_past_32_kib_and_lost_past_1_mib() {
         assert!(stored.contains(words) && stored.len() < 33 << 10, "{bytes}");
     }
 }
+
+#[test]
+fn a_chats_title_is_cut_past_200_bytes() {
+    let mut world = roomy();
+    world.start();
+    for past in [0, 1] {
+        let id = -77 - past as i64;
+        let chat = json!({"id": id, "type": "group", "title": "z".repeat(200 + past)});
+        heard(&world, [says(id, "hello").with("chat", chat)]);
+        let sql = "SELECT title FROM chats WHERE chat = 'telegram:' || ?";
+        let title = database(&world).query_row(sql, [id], |row| row.get(0));
+        assert_eq!(title, Ok("z".repeat(200) + &"…".repeat(past)));
+    }
+}

@@ -1,5 +1,6 @@
 //! Limits on what config.toml may hold.
 
+use super::edge::{command, holds};
 use crate::stopped;
 
 /// A table's name, and what it holds.
@@ -38,4 +39,21 @@ fn a_setting_is_refused_just_past_its_limit() {
         let error = world.fails(&["config", "check"]);
         assert!(error.contains(words), "{words}: {error}");
     }
+}
+
+#[test]
+fn a_mounts_name_and_a_hosts_are_bounded() {
+    let check = |toml: String| {
+        let mut world = stopped();
+        world.configure("sandbox", "backend = 'docker'");
+        world.configure("groups.family", &toml);
+        command(&world, &["config", "check"])
+    };
+    let folder = tempfile::tempdir().unwrap();
+    holds(64, "a `name` of up to 64", |n| {
+        check(format!("mounts = [{{ path = {:?}, name = '{}' }}]", folder.path(), "z".repeat(n)))
+    });
+    let host = |n: usize| format!("{}{}.test", "z.".repeat(100), "z".repeat(n - 205));
+    holds(253, "up to 253 bytes", |n| check(format!("network = ['{}']", host(n))));
+    holds(253, "up to 253 bytes", |n| check(format!("private_hosts = ['{}:80']", host(n))));
 }

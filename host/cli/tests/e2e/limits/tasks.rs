@@ -1,7 +1,9 @@
 //! Scheduled tasks.
 
+use rockpool_testkit::{Reply, eventually};
 use serde_json::json;
 
+use super::core_chats::database;
 use super::edge::{command, holds, tool, unhindered};
 use crate::stopped;
 
@@ -37,4 +39,24 @@ fn a_hundred_tasks_are_listed_and_a_hundred_ended_ones_kept() {
     );
     tool(&world, "task_change", (1..=101).map(|id| json!({"id": id, "action": "cancel"}))).unwrap();
     assert_eq!(world.succeeds(&["task", "list", "--all"]).lines().count(), 100);
+}
+
+#[test]
+fn a_tasks_log_keeps_500_bytes_of_a_reply_and_counts_1000_missed_runs() {
+    for (past, missed, shown) in [(0, 999, " 999 before"), (1, 1001, " 1000 or more before")] {
+        let mut world = stopped();
+        world.succeeds(&["task", "add", "Look", "--every", "1h"]);
+        // As if the daemon had been off for so many runs and one more.
+        let sql = "UPDATE tasks SET at = at - ?1 * 1000, next_at = next_at - ?1 * 1000,
+                   place = json_object('next', strftime('%FT%TZ', next_at / 1000 - ?1, 'unixepoch'))";
+        assert_eq!(database(&world).execute(sql, [(missed + 1) * 3600]), Ok(1));
+        world.model.will([Reply::text("z".repeat(500 + past))]);
+        world.start();
+        let sql = "SELECT detail FROM task_runs WHERE outcome = 'ran'";
+        let detail = || database(&world).query_row(sql, (), |row| row.get::<_, String>(0));
+        eventually("the run", || detail().is_ok());
+        assert_eq!(detail(), Ok("z".repeat(500) + &"…".repeat(past)));
+        let log = world.succeeds(&["task", "runs"]);
+        assert!(log.contains(shown), "{log}");
+    }
 }
