@@ -12,6 +12,7 @@ use rockpool_proxy::Proxy;
 use rockpool_supervisor::{ChannelSettings, Home, Parts, Settings, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
+use tokio::time::MissedTickBehavior;
 
 use crate::acp;
 use crate::commands::pair;
@@ -130,8 +131,11 @@ impl Daemon {
     /// Never returns. A bad config leaves the last good one in force.
     pub async fn follow_config(&mut self) {
         let mut seen = self.config.stamp.clone();
+        // It keeps in step with the supervisor's tick, so that an idle daemon wakes once for both.
+        let mut tick = tokio::time::interval(RELOAD_EVERY);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
-            tokio::time::sleep(RELOAD_EVERY).await;
+            tick.tick().await;
             let stamp = config::stamp(&self.install.home);
             if stamp != seen {
                 seen = stamp;

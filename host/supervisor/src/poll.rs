@@ -21,7 +21,7 @@ const REAP_EVERY: Duration = Duration::from_secs(600);
 
 pub(crate) async fn run(host: Arc<Host>) {
     let mut tick = tokio::time::interval(TICK);
-    tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     let mut settings = host.settings.subscribe();
     // At start, and for new settings, the cursors say what is due: it may lie behind the watermark.
     let mut rescan = true;
