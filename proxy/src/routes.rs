@@ -13,8 +13,6 @@ use crate::reply::{self, Response};
 use crate::{Hint, ProviderError, Request, Session, body, encode, fit, web};
 
 const MAX_MODEL_REQUESTS: usize = 8;
-/// With the link's tunnels, still fewer than its streams.
-const MAX_WEB_REQUESTS: usize = 24;
 
 /// The routes of one link. Its tunnels share these limits.
 #[derive(Clone)]
@@ -30,7 +28,7 @@ impl Routes {
         Self {
             session,
             requests: Arc::new(Semaphore::new(MAX_MODEL_REQUESTS)),
-            web: Arc::new(Semaphore::new(MAX_WEB_REQUESTS)),
+            web: Arc::new(Semaphore::new(web::MAX_REQUESTS)),
             memory: body::Allowance::new(),
         }
     }

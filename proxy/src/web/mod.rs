@@ -22,7 +22,7 @@ use url::Host;
 
 pub use client::{WebRequest, WebResponse};
 pub use credentials::{CredentialConfig, CredentialError, Credentials};
-pub(crate) use relay::{is_for_the_web, serve};
+pub(crate) use relay::{MAX_REQUESTS, is_for_the_web, serve};
 pub use rules::{HostPort, Network, WebRules};
 pub use service::Service;
 

@@ -25,6 +25,8 @@ use crate::Session;
 use crate::reply::{self, Response};
 
 const CREDENTIALS: &str = "/credentials/";
+/// With the link's tunnels, still fewer than its streams.
+pub(crate) const MAX_REQUESTS: usize = 24;
 /// A credential's answer is held in memory, so fewer of those may run at once.
 const SLOTS_FOR_A_CALL: u32 = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,9 +48,10 @@ pub(crate) async fn serve(session: &Session, slots: Arc<Semaphore>, request: Req
     let claim = |count| {
         let slot = slots.try_acquire_many_owned(count);
         slot.map_err(|_| {
+            let open = format!("{MAX_REQUESTS} web requests are open already");
             WebError::new(
                 429,
-                "24 web requests are open already, a credential's counting as 4; wait for some to end",
+                format!("{open}, a credential's counting as {SLOTS_FOR_A_CALL}; wait for some to end"),
             )
         })
     };

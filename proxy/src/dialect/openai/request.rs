@@ -103,12 +103,15 @@ fn user(content: &Value, ids: &CallIds, messages: &mut Vec<Value>) {
         let id = ids.result(&result["tool_use_id"]);
         messages.push(json!({"role": "tool", "tool_call_id": id, "content": output(result)}));
     }
-    let parts: Vec<_> = text_part(text(content)).into_iter().chain(shown(content).filter_map(part)).collect();
-    if !parts.is_empty() {
-        // A plain string is the one form that every server takes.
-        let plain = parts.iter().all(|part| part["type"] == "text");
-        let parts = Value::from(parts);
-        messages.push(json!({"role": "user", "content": if plain { joined(&parts).into() } else { parts }}));
+    // A plain string is the one form that every server takes.
+    let content = if shown(content).all(|block| block["type"] == "text") {
+        joined(content).into()
+    } else {
+        let parts: Value = shown(content).filter_map(part).collect();
+        if list(&parts).iter().all(|part| part["type"] == "text") { joined(&parts).into() } else { parts }
+    };
+    if content != "" {
+        messages.push(Value::from_iter([("role", "user".into()), ("content", content)]));
     }
 }
 
