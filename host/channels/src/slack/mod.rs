@@ -99,8 +99,6 @@ impl Channel for Slack {
         files::fetch(&self.api, attachment, max_bytes).await
     }
 
-    /// Slack gives a bot no way to show that it types.
-
     fn private_chat(&self, owner: &str) -> Option<String> {
         Some(owner.to_owned())
     }
