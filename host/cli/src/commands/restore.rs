@@ -54,14 +54,12 @@ fn restore(home: &Path, args: &Args) -> Result<Vec<String>> {
     let whole = staged.home.config().is_file() && staged.database().is_file();
     ensure!(whole, "it lacks the config or the database; use another copy");
 
-    let taken = local(manifest.taken_at);
-    let mut lines = vec![format!("Restored the backup of {taken} into {}.", home.display())];
     let store = staged.store()?;
     let found = receipts::verify(&staged.home, &store)?;
-    lines.push(match found.faults {
+    let mut lines = vec![match found.faults {
         0 => format!("Its {} receipts verify.", found.receipts),
         _ => "Its receipts had faults when it was taken; see `rockpool receipts verify`.".into(),
-    });
+    }];
     if !args.carry_on {
         lines.extend(store.write_durably(unfinished::hold)?);
     }
@@ -69,7 +67,10 @@ fn restore(home: &Path, args: &Args) -> Result<Vec<String>> {
     lines.extend(to_give_again(&manifest.needs));
     lines
         .push("Stop the original if it still runs. Then `rockpool config check`, and `rockpool run`.".into());
-    move_in(&stage.0, home).map(|()| lines)
+    move_in(&stage.0, home)?;
+    // Only now does the home hold the config that names the zone.
+    lines.insert(0, format!("Restored the backup of {} into {}.", local(manifest.taken_at), home.display()));
+    Ok(lines)
 }
 
 /// config.toml goes last, as no daemon starts without it.
