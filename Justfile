@@ -57,6 +57,11 @@ gpio-sim:
 dist *ARCH:
     scripts/dist {{ARCH}}
 
+# Write scripts/hot.ld again, when `just bench footprint` shows RSS creeping up. It needs valgrind, root and Docker
+order:
+    CARGO_PROFILE_RELEASE_STRIP=false scripts/dist-cargo zigbuild {{arch()}}-unknown-linux-gnu.2.28 --release
+    scripts/dist-order "${CARGO_TARGET_DIR:-target}/{{arch()}}-unknown-linux-gnu/release/rockpool"
+
 # Install what `just dist` made, and have each package answer a message. It needs Docker
 dist-check:
     scripts/dist-check "${CARGO_TARGET_DIR:-target}/dist"

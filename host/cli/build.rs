@@ -1,4 +1,4 @@
-//! Assembles the crate that `rockpool group customize` writes, and lists its files for embedding.
+//! What goes into the executable besides its source.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -12,6 +12,16 @@ type Files = BTreeMap<String, String>;
 const ROOT: &str = "../..";
 
 fn main() -> Result<()> {
+    // Only the packages ask for it, as not every linker reads such a script.
+    println!("cargo::rerun-if-env-changed=ROCKPOOL_LINKER_SCRIPT");
+    if let Ok(script) = env::var("ROCKPOOL_LINKER_SCRIPT") {
+        println!("cargo::rerun-if-changed={script}\ncargo::rustc-link-arg-bin=rockpool=-Wl,-T,{script}");
+    }
+    embed_agent()
+}
+
+/// Assembles the crate that `rockpool group customize` writes, and lists its files.
+fn embed_agent() -> Result<()> {
     let mut files = Files::new();
     gather("agent-runner/src/agent", "src", &mut files)?;
     gather("ipc/src", "ipc/src", &mut files)?;
