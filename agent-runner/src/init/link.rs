@@ -22,6 +22,7 @@ pub type Link = http2::SendRequest<Full<Bytes>>;
 
 /// What one stream may buffer in each direction.
 const STREAM_BYTES: u32 = 256 << 10;
+const FIRST_ANSWER: Duration = Duration::from_secs(30);
 
 /// Tokio's own stdio passes every read and write through a thread.
 pub fn stdio() -> io::Result<Join<Receiver, Sender>> {
@@ -45,6 +46,15 @@ pub async fn connect(
         .handshake(TokioIo::new(Gathering::new(io)))
         .await?;
     Ok((link, tokio::spawn(connection)))
+}
+
+/// Ends only if the host never answers. An engine that dies while it starts a container may forget it and hold its
+/// stdin open, and then nothing else would end it.
+pub async fn abandoned(mut link: Link) -> Result<()> {
+    let request = Request::head("http://link/").body(Full::default())?;
+    let answered = tokio::time::timeout(FIRST_ANSWER, link.send_request(request)).await.is_ok();
+    ensure!(answered, "the host said nothing for {} s; check the engine's log", FIRST_ANSWER.as_secs());
+    std::future::pending().await
 }
 
 /// From now on, carries each connection to the loopback `port` over the link.

@@ -32,6 +32,7 @@ pub async fn run(agent: impl AsyncFnOnce(link::Link) -> Result<()>) -> Result<()
             .await
             .with_context(|| format!("cannot use ROCKPOOL_PORT={port}"))?;
     }
+    let abandoned = link::abandoned(link.clone());
     let agent = async {
         match std::env::var(rockpool_ipc::AGENT) {
             Ok(command) => foreign::run(&command).await,
@@ -41,6 +42,7 @@ pub async fn run(agent: impl AsyncFnOnce(link::Link) -> Result<()>) -> Result<()
     let result = tokio::select! {
         _ = closed => Ok(()),
         _ = terminate.recv() => Ok(()),
+        result = abandoned => result,
         result = children::reap() => result,
         result = agent => result,
     };

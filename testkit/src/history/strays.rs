@@ -10,9 +10,11 @@ use crate::World;
 
 /// A killed daemon's sandboxes end a moment after it does.
 const GRACE: Duration = Duration::from_secs(5);
+/// One that a killed engine forgot waits 30 s for a host first.
+const ENGINE_GRACE: Duration = Duration::from_secs(35);
 
 pub fn find(world: &World) -> Vec<String> {
-    let deadline = Instant::now() + GRACE;
+    let deadline = Instant::now() + if world.backend() == "docker" { ENGINE_GRACE } else { GRACE };
     loop {
         let found = [processes(world), containers(world)].concat();
         if found.is_empty() || Instant::now() > deadline {

@@ -1,4 +1,6 @@
-//! A full disk and a wrong clock, each at a moment that a soak hits only by chance.
+//! A full disk, a wrong clock and a dying engine, each at a moment that a soak hits only by chance.
+
+use std::process::{Command, Stdio};
 
 use rockpool_testkit::{FAMILY, Gate, OWNER, Reply, World, eventually, says};
 
@@ -88,4 +90,20 @@ fn approvals_that_were_asked_under_a_wrong_clock_expire_and_use_up_no_later_hour
 
     world.telegram.wait_for_text(OWNER, "No answer came in time");
     assert!(world.telegram.wait_for_prompt(OWNER, 2).text.contains("date"));
+}
+
+#[test]
+#[ignore = "takes half a minute"]
+fn a_runner_that_its_engine_forgot_ends_itself() {
+    let workspace = tempfile::tempdir().unwrap();
+    std::fs::create_dir(workspace.path().join("group")).unwrap();
+    let mut runner = Command::new(env!("CARGO_BIN_EXE_rockpool-runner"));
+    runner.env("ROCKPOOL_WORKSPACE", workspace.path()).env(rockpool_ipc::AGENT, r#"["sleep", "90"]"#);
+    let mut runner =
+        runner.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _held_open = runner.stdin.take();
+
+    let said = String::from_utf8(runner.wait_with_output().unwrap().stderr).unwrap();
+
+    assert!(said.contains("the host said nothing for 30 s"), "{said}");
 }
