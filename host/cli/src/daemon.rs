@@ -11,6 +11,7 @@ use rockpool_gateway::{Gateway, Services};
 use rockpool_proxy::Proxy;
 use rockpool_supervisor::{ChannelSettings, Home, Parts, Settings, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 
@@ -68,6 +69,7 @@ pub struct Daemon {
     supervisor: Supervisor,
     hub: Hub,
     background: JoinSet<()>,
+    refreshes: mpsc::UnboundedReceiver<oneshot::Sender<()>>,
     _lock: File,
 }
 
@@ -81,7 +83,8 @@ impl Daemon {
         let store = install.store()?;
         let proxy = Proxy::new(wiring::routing(home, &config)?, store.connection());
         let (mut channels, mistakes) = platforms(home, &config, reach)?;
-        channels.extend(wiring::local_channels(home, &store)?);
+        let (refresh, refreshes) = mpsc::unbounded_channel();
+        channels.extend(wiring::local_channels(home, &store, refresh)?);
         let off: Vec<_> = config.channels.keys().filter(|it| !channels.contains_key(*it)).cloned().collect();
         let gateway = config.gateway.as_ref().filter(|_| reach == Reach::AllChannels);
         let gateway = gateway.map(Gateway::bind).transpose()?;
@@ -125,7 +128,17 @@ impl Daemon {
                 install: Box::new(served),
             }));
         }
-        Ok(Self { install: install.clone(), config, off, proxy, supervisor, hub, background, _lock: lock })
+        Ok(Self {
+            install: install.clone(),
+            config,
+            off,
+            proxy,
+            supervisor,
+            hub,
+            background,
+            refreshes,
+            _lock: lock,
+        })
     }
 
     /// Never returns. A bad config leaves the last good one in force.
@@ -135,7 +148,10 @@ impl Daemon {
         let mut tick = tokio::time::interval(RELOAD_EVERY);
         tick.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
-            tick.tick().await;
+            let _waiting = tokio::select! {
+                _ = tick.tick() => None,
+                Some(waiting) = self.refreshes.recv() => Some(waiting),
+            };
             let stamp = config::stamp(&self.install.home);
             if stamp != seen {
                 seen = stamp;

@@ -13,22 +13,26 @@ use jiff::Timestamp;
 use rockpool_supervisor::store::{Fate, SendState};
 use rockpool_supervisor::{Activity, Channel, Inbox, Incoming, Outgoing, Part, Place, SendError};
 use tokio::net::UnixListener;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
 pub use wire::{Connection, FromUser, ToUser, daemon_answers, listen};
 
 pub const MAX_MESSAGE_BYTES: usize = 100_000;
 
+/// Asks the daemon to look at its config now. It drops what it is sent once it has.
+pub type Refresh = mpsc::UnboundedSender<oneshot::Sender<()>>;
+
 pub struct Terminal {
     listener: UnixListener,
+    refresh: Refresh,
     /// By group. Watched, so that a reply can wait for someone to join.
     rooms: watch::Sender<HashMap<String, broadcast::Sender<ToUser>>>,
 }
 
 impl Terminal {
-    pub fn listen(data: &Path) -> Result<Self> {
+    pub fn listen(data: &Path, refresh: Refresh) -> Result<Self> {
         let listener = listen(data, wire::SOCKET)
             .with_context(|| format!("cannot make a socket in {}", data.display()))?;
-        Ok(Self { listener, rooms: watch::Sender::default() })
+        Ok(Self { listener, refresh, rooms: watch::Sender::default() })
     }
 
     /// Returns whether anyone was there.
@@ -40,6 +44,10 @@ impl Terminal {
         // A command that changed the database connects only to have that seen.
         inbox.wake();
         let Some(FromUser::Join { group }) = user.next().await? else { return Ok(()) };
+        // The command before this one may have changed the config.
+        let (done, refreshed) = oneshot::channel();
+        self.refresh.send(done).ok();
+        refreshed.await.ok();
         if !inbox.is_registered(&group) {
             let error = format!(
                 "there is no group {group:?}; see `rockpool group list`, or add it with `rockpool group add`"

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rockpool_channels::terminal::Terminal;
+use rockpool_channels::terminal::{Refresh, Terminal};
 use rockpool_channels::{self as adapters, telegram, webhook, whatsapp};
 use rockpool_supervisor::{Channel, Home, Store, editors};
 use schemars::{Schema, SchemaGenerator};
@@ -27,9 +27,9 @@ const OPTIONAL: [&str; 6] = ["discord", "email", "irc", "matrix", "slack", "what
 pub type Channels = BTreeMap<String, Arc<dyn Channel>>;
 
 /// The channels on this machine, which need no config.
-pub fn local_channels(home: &Home, store: &Store) -> Result<Channels> {
+pub fn local_channels(home: &Home, store: &Store, refresh: Refresh) -> Result<Channels> {
     let mut channels = Channels::new();
-    channels.insert(TERMINAL.into(), Arc::new(Terminal::listen(&home.data(""))?));
+    channels.insert(TERMINAL.into(), Arc::new(Terminal::listen(&home.data(""), refresh)?));
     channels.insert(editors::CHANNEL.into(), Arc::new(Editors::listen(home, store.clone())?));
     Ok(channels)
 }

@@ -93,3 +93,12 @@ fn a_reply_that_the_daemon_still_owed_is_shown_beside_the_next() {
     let output = world.run(&["chat", "-m", "next"]);
     assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("OK\n", "Owed.\n"));
 }
+
+#[test]
+fn a_group_can_be_talked_to_as_soon_as_it_is_added() {
+    let world = running();
+    for group in ["lab", "shed", "attic"] {
+        world.succeeds(&["group", "add", group]);
+        assert_eq!(world.succeeds(&["chat", "--group", group, "-m", "hello"]), "OK\n");
+    }
+}
