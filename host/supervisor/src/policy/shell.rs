@@ -8,6 +8,8 @@ use super::glob::{ANY, ONE, UNKNOWN, is_known};
 use super::wrappers::{self, Inner};
 
 const MAX_BYTES: usize = 64 * 1024;
+/// The parser's memory grows with the square of a broken pipeline's length, in one step that no deadline stops.
+const MAX_PIPES: usize = 1024;
 const MAX_DEPTH: usize = 200;
 /// Of `MAX_DEPTH`, what a wrapper uses up.
 const WRAPPER_DEPTH: usize = 16;
@@ -50,6 +52,9 @@ impl Reader {
     }
 
     fn parse(&mut self, source: &str, depth: usize) -> Result<(), Unreadable> {
+        if source.matches('|').count() > MAX_PIPES {
+            return Err("it has over 1,024 `|` signs");
+        }
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).map_err(|_| "the parser did not load")?;
         let deadline = self.deadline;

@@ -192,7 +192,8 @@ fn a_script_past_the_limits_is_refused() {
     let deep = format!("{}ls{}", "echo $(".repeat(5000), ")".repeat(5000));
     let folders: String = (0..40).map(|n| format!("cd d{n}; ")).collect();
     let long = "ls; ".repeat(20_000);
-    check(json!({"forbidden_paths": ["x"]}), &[], &[&deep, &long, &"env ".repeat(1000), &folders]);
+    let pipeline = "a|".repeat(1025) + "a";
+    check(json!({"forbidden_paths": ["x"]}), &[], &[&deep, &long, &"env ".repeat(1000), &folders, &pipeline]);
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn a_command_that_a_rule_must_read_is_refused_just_past_each_limit() {
     type Make = fn(usize) -> String;
     let cases: [(usize, Make, _); _] = [
         (64 << 10, |n| "#".repeat(n), "over 64 KiB"),
+        (1024, |n| format!("#{}", "|".repeat(n)), "over 1,024 `|` signs"),
         // The script, a command, its name and that word take the rest of the 200.
         (197, |n| format!("{}true{}", "( ".repeat(n), " )".repeat(n)), "over 200 levels"),
         (12, |n| "env ".repeat(n) + "true", "over 200 levels"),
