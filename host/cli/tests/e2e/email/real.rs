@@ -71,7 +71,8 @@ impl Servers {
         }
         eventually("the servers to listen", || {
             assert!(self.processes.iter_mut().all(|it| it.try_wait().unwrap().is_none()), "a server ended");
-            self.ports.iter().all(|port| TcpStream::connect((&*self.host, *port)).is_ok())
+            // SMTP first, as it starts slowly and each try at Dovecot starts a process.
+            self.ports.iter().rev().all(|port| TcpStream::connect((&*self.host, *port)).is_ok())
         });
     }
 
