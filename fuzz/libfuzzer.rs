@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(
         (TARGET.check)(input);
         if crc32fast::hash(input).is_multiple_of(128) {
             let [small, large] = [4 << 10, 32 << 10].map(|size| cost(&stretch(input, size)));
-            let allowed = small * 24 + Duration::from_millis(100);
+            // Room for the larger to draw chunks of a byte or two, where the smaller drew long ones.
+            let allowed = small * 24 + Duration::from_millis(500);
             assert!(large < allowed, "stretched 8 times as far, it took {large:?} for {small:?}");
         }
     }
