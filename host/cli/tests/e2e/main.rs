@@ -8,6 +8,7 @@ mod ahead;
 mod api;
 mod approvals;
 mod backup;
+mod bad_day;
 mod browser;
 mod budgets;
 mod builds;

@@ -1,0 +1,1 @@
+//! One group spends, and the others keep their share.

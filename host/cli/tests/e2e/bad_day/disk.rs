@@ -1,0 +1,1 @@
+//! A group that fills the disk, and a disk that is full.

@@ -1,0 +1,1 @@
+//! Bursts of events, and devices and brokers that fail.

@@ -1,0 +1,1 @@
+//! The owner learns of whatever did not happen.

@@ -1,0 +1,1 @@
+//! The provider or the engine is away for a while.

@@ -1,0 +1,1 @@
+//! Sandboxes that freeze, and what commands leave running.
