@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 /// How Anthropic starts the error that tells a client to shorten its conversation.
 const OVERFLOW: &str = "prompt is too long";
 
+/// How the error starts when no connection could be made.
+pub(crate) const UNREACHED: &str = "cannot reach";
+
 /// Anthropic's error types, by status.
 const TYPES: [(u16, &str); 10] = [
     (400, "invalid_request_error"),
@@ -33,10 +36,11 @@ pub struct ProviderError {
     pub retryable: bool,
     /// How long the provider asked us to wait.
     pub retry_after: Option<Duration>,
+    /// Set if only the owner can mend it.
     pub fault: Option<Fault>,
 }
 
-/// A failure that only the owner can mend.
+/// A failure that the owner must mend, or that passes with time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub kind: FaultKind,
@@ -53,6 +57,10 @@ pub enum FaultKind {
     Budget,
     /// Waiting would not help.
     TurnBudget,
+    /// Overload, a rate limit or no connection. No request can cause it, and waiting mends it.
+    Outage,
+    /// A server error, silence or an answer that broke off. It is an outage, unless this one request causes it.
+    Breakdown,
 }
 
 /// Something for the owner to know, though no request has failed for it.
@@ -99,6 +107,20 @@ impl ProviderError {
     /// Whether the request itself is at fault, so that another provider would do no better.
     pub(crate) fn is_the_requests(&self) -> bool {
         self.fault.is_none() && matches!(self.status, 400 | 413 | 422)
+    }
+
+    /// The fault, counting those that waiting can mend.
+    pub(crate) fn fault_or_outage(&self) -> Option<Fault> {
+        let kind = match self.status {
+            _ if self.fault.is_some() => return self.fault.clone(),
+            // Some providers send this as a rate limit, though no wait makes it fit.
+            _ if self.message.to_lowercase().contains("request too large") => return None,
+            _ if self.message.starts_with(UNREACHED) => FaultKind::Outage,
+            429 | 503 | 529 => FaultKind::Outage,
+            408 | 409 | 500.. => FaultKind::Breakdown,
+            _ => return None,
+        };
+        Some(Fault { kind, detail: self.message.clone() })
     }
 
     pub(crate) fn is_about_budget(&self) -> bool {

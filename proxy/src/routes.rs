@@ -71,13 +71,17 @@ impl Routes {
         self.session.record(started.as_ref().err());
 
         let session = self.session.clone();
-        let events = started?.take_until(ended.cancelled_owned()).inspect(move |event| {
+        let events = encode::encode(started?.take_until(ended.clone().cancelled_owned()).boxed());
+        let events = events.inspect(move |event| {
             let _held_until_the_answer_ends = &slot;
-            if let Err(error) = event {
+            // An answer that the turn's end cut off is not the provider's failure.
+            if let Err(error) = event
+                && !ended.is_cancelled()
+            {
                 session.record(Some(error));
             }
         });
-        let events = encode::encode(events.boxed());
+        let events = events.boxed();
         if streamed { Ok(reply::streamed(events)) } else { reply::whole(events).await }
     }
 

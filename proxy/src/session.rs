@@ -1,9 +1,12 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
+use std::future::ready;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use futures_util::StreamExt;
 use rockpool_ipc::ModelProfile;
 use rockpool_ipc::lock;
+use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +18,7 @@ use crate::usage::Ledger;
 use crate::web::Turn;
 use crate::{
     Credentials, Events, Fault, Gate, Hint, LinkError, Provider, ProviderError, Request, Routing, Warning,
-    WebError, WebRules, link,
+    WebError, WebRules, encode, link,
 };
 
 #[derive(Clone)]
@@ -120,9 +123,21 @@ impl Session {
         }
     }
 
-    /// Why the latest model request failed, if only the owner can mend it.
+    /// Why the latest model request failed, if the owner or waiting can mend it.
     pub fn fault(&self) -> Option<Fault> {
         lock(&self.state).fault.clone()
+    }
+
+    /// Whether this session's provider, or a fallback, answers a tiny request to its end. That tells an outage
+    /// from a request that always fails. It needs no open turn, and leaves the fault alone.
+    pub async fn answers_at_all(&self) -> bool {
+        let body = json!({"max_tokens": 16, "messages": [{"role": "user", "content": "Say OK."}]});
+        let call = Call { turn: TurnSpend::default(), ..self.call(None) };
+        match self.proxy.start(&call, Request { body, betas: None }).await {
+            Ok(events) => encode::encode(events).all(|event| ready(event.is_ok())).await,
+            // Finding fault with a request is an answer too.
+            Err(error) => error.is_the_requests(),
+        }
     }
 
     pub(crate) fn provider(&self) -> Result<Arc<dyn Provider>, ProviderError> {
@@ -131,11 +146,12 @@ impl Session {
     }
 
     pub(crate) async fn start(&self, request: Request, hint: Option<Hint>) -> Result<Events, ProviderError> {
-        let call = {
-            let state = lock(&self.state);
-            Call { group: &self.group, turn: state.spent.clone(), choice: state.choice.clone(), hint }
-        };
-        self.proxy.start(&call, request).await
+        self.proxy.start(&self.call(hint), request).await
+    }
+
+    fn call(&self, hint: Option<Hint>) -> Call<'_> {
+        let state = lock(&self.state);
+        Call { group: &self.group, turn: state.spent.clone(), choice: state.choice.clone(), hint }
     }
 
     pub(crate) fn credentials(&self) -> Credentials {
@@ -158,6 +174,6 @@ impl Session {
         if let Some(error) = failure {
             tracing::debug!(group = &*self.group, error.status, ?error.message, "a model request failed");
         }
-        lock(&self.state).fault = failure.and_then(|error| error.fault.clone());
+        lock(&self.state).fault = failure.and_then(ProviderError::fault_or_outage);
     }
 }

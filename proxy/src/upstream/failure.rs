@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 
 use super::{Upstream, causes};
-use crate::error::status_of_type;
+use crate::error::{UNREACHED, status_of_type};
 use crate::{FaultKind, ProviderError};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
@@ -116,7 +116,7 @@ impl Upstream {
         let (title, name, unreached) = (self.title(), &self.name, error.is_connect());
         let cause = self.clean(&causes(error));
         let message = if unreached {
-            format!("cannot reach {title} ({cause}); check that it is up, and providers.{name}.base_url")
+            format!("{UNREACHED} {title} ({cause}); check that it is up, and providers.{name}.base_url")
         } else {
             format!("the connection to {title} broke ({cause}); try again")
         };
