@@ -132,7 +132,7 @@ impl Session {
     /// from a request that always fails. It needs no open turn, and leaves the fault alone.
     pub async fn answers_at_all(&self) -> bool {
         let body = json!({"max_tokens": 16, "messages": [{"role": "user", "content": "Say OK."}]});
-        let call = Call { turn: TurnSpend::default(), ..self.call(None) };
+        let call = Call { turn: TurnSpend::default(), ..self.caller(None) };
         match self.proxy.start(&call, Request { body, betas: None }).await {
             Ok(events) => encode::encode(events).all(|event| ready(event.is_ok())).await,
             // Finding fault with a request is an answer too.
@@ -146,10 +146,10 @@ impl Session {
     }
 
     pub(crate) async fn start(&self, request: Request, hint: Option<Hint>) -> Result<Events, ProviderError> {
-        self.proxy.start(&self.call(hint), request).await
+        self.proxy.start(&self.caller(hint), request).await
     }
 
-    fn call(&self, hint: Option<Hint>) -> Call<'_> {
+    fn caller(&self, hint: Option<Hint>) -> Call<'_> {
         let state = lock(&self.state);
         Call { group: &self.group, turn: state.spent.clone(), choice: state.choice.clone(), hint }
     }
