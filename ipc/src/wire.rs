@@ -62,9 +62,21 @@ pub struct Turn {
     /// Set if no person started this turn. Its one message is then the work that is due.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    /// The last call with an outside effect that an earlier try at this turn finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<Finished>,
 }
 
-/// Such a turn is never retried, and its `conversation` is never used again.
+/// A call's result, for an agent that died before it could save that. The call must not be made again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    /// As in its [`Request`].
+    pub call_id: String,
+    pub ok: bool,
+    pub content: String,
+}
+
+/// Such a turn's `conversation` serves only the tries at it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     /// The conversation to go on from, as far as `settled`, and to add the finished exchange to.
@@ -201,6 +213,10 @@ pub enum Output {
 pub struct Request {
     /// Unique within the attempt. A repeat is not acted on again.
     pub id: String,
+    /// The model's id for the call. By giving it, the agent promises that another try at this turn will go on from
+    /// its saved results and [`Turn::finished`]. Without that, a turn that has had an outside effect is never retried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
     #[serde(flatten)]
     pub call: Call,
 }

@@ -12,35 +12,64 @@ use super::{prompt, speech};
 const MIN_SUMMARY_BYTES: usize = 500;
 const MAX_SUMMARY_BYTES: usize = 8000;
 const PATIENCE: Duration = Duration::from_secs(120);
+const FRAME: &str = "<summary></summary>";
 const UNSUMMARIZED: &str = "\n(Some later history is only in the archive.)";
 
 /// Cuts the history to half of the model's room, so that its start seldom changes. With `all`, no settled
 /// exchange is kept.
 pub async fn run(turn: &Turn, model: &Model, transcript: &mut Transcript, all: bool) -> Result<()> {
     let older = transcript.older(model.room / 2, turn.settled, all);
-    let cap = (model.room / 8).clamp(MIN_SUMMARY_BYTES, MAX_SUMMARY_BYTES);
-    let framed = transcript.summary();
-    let earlier = framed.trim_start_matches("<summary>").trim_end_matches("</summary>");
-    let lines = transcript.lines(&older);
     if turn.model.brief {
-        return transcript.archive(&older, None);
-    } else if lines.is_empty() && (earlier.len() <= 2 * cap || !transcript.is_over(model.room)) {
+        return transcript.archive(&older, None, true);
+    }
+    let is_bloated =
+        transcript.summary().len() > 2 * cap(model) + FRAME.len() && transcript.is_over(model.room);
+    if transcript.lines(&older).is_empty() && !is_bloated {
         return Ok(());
     }
+    replace(model, transcript, &older).await
+}
+
+/// Makes the summary that an earlier compaction could not.
+pub async fn catch_up(turn: &Turn, model: &Model, transcript: &mut Transcript) -> Result<()> {
+    if turn.model.brief || transcript.unsummarized().is_empty() {
+        return Ok(());
+    }
+    replace(model, transcript, &transcript.older(usize::MAX, turn.settled, false)).await
+}
+
+/// If no summary can be had, the marked entries go all the same, and each later turn tries again.
+async fn replace(model: &Model, transcript: &mut Transcript, older: &[bool]) -> Result<()> {
+    let (framed, cap) = (transcript.summary(), cap(model));
+    let earlier =
+        framed.trim_start_matches("<summary>").trim_end_matches("</summary>").trim_end_matches(UNSUMMARIZED);
+    let lines = [transcript.unsummarized(), transcript.lines(older)].concat();
     let mut summary = summarize(model, earlier, &lines, cap).await;
     if summary.as_ref().is_err_and(anyhow::Error::is::<Broken>) {
         summary = summarize(model, earlier, &lines, cap).await;
     }
-    let summary = match summary {
-        Ok(summary) => summary,
+    let (summary, covers_all) = match summary {
+        Ok(summary) => (summary, true),
         // The turn cannot go on either, so the history is kept for a summary once there is money again.
         Err(error) if error.downcast_ref().is_some_and(Refusal::is_over_budget) => return Err(error),
         Err(error) => {
-            eprintln!("rockpool-runner: archived the older history without a summary: {error:#}");
-            format!("{}{UNSUMMARIZED}", text::shorten(earlier.trim_end_matches(UNSUMMARIZED), cap + 3))
+            eprintln!("rockpool-runner: the older history's summary has to wait: {error:#}");
+            if !older.contains(&true) && framed.contains(UNSUMMARIZED) && earlier.len() <= cap + 3 {
+                return Ok(());
+            }
+            (format!("{}{UNSUMMARIZED}", text::shorten(earlier, cap + 3)), false)
         }
     };
-    transcript.archive(&older, Some(&format!("<summary>{}</summary>", summary.replace('<', "&lt;"))))
+    transcript.archive(
+        older,
+        Some(&format!("<summary>{}</summary>", summary.replace('<', "&lt;"))),
+        covers_all,
+    )
+}
+
+/// The most bytes that a summary should have.
+fn cap(model: &Model) -> usize {
+    (model.room / 8).clamp(MIN_SUMMARY_BYTES, MAX_SUMMARY_BYTES)
 }
 
 async fn summarize(model: &Model, earlier: &str, lines: &[String], cap: usize) -> Result<String> {

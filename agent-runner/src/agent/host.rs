@@ -103,9 +103,11 @@ impl Attempt<'_> {
     }
 
     /// Has no time limit, since the host may be waiting for a person.
-    pub async fn request(&self, call: Call) -> Result<Response> {
+    pub async fn request(&self, call: Call, call_id: Option<&str>) -> Result<Response> {
         let id = self.host.requests_made.fetch_add(1, Ordering::Relaxed).to_string();
-        self.host.requests.post(&self.id, &Request { id: id.clone(), call })?;
+        self.host
+            .requests
+            .post(&self.id, &Request { id: id.clone(), call_id: call_id.map(Into::into), call })?;
         loop {
             self.host.responses.bell.wait().await;
             let mut items = self.host.responses.take_all::<Response>()?.into_iter();

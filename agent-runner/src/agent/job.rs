@@ -1,4 +1,6 @@
-//! A turn that no person started. It works on a copy of the history, so one that fails leaves nothing.
+//! A turn that no person started. It works on a copy of the history, so one that fails leaves nothing there.
+//!
+//! The copy is saved for the next try, and numbers its own entries, since the chat may move on between two tries.
 
 use anyhow::Result;
 use rockpool_ipc::{Output, Turn};
@@ -15,18 +17,26 @@ pub async fn answer(
     turn: &Turn,
 ) -> Result<Output> {
     let history = turn.job.as_ref().and_then(|job| job.history.as_ref());
+    let own = workspace.state.join(format!("{}.jsonl", turn.conversation));
     let turn = &Turn { conversation: history.unwrap_or(&turn.conversation).clone(), ..turn.clone() };
     let (system, tools) = (prompt::system(workspace, turn), tools::specs(turn, workspace));
     let mut model = Model::new(proxy.clone(), turn.model, &system, &tools)?;
     let mut kept = match history {
-        Some(name) => Transcript::load(workspace.state.join(format!("{name}.jsonl")), turn.settled)?,
+        Some(name) => Transcript::load(workspace.state.join(format!("{name}.jsonl")), turn.settled, None)?,
         None => Transcript::default(),
     };
     // Here, or a chat in which only tasks speak would grow for ever.
     if kept.is_over(model.room) {
         compact::run(turn, &model, &mut kept, false).await?;
+    } else {
+        compact::catch_up(turn, &model, &mut kept).await?;
     }
-    let mut copy = kept.fork(turn.settled);
-    let reply = turn::run(turn, workspace, host, &mut model, &mut copy).await?;
+    let mut copy = Transcript::load(own, 0, turn.finished.as_ref())?;
+    if copy.through() <= 0 {
+        copy.fork(&kept, turn.settled)?;
+    }
+    let mut renumbered = Turn { settled: 0, ..turn.clone() };
+    renumbered.batch.messages.iter_mut().for_each(|message| message.seq = 1);
+    let reply = turn::run(&renumbered, workspace, host, &mut model, &mut copy).await?;
     kept.merge(copy, turn.settled).map(|()| reply)
 }

@@ -67,10 +67,11 @@ async fn answer(
     let path = workspace.state.join(format!("{}.jsonl", turn.conversation));
     let mut transcript = match warm.take().filter(|transcript| transcript.is_at(&path)) {
         Some(transcript) => transcript,
-        None => Transcript::load(path, turn.settled)?,
+        None => Transcript::load(path, turn.settled, turn.finished.as_ref())?,
     };
     let (system, tools) = (prompt::system(workspace, turn), tools::specs(turn, workspace));
     let mut model = Model::new(proxy.clone(), turn.model, &system, &tools)?;
+    compact::catch_up(turn, &model, &mut transcript).await?;
     let reply = turn::run(turn, workspace, host, &mut model, &mut transcript).await?;
     // After a failure or a cancellation the next turn loads the file again, which repairs it.
     *warm = Some(transcript);

@@ -37,6 +37,25 @@ impl Workspace {
         Self::new(root.into(), std::env::temp_dir())
     }
 
+    /// Has what a tool wrote outlast a power cut, before anybody is told that it is done. Which files a command
+    /// wrote is not known, so their whole file system is synced. A disk that others keep busy is not waited for long.
+    pub async fn sync(&self) {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+        let (done, synced) = tokio::sync::oneshot::channel();
+        let folder = self.open_group.open(".");
+        // Tokio's own pool would panic in a sandbox that has used up its processes.
+        let started = std::thread::Builder::new().spawn(move || {
+            #[cfg(target_os = "linux")]
+            let synced = folder.and_then(|it| Ok(rustix::fs::syncfs(it)?));
+            #[cfg(not(target_os = "linux"))]
+            let synced = folder.map(|_| rustix::fs::sync());
+            done.send(synced).ok();
+        });
+        if started.is_ok() {
+            tokio::time::timeout(PATIENCE, synced).await.ok();
+        }
+    }
+
     pub fn new(root: PathBuf, scratch: PathBuf) -> Result<Self> {
         let real = |name| {
             let path = root.join(name);

@@ -84,7 +84,9 @@ async def answer(client: AsyncAnthropic, turn: Json) -> Json:
     path = WORKSPACE / "state" / f"{turn['conversation']}.python.json"
     saved: Json = json.loads(path.read_bytes()) if path.exists() else {"exchanges": [], "reply": None}
     reply: Json | None = saved["reply"]
-    if reply and reply["through"] > turn["settled"]:
+    # After a restore the host may use a message's number again, so the number alone proves nothing.
+    asked = [[it["seq"], it["time"], it["text"]] for it in turn["batch"]["messages"]]
+    if reply and saved.get("asked") in asked:
         return reply  # It never reached the chat.
 
     # A token is about three bytes, so the history gets a third of the window.
@@ -96,7 +98,7 @@ async def answer(client: AsyncAnthropic, turn: Json) -> Json:
     text = await converse(client, turn, list(itertools.chain(*exchanges)), exchange)
     exchange.append({"role": "assistant", "content": text.strip() or "(no reply)"})
     reply = {"type": "reply", "text": text, "through": news["messages"][-1]["seq"]}
-    write(path, {"exchanges": [*exchanges, exchange], "reply": reply})
+    write(path, {"exchanges": [*exchanges, exchange], "reply": reply, "asked": asked[-1]})
     return reply
 
 

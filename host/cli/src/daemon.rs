@@ -41,14 +41,17 @@ pub async fn run(install: &Install) -> Result<()> {
         .and_then(|config| Daemon::start(install, lock, config, Reach::AllChannels));
     let mut daemon = started.inspect_err(|error| log::failed_start(&install.home, error))?;
     tracing::info!("Rockpool {} is ready in {}", env!("CARGO_PKG_VERSION"), install.home.root().display());
-    tokio::select! {
-        () = daemon.follow_config() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    let database = daemon.supervisor.watch_database();
+    let damage = tokio::select! {
+        () = daemon.follow_config() => None,
+        _ = terminate.recv() => None,
+        _ = interrupt.recv() => None,
+        damage = database => Some(damage),
+    };
+    damage.iter().for_each(|damage| tracing::error!("{damage:#}"));
     tracing::info!("stopping");
     daemon.stop().await;
-    Ok(())
+    damage.map_or(Ok(()), Err)
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -24,6 +24,8 @@ const MIGRATIONS: &[&str] = &[
     crate::commands::import::SCHEMA,
     store::THREAD_SCHEMA,
     store::GROWTH_SCHEMA,
+    store::RECOVERY_SCHEMA,
+    rockpool_tools::tasks::LOSSES_SCHEMA,
 ];
 
 #[derive(Clone)]

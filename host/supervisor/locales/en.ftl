@@ -7,7 +7,9 @@
 cut-short = I was cut short, so I may not have finished. Ask me to go on if something is missing.
 set-aside = I couldn't answer that after several tries, so I've set it aside.
 overspent = I stopped before finishing, as that reached the spending limit for one turn. Ask me to go on if you want more.
+disk-limit = I stopped before finishing, as I was taking too much disk space. Ask me to delete files that you don't need.
 parked = I can't answer right now. Your messages are kept, and I'll reply once I can.
+out-of-budget = I can't answer right now, as this chat has reached its spending limit. Your messages are kept, and I'll reply when the limit renews or an owner raises it.
 building = My setup has changed, so I'm rebuilding it before I answer. That can take a few minutes.
 too-fast = That is too many messages for one minute. I skipped some; ask again shortly.
 attachment-too-big = I couldn't take { $name }: it is too big. Try a smaller one. An owner can raise `media.max_mb`, as far as this platform allows.
@@ -18,6 +20,11 @@ attachment-no-transcription = I couldn't turn { $name } into text. Please type i
 ## For the owner
 
 job-failed = { $job } did not finish.
+job-held = { $job } is held up. I'll do it as soon as I can.
+unanswered =
+    I could not finish answering this, in { $chat }: { $text }
+
+    { $cause }
 late = Late: this was due on { $due }.
 
 fault =
@@ -41,9 +48,13 @@ build-failed-kept =
 send-failed =
     A message to { $chat } was refused: { $cause }
 
+    It said: { $text }
+
     To try again: `rockpool outbox resend { $id }`
 send-unknown =
     A message to { $chat } may not have arrived: { $cause }
+
+    It said: { $text }
 
     If it is missing: `rockpool outbox resend { $id }`
 budget-warning = Spending has reached { $percent } % of { $limit }. At the limit I stop answering. `rockpool usage` has the details.
@@ -147,6 +158,10 @@ status-approvals = { $count ->
         [one] { $count } request needs an owner's approval.
        *[other] { $count } requests need an owner's approval.
     }
+status-undelivered = { $count ->
+    [one] { $count } message of mine
+   *[other] { $count } messages of mine
+} may not have arrived. An owner can see which with `rockpool outbox list`.
 status-fault = Something needs mending. An owner can see what with { $sign }status.
 status-cause = Needs mending: { $cause }
 

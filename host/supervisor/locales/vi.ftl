@@ -6,7 +6,9 @@
 cut-short = Mình bị ngắt giữa chừng nên có thể chưa làm xong. Nếu còn thiếu gì, hãy bảo mình làm tiếp.
 set-aside = Mình đã thử nhiều lần mà không trả lời được, nên đành gác tin đó lại.
 overspent = Mình dừng lại khi chưa xong vì đã chạm hạn mức chi cho một lượt. Nếu cần, hãy bảo mình làm tiếp.
+disk-limit = Mình dừng lại khi chưa xong vì đã dùng quá nhiều dung lượng đĩa. Hãy bảo mình xóa những tệp bạn không cần.
 parked = Hiện mình chưa trả lời được. Tin nhắn của bạn vẫn được giữ, mình sẽ trả lời ngay khi có thể.
+out-of-budget = Hiện mình chưa trả lời được vì cuộc trò chuyện này đã chạm hạn mức chi. Tin nhắn của bạn vẫn được giữ, mình sẽ trả lời khi hạn mức được làm mới hoặc chủ sở hữu tăng hạn mức.
 building = Thiết lập của mình vừa thay đổi nên mình cần dựng lại trước khi trả lời. Việc này có thể mất vài phút.
 too-fast = Quá nhiều tin nhắn trong một phút. Mình đã bỏ qua một số tin; lát nữa hãy hỏi lại nhé.
 attachment-too-big = Mình không nhận được { $name } vì tệp quá lớn. Hãy thử tệp nhỏ hơn. Chủ sở hữu có thể tăng `media.max_mb`, trong giới hạn của nền tảng này.
@@ -17,6 +19,11 @@ attachment-no-transcription = Mình không chuyển được { $name } thành ch
 ## For the owner
 
 job-failed = { $job } đã không hoàn tất.
+job-held = { $job } đang bị hoãn. Mình sẽ làm ngay khi có thể.
+unanswered =
+    Mình chưa trả lời xong tin này, trong { $chat }: { $text }
+
+    { $cause }
 late = Bị trễ: việc này đến hạn lúc { $due }.
 
 fault =
@@ -40,9 +47,13 @@ build-failed-kept =
 send-failed =
     Một tin nhắn gửi tới { $chat } bị từ chối: { $cause }
 
+    Nội dung: { $text }
+
     Để thử lại: `rockpool outbox resend { $id }`
 send-unknown =
     Một tin nhắn gửi tới { $chat } có thể chưa đến nơi: { $cause }
+
+    Nội dung: { $text }
 
     Nếu không thấy tin đó: `rockpool outbox resend { $id }`
 budget-warning = Chi tiêu đã đạt { $percent } % của { $limit }. Khi chạm hạn mức, mình sẽ ngừng trả lời. Xem chi tiết bằng `rockpool usage`.
@@ -137,6 +148,7 @@ status-idle = Mình không có việc gì trong cuộc trò chuyện này.
 status-working = Mình đang soạn câu trả lời, đã được { $seconds } giây.
 status-waiting = Có { $count } tin nhắn đang chờ.
 status-approvals = Có { $count } yêu cầu cần chủ sở hữu đồng ý.
+status-undelivered = Có { $count } tin của mình có thể chưa đến nơi. Chủ sở hữu có thể xem bằng `rockpool outbox list`.
 status-fault = Có lỗi cần khắc phục. Chủ sở hữu có thể xem bằng { $sign }status.
 status-cause = Cần khắc phục: { $cause }
 

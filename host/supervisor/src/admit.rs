@@ -24,6 +24,9 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
     let place = (chat, message.place.thread.as_deref());
     let private_chat = host.channels.get(chat.channel()).and_then(|it| it.private_chat(&message.sender));
     let owners_own = private_chat.as_deref() == Some(chat.on_platform());
+    if owner && (owners_own || settings.serves(&main, chat)) && !settings.takes_requests(chat.channel()) {
+        tx.retry_owners_notices(chat)?;
+    }
     let run = |command: &Command| {
         call.run(command).map(|()| matches!(command, Command::Everyday(Everyday::Stop | Everyday::New)))
     };
@@ -86,18 +89,15 @@ fn is_a_word(tx: &Tx, token: &str, owner: bool) -> Result<bool> {
         && (!owner || tx.pending_approvals()?.is_empty()))
 }
 
-fn role(
+pub(crate) fn role(
     settings: &Settings,
     (group, config): (&GroupId, &GroupConfig),
     chat: &ChatId,
     message: &Incoming,
     owner: bool,
 ) -> Role {
-    let in_full = ChatId::new(chat.channel(), &message.sender);
-    let is_sender = |it: &String| it.trim() == message.sender || it.parse().as_ref() == Ok(&in_full);
-    let listed = |senders: &Vec<String>| senders.iter().any(is_sender);
     // Whoever is not allowed is not overheard either: the agent would act on their words all the same.
-    let allowed = owner || !group.is_main() && config.allowed_senders.as_ref().is_none_or(listed);
+    let allowed = owner || hears((group, config), chat, &message.sender);
     let always = config.trigger.map_or(message.private, |trigger| trigger == Trigger::Always);
     if !allowed {
         Role::NotAllowed
@@ -106,4 +106,11 @@ fn role(
     } else {
         Role::Context
     }
+}
+
+/// Whether the group takes the messages of this sender, who is no owner.
+pub(crate) fn hears((group, config): (&GroupId, &GroupConfig), chat: &ChatId, sender: &str) -> bool {
+    let in_full = ChatId::new(chat.channel(), sender);
+    let is_sender = |it: &String| it.trim() == sender || it.parse().as_ref() == Ok(&in_full);
+    !group.is_main() && config.allowed_senders.as_ref().is_none_or(|senders| senders.iter().any(is_sender))
 }

@@ -1,19 +1,19 @@
 //! One turn's dealings with the host. Every call goes the same way: policy, approval, the work, a receipt.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rockpool_ipc::text::shorten;
-use rockpool_ipc::{Call, Response};
+use rockpool_ipc::{Call, Request, Response};
 use rockpool_proxy::Session;
 use serde_json::Value;
 
+use crate::call_record::OpenCalls;
 use crate::host::Host;
 use crate::live::Berth;
 use crate::policy::{Policy, Risk, Verdict};
-use crate::receipts::{Entry, Executor, Outcome};
+use crate::receipts::{Executor, Outcome};
 use crate::store::{Queued, Turn};
 use crate::{
     Activity, ChatId, ConfigChange, Found, GroupId, Home, HostTool, OutgoingFile, OutgoingKind, Place,
@@ -23,13 +23,10 @@ use crate::{
 /// The longest text that an agent can send to a chat at once.
 pub(crate) const MAX_TEXT_BYTES: usize = 128 * 1024;
 const MAX_MESSAGES: u32 = 50;
-const MAX_SHOWN_RESULT_BYTES: usize = 4000;
 /// What policy calls a connection through the proxy.
 pub(crate) const NETWORK: &str = "network";
 /// And the use of a named credential.
 pub(crate) const CREDENTIAL: &str = "credential";
-/// Calls that the runner was allowed and has not reported on. Each holds its input in the host's memory.
-const MAX_UNREPORTED: usize = 8;
 
 /// Who is asking. It comes from the mailbox or link that a request arrived on, never from the request.
 pub struct Caller {
@@ -39,17 +36,11 @@ pub struct Caller {
     /// Held while an owner is asked, so that a turn shows one prompt at a time.
     /// It remembers each outcome about the network, as one command may connect many times.
     pub(crate) asking: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,
-    unfinished: Mutex<Vec<Unfinished>>,
+    pub(crate) open_calls: Mutex<OpenCalls>,
+    /// The hosts that its programs have written to.
+    pub(crate) written_to: Mutex<HashSet<String>>,
     /// The tools that need not ask, as an owner has approved this very call.
     pub(crate) consented: Vec<String>,
-}
-
-/// A call that began and has no receipt yet.
-#[derive(Clone)]
-struct Unfinished {
-    tool: String,
-    input: Value,
-    executor: Executor,
 }
 
 /// Something that policy decides on.
@@ -68,7 +59,8 @@ impl Caller {
             turn,
             berth,
             asking: Default::default(),
-            unfinished: Mutex::default(),
+            open_calls: Mutex::default(),
+            written_to: Mutex::default(),
             consented: Vec::new(),
         }
     }
@@ -123,32 +115,17 @@ impl Caller {
         self.policy().check_inside("file_read", &input, &self.berth.plan).map_err(|refusal| anyhow!(refusal))
     }
 
-    /// To be called before any effect outside the sandbox. From here on the turn will not be run again.
-    pub fn touch_outside(&self) -> Result<()> {
-        let (sandbox, group, turn) = (&self.berth.id, self.group(), self.turn.id);
-        // Held to the end, so that no call gets its receipt and is noted after that.
-        let unfinished = lock(&self.unfinished);
-        self.host.store.write_durably(|tx| {
-            ensure!(tx.mark_visible(&self.turn)?, "the turn is over");
-            let (result, outcome, executor) = ("", Outcome::Unknown, Executor::Host);
-            unfinished.iter().filter(|it| it.executor == executor).try_for_each(
-                |Unfinished { tool, input, .. }| {
-                    Entry { sandbox, group, turn, tool, input, result, outcome, executor }.note_begun(tx)
-                },
-            )
-        })
-    }
-
     pub(crate) fn say(&self, chat: &ChatId, markdown: &str, file: Option<&OutgoingFile>) -> Result<()> {
         let turn = &self.turn;
         ensure!(!markdown.is_empty() || file.is_some(), "the text is empty");
         ensure!(markdown.len() <= MAX_TEXT_BYTES, "the text is over {MAX_TEXT_BYTES} bytes; send less");
+        lock(&self.open_calls).touched = true;
         self.host.commit(|tx| {
             ensure!(
                 tx.messages_of(turn.id)? < MAX_MESSAGES,
                 "one turn may send {MAX_MESSAGES} messages; put the rest in your final answer"
             );
-            ensure!(tx.mark_visible(turn)?, "the turn is over");
+            ensure!(tx.begin_effect(turn, true)?, "the turn is over");
             let language = self.settings().language_in(chat);
             let markdown = &crate::receipts::mark_forged(tx, &turn.group, language, markdown)?;
             let thread = turn.thread.as_deref().filter(|_| *chat == turn.chat);
@@ -182,7 +159,8 @@ impl Caller {
         self.host.settings().policy(&self.turn.group, self.turn.chat.channel())
     }
 
-    pub(crate) async fn answer(self: Arc<Self>, id: String, call: Call) -> Result<Response> {
+    pub(crate) async fn answer(self: Arc<Self>, Request { id, call_id, call }: Request) -> Result<Response> {
+        lock(&self.open_calls).agent_resumes |= call_id.is_some();
         let (name, input, executor, outcome, content) = match call {
             Call::Tool { name, input } => match self.find(&name, &input).await {
                 Ok((tool, input)) => {
@@ -193,7 +171,7 @@ impl Caller {
             },
             Call::Check { name, input } => match self.check(&name, &input).await {
                 Ok(()) => {
-                    self.expect_report(name, input)?;
+                    self.begin_call(name, input, Executor::Runner)?;
                     return Ok(Response { id, ok: true, content: String::new(), receipt: None });
                 }
                 Err(refusal) => (name, input, Executor::Host, Outcome::Refused, format!("{refusal:#}")),
@@ -202,7 +180,7 @@ impl Caller {
                 (name, input, Executor::Runner, if ok { Outcome::Ok } else { Outcome::Failed }, result)
             }
         };
-        let receipt = Some(self.sign(&name, &input, executor, outcome, &content)?);
+        let receipt = Some(self.sign_result(call_id, (&name, &input, executor), outcome, &content)?);
         Ok(match executor {
             Executor::Host => Response { id, ok: outcome == Outcome::Ok, content, receipt },
             Executor::Runner => Response { id, ok: true, content: String::new(), receipt },
@@ -246,9 +224,11 @@ impl Caller {
         input: &Value,
         pinned: Value,
     ) -> (Outcome, String) {
-        let call = Unfinished { tool: tool.name().into(), input: input.clone(), executor: Executor::Host };
-        lock(&self.unfinished).push(call);
-        match tool.run(self, pinned).await {
+        let run = async {
+            self.begin_call(tool.name().into(), input.clone(), Executor::Host)?;
+            tool.run(self, pinned).await
+        };
+        match run.await {
             Ok(content) => (Outcome::Ok, content),
             Err(error) => (Outcome::Failed, format!("{error:#}")),
         }
@@ -277,16 +257,6 @@ impl Caller {
         }
     }
 
-    /// Past the limit, the oldest call gets its receipt now rather than at the turn's end.
-    pub(crate) fn expect_report(&self, name: String, input: Value) -> Result<()> {
-        let mut unfinished = lock(&self.unfinished);
-        unfinished.push(Unfinished { tool: name, input, executor: Executor::Runner });
-        let unreported = || unfinished.iter().filter(|it| it.executor == Executor::Runner);
-        let oldest = unreported().next().filter(|_| unreported().count() > MAX_UNREPORTED).cloned();
-        drop(unfinished);
-        oldest.map_or(Ok(()), |call| self.sign_unknown(&call))
-    }
-
     pub(crate) async fn permit(&self, action: &Action<'_>) -> Result<()> {
         match self.policy().decide(action.tool, action.risk) {
             Verdict::Allow => Ok(()),
@@ -308,48 +278,5 @@ impl Caller {
                 outcome.map_err(|refusal| anyhow!(refusal))
             }
         }
-    }
-
-    pub(crate) fn sign(
-        &self,
-        tool: &str,
-        input: &Value,
-        executor: Executor,
-        outcome: Outcome,
-        result: &str,
-    ) -> Result<String> {
-        let mut unfinished = lock(&self.unfinished);
-        if let Some(index) =
-            unfinished.iter().position(|it| it.tool == tool && it.input == *input && it.executor == executor)
-        {
-            unfinished.remove(index);
-        }
-        let Turn { id: turn, group, chat, .. } = &self.turn;
-        if let Some(channel) =
-            self.host.channels.get(chat.channel()).filter(|_| chat.channel() == editors::CHANNEL)
-        {
-            let (settings, chat) = (self.settings(), chat.on_platform());
-            let [tool, result] = [tool, result].map(|text| settings.leaks.redact(text));
-            channel.show_result(
-                chat,
-                &shorten(&tool, 64),
-                outcome,
-                &shorten(&result, MAX_SHOWN_RESULT_BYTES),
-            );
-        }
-        let entry =
-            Entry { sandbox: &self.berth.id, group, turn: *turn, tool, input, result, outcome, executor };
-        self.host.store.write(|tx| self.host.receipts.sign(tx, &entry))
-    }
-
-    fn sign_unknown(&self, call: &Unfinished) -> Result<()> {
-        self.sign(&call.tool, &call.input, call.executor, Outcome::Unknown, "").map(drop)
-    }
-
-    /// Gives a receipt to each call that was cut off, and records the chain's head.
-    pub(crate) fn finish(&self) -> Result<()> {
-        let unfinished = std::mem::take(&mut *lock(&self.unfinished));
-        unfinished.iter().try_for_each(|call| self.sign_unknown(call))?;
-        self.host.receipts.anchor(&self.host.store)
     }
 }

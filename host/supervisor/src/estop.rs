@@ -1,12 +1,45 @@
 //! The emergency stop. It is a row in the database, so any process can set it and a restart keeps it.
+//!
+//! It must not wait for that database, which may be full or damaged. So it begins as an empty file, which counts as
+//! the stop until somebody has recorded it.
 
-use anyhow::Result;
+use std::fs::{self, File};
 
-use crate::Totp;
+use anyhow::{Context, Result, ensure};
+
 use crate::notice::Refusal;
 use crate::store::{TurnState, Tx};
+use crate::{Home, Store, Totp, disk};
 
 const KEY: &str = "stopped by";
+const MARK: &str = "stopped";
+
+/// Stops everything without the database. A daemon obeys as soon as it is woken, and records it when it can.
+pub fn halt(home: &Home) -> Result<()> {
+    let path = home.data(MARK);
+    let made = File::create(&path).or_else(|_| {
+        disk::drop_ballast(home);
+        File::create(&path)
+    });
+    made.with_context(|| format!("cannot make {}; end Rockpool's process instead", path.display()))?;
+    File::open(home.data("")).and_then(|folder| folder.sync_all()).ok();
+    Ok(())
+}
+
+pub(crate) fn is_halted(home: &Home) -> bool {
+    home.data(MARK).exists()
+}
+
+/// Moves a [`halt`] into the database, if there is one.
+pub fn record(home: &Home, store: &Store, by: &str) -> Result<()> {
+    if is_halted(home) {
+        // Another process may have recorded it meanwhile, and an owner resumed.
+        store.write_durably(|tx| if is_halted(home) { stop(tx, by) } else { Ok(()) })?;
+        fs::remove_file(home.data(MARK)).ok();
+        File::open(home.data(""))?.sync_all()?;
+    }
+    Ok(())
+}
 
 /// Closes every open turn for good and withdraws every approval. The daemon ends the sandboxes when it sees this.
 pub fn stop(tx: &Tx, by: &str) -> Result<()> {
@@ -26,6 +59,7 @@ pub fn resume(
     if !is_stopped(tx)? {
         return Ok(Err(Refusal::NotStopped));
     }
+    ensure!(!tx.beside(MARK).exists(), "the stop is not recorded yet; check the free space, and try again");
     if needs_code && let Err(refusal) = spend_code(tx, totp, code)? {
         return Ok(Err(refusal));
     }
@@ -34,7 +68,7 @@ pub fn resume(
 }
 
 pub fn is_stopped(tx: &Tx) -> Result<bool> {
-    Ok(tx.meta::<String>(KEY)?.is_some())
+    Ok(tx.beside(MARK).exists() || tx.value("SELECT count(*) FROM meta WHERE key = ?", [KEY])?)
 }
 
 /// Returns whether this chat has yet to be told that its messages are waiting.

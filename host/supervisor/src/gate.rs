@@ -1,18 +1,20 @@
 //! Policy on what a sandbox does through the proxy, whether by a tool or by any program that it runs.
 
+use anyhow::Result;
 use async_trait::async_trait;
 use rockpool_proxy::{Gate, Passage};
 use serde_json::json;
 
-use crate::Caller;
 use crate::caller::{Action, CREDENTIAL, NETWORK};
 use crate::policy::Risk;
 use crate::receipts::{Executor, Outcome};
+use crate::{Caller, lock};
 
 #[async_trait]
 impl Gate for Caller {
     async fn permit(&self, passage: &Passage) -> Result<(), String> {
         let (tool, risk, scope, input) = match passage {
+            Passage::Leaving { to } => return self.record_leaving(to).map_err(|error| format!("{error:#}")),
             Passage::UnlistedHost { host, port } => {
                 (NETWORK, Risk::Unlisted, format!("{host}:{port}"), json!({"host": host, "port": port}))
             }
@@ -34,5 +36,16 @@ impl Gate for Caller {
             decision = decision.and(signed.map(drop)).and_then(|()| self.touch_outside());
         }
         decision.map_err(|refusal| format!("{refusal:#}"))
+    }
+}
+
+impl Caller {
+    /// One command may connect many times, so each host gets one receipt in a turn.
+    fn record_leaving(&self, to: &str) -> Result<()> {
+        if !lock(&self.written_to).contains(to) {
+            self.sign(NETWORK, &json!({"to": to}), Executor::Host, Outcome::Ok, "passed on")?;
+            lock(&self.written_to).insert(to.into());
+        }
+        self.touch_outside()
     }
 }

@@ -1,12 +1,12 @@
 //! The folder that holds an install.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::GroupId;
+use crate::{GroupId, disk};
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -15,7 +15,12 @@ impl Home {
     /// Opens the folder, making it if it is missing.
     pub fn open(path: &Path) -> Result<Self> {
         make_private(&path.join("data"))?;
-        Ok(Self(path.canonicalize()?))
+        let home = Self(path.canonicalize()?);
+        // Even to read the database takes a little room.
+        if disk::is_full(&home) {
+            disk::drop_ballast(&home);
+        }
+        Ok(home)
     }
 
     pub fn root(&self) -> &Path {
@@ -39,13 +44,6 @@ impl Home {
         self.0.join("runners")
     }
 
-    /// Whether its disk has less room than a turn may need.
-    pub(crate) fn is_full(&self) -> bool {
-        // Some network file systems report no size at all.
-        rustix::fs::statvfs(&self.0)
-            .is_ok_and(|it| it.f_blocks > 0 && it.f_bavail.saturating_mul(it.f_frsize) < 1 << 20)
-    }
-
     /// The group's folder, made with its starter instructions if it is missing.
     pub fn group(&self, group: &GroupId) -> Result<PathBuf> {
         let instructions = if group.is_main() {
@@ -64,11 +62,21 @@ impl Home {
     fn seeded(&self, name: &str, instructions: &str) -> Result<PathBuf> {
         let folder = self.groups().join(name);
         if !folder.exists() {
-            fs::create_dir_all(&folder).with_context(|| cannot_make(&folder))?;
-            let written = fs::write(folder.join("AGENTS.md"), instructions);
-            // Left as it is, it would count as an old folder and never get its instructions.
-            written
-                .inspect_err(|_| drop(fs::remove_dir_all(&folder)))
+            // It appears whole, or it would count as an old folder and never get its instructions.
+            let make = || {
+                fs::create_dir_all(self.groups())?;
+                let new = tempfile::Builder::new()
+                    .prefix(".new")
+                    .permissions(Permissions::from_mode(0o777))
+                    .tempdir_in(self.groups())?;
+                let file = new.path().join("AGENTS.md");
+                fs::write(&file, instructions)?;
+                File::open(&file)?.sync_all()?;
+                fs::rename(new.path(), &folder)
+            };
+            // Another process may have been quicker.
+            make()
+                .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
                 .with_context(|| cannot_make(&folder))?;
         }
         Ok(folder)

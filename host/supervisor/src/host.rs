@@ -18,7 +18,8 @@ use crate::receipts::Receipts;
 use crate::slots::Slots;
 use crate::store::{Queued, Tx};
 use crate::{
-    Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, lock, poll, sender, worker,
+    Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, alarm, lock, older_database, poll,
+    sender, worker,
 };
 
 /// How long a send in flight gets to finish at shutdown.
@@ -64,6 +65,8 @@ impl Supervisor {
             running: Mutex::default(),
             wishes: Mutex::default(),
             expected: Mutex::default(),
+            unstored: Mutex::default(),
+            overruns: Mutex::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         });
@@ -78,6 +81,7 @@ impl Supervisor {
             for turn in tx.open_turns()? {
                 failure::record(&host, tx, &turn, &Failure::Interrupted)?;
             }
+            older_database::catch_up(&host.home, tx)?;
             tx.left_sending()?
                 .iter()
                 .try_for_each(|part| sender::in_doubt(&host, tx, part, "Rockpool stopped"))
@@ -95,6 +99,12 @@ impl Supervisor {
 
     pub fn jobs(&self) -> crate::jobs::Jobs {
         crate::jobs::Jobs(Arc::clone(&self.0))
+    }
+
+    /// Tells people when the database can't be written. Returns only if it is damaged, and the daemon must exit.
+    pub fn watch_database(&self) -> impl Future<Output = anyhow::Error> + use<> {
+        let host = Arc::clone(&self.0);
+        async move { alarm::watch(&host).await }
     }
 
     /// Takes a changed config, and tries parked turns again. An error is shown in `status` instead.
@@ -140,6 +150,10 @@ pub(crate) struct Host {
     pub wishes: Mutex<Vec<crate::jobs::Wish>>,
     /// The groups whose sandbox is worth starting ahead, each with the chat that may soon want it.
     pub expected: Mutex<HashMap<GroupId, ChatId>>,
+    /// The first trigger of each chat that the database did not take, until people have been told.
+    pub unstored: Mutex<HashMap<ChatId, String>>,
+    /// How often each group was stopped for taking too much of the disk without tidying up, and when last.
+    pub overruns: Mutex<HashMap<GroupId, (u32, tokio::time::Instant)>>,
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
 }

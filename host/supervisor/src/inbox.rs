@@ -10,7 +10,7 @@ use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::{Fate, Thread, now};
-use crate::{ChatId, ConfigChange, Incoming, SendError, Settings, commands, lock, sender};
+use crate::{ChatId, ConfigChange, Incoming, SendError, Settings, alarm, commands, lock, sender};
 
 #[derive(Clone)]
 pub struct Inbox {
@@ -26,7 +26,7 @@ impl Inbox {
     /// Stores messages durably, dropping repeats. After an error nothing was stored, so nothing may be acknowledged.
     pub fn accept(&self, messages: &[Incoming]) -> Result<()> {
         let mut stopped = Vec::new();
-        self.host.store.write_durably(|tx| {
+        let stored = self.host.store.write_durably(|tx| {
             for message in messages {
                 let chat = self.chat(&message.place.chat);
                 if admit(&self.host, tx, &chat, message)? {
@@ -34,7 +34,11 @@ impl Inbox {
                 }
             }
             Ok(())
-        })?;
+        });
+        if stored.is_err() {
+            messages.iter().for_each(|it| alarm::unstored(&self.host, &self.chat(&it.place.chat), it));
+        }
+        stored?;
         stopped.iter().for_each(|chat| self.cancel(chat));
         self.wake();
         Ok(())
@@ -160,7 +164,7 @@ impl Inbox {
     pub fn missed(&self, cause: &str) -> Result<()> {
         tracing::warn!("channel {} may have missed messages: {cause}", self.channel);
         let notice = Notice::Missed { channel: &self.channel, cause };
-        self.host.commit(|tx| notice::to_owner(&self.host, tx, &notice)).map(drop)
+        self.host.commit(|tx| notice::to_owner(&self.host, tx, &notice))
     }
 
     pub fn is_registered(&self, chat: &str) -> bool {

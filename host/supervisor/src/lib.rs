@@ -5,11 +5,14 @@
 #![forbid(unsafe_code)]
 
 mod admit;
+mod alarm;
 pub mod approvals;
 mod attempt;
+mod call_record;
 mod caller;
 mod channel;
 mod commands;
+mod disk;
 pub mod editors;
 pub mod estop;
 mod failure;
@@ -25,6 +28,7 @@ mod live;
 mod mailboxes;
 mod media;
 mod notice;
+mod older_database;
 mod outfit;
 pub mod pairing;
 pub mod policy;
@@ -43,6 +47,7 @@ mod totp;
 mod trigger;
 mod worker;
 
+pub use alarm::DAMAGE_MARK;
 pub use caller::Caller;
 pub use channel::*;
 pub use commands::{is_command_name, menu};

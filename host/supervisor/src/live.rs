@@ -8,6 +8,7 @@ use rockpool_container::{Exit, ExtraMount, Mount, Plan, Running};
 use rockpool_proxy::Session;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::disk::{Guard, Overrun};
 use crate::host::Host;
 use crate::mailboxes::Mailboxes;
 use crate::runners::Agent;
@@ -71,18 +72,27 @@ impl Berth {
 
 /// The task that serves the sandbox's link.
 pub(crate) struct Link {
-    serving: AbortOnDropHandle<String>,
-    ended: Option<String>,
+    serving: AbortOnDropHandle<Result<String, Overrun>>,
+    ended: Option<Result<String, Overrun>>,
 }
 
 impl Link {
     /// Returns why the link closed, after which the sandbox is of no more use.
     pub async fn closed(&mut self) -> String {
-        if let Some(why) = &self.ended {
-            return why.clone();
+        let ended = match self.ended.clone() {
+            Some(ended) => ended,
+            None => (&mut self.serving).await.unwrap_or_else(|error| Ok(error.to_string())),
+        };
+        let (Ok(why) | Err(Overrun::Own(why) | Overrun::Unexplained(why))) = self.ended.insert(ended);
+        why.clone()
+    }
+
+    /// Set if the host closed it to save the disk.
+    pub async fn overrun(&mut self) -> Option<Overrun> {
+        if self.is_closed() {
+            self.closed().await;
         }
-        let why = (&mut self.serving).await.unwrap_or_else(|error| error.to_string());
-        self.ended.insert(why).clone()
+        self.ended.clone()?.err()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -91,7 +101,7 @@ impl Link {
 }
 
 impl Live {
-    pub async fn start(host: &Host, group: &GroupId, berth: Arc<Berth>) -> Result<Self> {
+    pub async fn start(host: &Arc<Host>, group: &GroupId, berth: Arc<Berth>) -> Result<Self> {
         host.home.global()?;
         if berth.channel != editors::CHANNEL {
             host.home.group(group)?;
@@ -99,10 +109,14 @@ impl Live {
         host.home.group_data("state", group)?;
         host.home.group_data("media", group)?;
         let mail = Mailboxes::fresh(host, group).await?;
+        let guard = Guard::new(host, group, &berth.plan).await?;
         let (running, link) = host.sandboxes.start(&berth.plan).await?;
         let serving = berth.session.clone().serve(link);
         let serving = AbortOnDropHandle::new(tokio::spawn(async {
-            serving.await.map_or_else(|error| error.to_string(), |()| "the sandbox closed its link".into())
+            tokio::select! {
+                served = serving => Ok(served.map_or_else(|error| error.to_string(), |()| "the sandbox closed its link".into())),
+                overrun = guard.watch() => Err(overrun),
+            }
         }));
         Ok(Self {
             mail,

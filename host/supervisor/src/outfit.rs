@@ -61,7 +61,7 @@ impl Outfit<'_> {
                 let notice = Notice::BuildFailed { group, output, has_earlier: agent.is_some() };
                 host.commit(|tx| match host.settings().is_console(self.chat) {
                     true => notice::say(host, tx, (self.chat, None), &notice),
-                    false => notice::to_owner(host, tx, &notice).map(drop),
+                    false => notice::to_owner(host, tx, &notice),
                 })?;
             }
         }

@@ -11,6 +11,7 @@ use anyhow::Result;
 use rockpool_ipc::Seq;
 use tokio_util::sync::CancellationToken;
 
+use crate::disk::Reserve;
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::Tx;
@@ -25,13 +26,22 @@ pub(crate) async fn run(host: Arc<Host>) {
     let mut settings = host.settings.subscribe();
     // At start, and for new settings, the cursors say what is due: it may lie behind the watermark.
     let mut rescan = true;
+    let mut reserve = Reserve::default();
     loop {
+        rescan |= obey_stop(&host);
+        if rescan {
+            // A warm sandbox may no longer be allowed to live.
+            lock(&host.workers).values().for_each(|worker| worker.notify_one());
+        }
         let rung = host.store.read(|tx| ring(&host, tx, rescan));
         rescan &= rung.is_err();
         // Whoever was rung goes first: somebody is waiting for them, and nobody for the rest.
         tokio::task::yield_now().await;
-        if let Err(error) = rung.and_then(|seen| tidy(&host, seen)) {
-            tracing::error!("{error:#}");
+        let (tended, stop) = (reserve.tend(&host), estop::record(&host.home, &host.store, "an owner"));
+        // News may be of a damaged row, in whose place other work is due.
+        match tended.and(stop).and(rung).and_then(|seen| tidy(&host, seen)) {
+            Ok(had_news) => rescan |= had_news,
+            Err(error) => tracing::error!("{error:#}"),
         }
         host.changed.send_replace(());
         tokio::select! {
@@ -42,23 +52,25 @@ pub(crate) async fn run(host: Arc<Host>) {
     }
 }
 
-/// Returns the new watermark, if it has moved.
-fn ring(host: &Arc<Host>, tx: &Tx, mut rescan: bool) -> Result<Option<Seq>> {
-    let stopped = estop::is_stopped(tx)?;
-    if host.stopped.swap(stopped, Ordering::Relaxed) != stopped {
+/// Ends all work during an emergency stop, whether the database can be read or not. Returns whether that is news.
+fn obey_stop(host: &Host) -> bool {
+    let unreadable = |_| host.is_stopped() || estop::is_halted(&host.home);
+    let stopped = host.store.read(estop::is_stopped).unwrap_or_else(unreadable);
+    let changed = host.stopped.swap(stopped, Ordering::Relaxed) != stopped;
+    if changed {
         tracing::warn!(
             "{}",
             if stopped { "emergency stop: nothing runs until `rockpool resume`" } else { "resumed" }
         );
-        rescan = true;
     }
     if stopped {
         lock(&host.running).values().for_each(CancellationToken::cancel);
     }
-    if rescan {
-        // A warm sandbox may no longer be allowed to live.
-        lock(&host.workers).values().for_each(|worker| worker.notify_one());
-    }
+    changed
+}
+
+/// Returns the new watermark, if it has moved.
+fn ring(host: &Arc<Host>, tx: &Tx, rescan: bool) -> Result<Option<Seq>> {
     let (watermark, newest): (Seq, _) = (tx.meta("watermark")?.unwrap_or_default(), tx.newest()?);
     let mut groups = Vec::new();
     if newest > watermark {
@@ -67,16 +79,16 @@ fn ring(host: &Arc<Host>, tx: &Tx, mut rescan: bool) -> Result<Option<Seq>> {
             host.expect(tx, group, chat)?;
         }
     }
-    let settings = host.settings();
-    for group in settings.groups.keys().chain(settings.editors.keys()).filter(|_| rescan) {
-        groups.extend(tx.due_chats(group)?.first().map(|_| group.clone()));
+    if rescan {
+        groups.extend(tx.due_groups()?);
     }
     groups.into_iter().for_each(|group| host.ring(&host.workers, group, worker::run));
     tx.chats_with_pending()?.into_iter().for_each(|chat| host.ring(&host.senders, chat, sender::run));
     Ok(Some(newest).filter(|newest| *newest > watermark))
 }
 
-fn tidy(host: &Host, watermark: Option<Seq>) -> Result<()> {
+/// Returns whether there was news to tell.
+fn tidy(host: &Host, watermark: Option<Seq>) -> Result<bool> {
     if let Some(watermark) = watermark {
         host.store.write(|tx| tx.set_meta("watermark", watermark))?;
     }
@@ -84,14 +96,18 @@ fn tidy(host: &Host, watermark: Option<Seq>) -> Result<()> {
         // The proxy forgets what it warned of at a restart, and the database does not.
         let sql = "INSERT INTO meta VALUES ('warned ' || ?, 1) ON CONFLICT DO NOTHING";
         host.commit(|tx| match tx.run(sql, [warning.key()])? {
-            0 => Ok(None),
+            0 => Ok(()),
             _ => {
                 tracing::warn!("{warning:?}");
                 notice::to_owner(host, tx, &Notice::Warning(&warning))
             }
         })?;
     }
-    approvals::expire(host)
+    let has_news = host.store.read(|tx| tx.has_untold())?;
+    if has_news {
+        host.commit(|tx| notice::tell_untold(host, tx))?;
+    }
+    approvals::expire(host).map(|()| has_news)
 }
 
 /// Chooses the sandbox backend ahead of the first message, and removes sandboxes that nothing owns.

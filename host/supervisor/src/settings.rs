@@ -78,6 +78,8 @@ pub struct GroupConfig {
     pub allowed_senders: Option<Vec<String>>,
     /// Triggers from one sender who is no owner. Unset, it is as in `[limits]`.
     pub messages_per_minute: Option<NonZeroU32>,
+    /// What its files may take on the disk, in MiB. Unset, it is as in `[limits]`.
+    pub disk_mb: Option<NonZeroU32>,
     /// Its own policy.
     pub autonomy: AutonomyConfig,
     /// Folders of yours that its sandbox sees.
@@ -153,6 +155,10 @@ pub struct LimitsConfig {
     pub approval_seconds: NonZeroU32,
     /// Triggers from one sender who is no owner.
     pub messages_per_minute: NonZeroU32,
+    /// What one group's files may take on the disk, in MiB. Unset, it is a quarter of the disk, and at most 10 GiB.
+    pub disk_mb: Option<NonZeroU32>,
+    /// The free space that no group may use, in MiB. Unset, it is a tenth of the disk, and at most 512.
+    pub disk_reserve_mb: Option<u32>,
 }
 
 impl Default for LimitsConfig {
@@ -165,6 +171,8 @@ impl Default for LimitsConfig {
             retry_ms: of(5000),
             approval_seconds: of(300),
             messages_per_minute: of(30),
+            disk_mb: None,
+            disk_reserve_mb: None,
         }
     }
 }
@@ -208,6 +216,11 @@ impl Settings {
     pub(crate) fn is_console(&self, chat: &ChatId) -> bool {
         chat.channel() == editors::CHANNEL
             || self.channels.get(chat.channel()).is_some_and(|channel| channel.console)
+    }
+
+    /// The group's chat at the terminal.
+    pub(crate) fn console_of(&self, group: &GroupId) -> Option<ChatId> {
+        self.channels.iter().find(|(_, it)| it.console).map(|(name, _)| ChatId::new(name, group.as_str()))
     }
 
     pub(crate) fn takes_requests(&self, channel: &str) -> bool {

@@ -5,18 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rockpool_ipc::Seq;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use crate::attempt::{Attempt, Ending};
+use crate::disk::Overrun;
 use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::jobs::Wish;
 use crate::live::{Berth, Live};
+use crate::notice::{self, Notice};
 use crate::outfit::Outfit;
 use crate::runners::Runner;
 use crate::slots::Slot;
-use crate::{ChatId, GroupId, lock};
+use crate::{ChatId, GroupId, admit, lock};
 
 /// The pause after the database refuses a write.
 const STORE_RETRY: Duration = Duration::from_secs(2);
@@ -75,6 +78,9 @@ impl Worker {
         }
         let settings = self.host.settings();
         let mut due = self.host.store.read(|tx| tx.due_chats(&self.group))?;
+        due.iter()
+            .filter(|chat| !settings.serves(&self.group, chat))
+            .try_for_each(|chat| self.hand_on(chat))?;
         due.retain(|chat| {
             !self.host.is_stopped()
                 && settings.serves(&self.group, chat)
@@ -105,6 +111,35 @@ impl Worker {
                 self.idle_since = Instant::now();
             }
             _ => self.wait(settings.idle).await,
+        }
+        Ok(())
+    }
+
+    /// What waits in a chat that this group no longer serves follows the chat. If no group serves it, the owner is told.
+    fn hand_on(&self, chat: &ChatId) -> Result<()> {
+        let (host, settings) = (&self.host, self.host.settings());
+        if let Some(new @ (group, _)) = settings.group_of(chat) {
+            host.commit(|tx| {
+                tx.regroup(chat, (&self.group, group), |sender, owner| {
+                    owner || admit::hears(new, chat, sender)
+                })
+            })?;
+            // The cursors are scanned again for new settings.
+            host.settings.send_modify(|_| ());
+        } else if !settings.is_console(chat) {
+            host.commit(|tx| {
+                let after = tx.cursor(&self.group, chat)?.unwrap_or_default();
+                let key = format!("unserved {chat}");
+                if tx.meta(&key)? == Some(after) {
+                    return Ok(());
+                }
+                tx.set_meta(&key, after)?;
+                let cause = &format!(
+                    "no group serves that chat now; it is answered after `rockpool group add NAME {chat}`"
+                );
+                let text = &tx.asked((&self.group, chat), after, Seq::MAX)?;
+                notice::to_owner(host, tx, &Notice::Unanswered { chat, text, cause })
+            })?;
         }
         Ok(())
     }
@@ -143,7 +178,19 @@ impl Worker {
             () = sleep_until(retry.unwrap_or(self.idle_since)), if retry.is_some() => {}
             () = host.slots.wanted(), if warm => {}
             () = tokio::time::sleep(idle_left), if warm => drop(self.close_sandbox().await),
-            _ = died => drop(self.close_sandbox().await),
+            _ = died => self.after_idle_death().await,
+        }
+    }
+
+    /// A program in the background may have filled the disk, with no turn to report that.
+    async fn after_idle_death(&mut self) {
+        let Some((live, _)) = &mut self.live else { return };
+        let overrun = live.link.overrun().await;
+        self.close_sandbox().await;
+        if let Some(Overrun::Own(cause)) = overrun {
+            self.host
+                .commit(|tx| tx.tell_owner_later(&cause))
+                .unwrap_or_else(|error| tracing::error!("{error:#}"));
         }
     }
 
@@ -186,9 +233,7 @@ impl Worker {
         self.failed_ahead &= started.is_err();
         let ending = match started {
             Ok(live) => attempt.run(&mut self.live.insert((live, slot)).0, &self.bell).await?,
-            Err(error) => {
-                Ending::Failed(Failure::Fault { source: failure::SANDBOX, detail: format!("{error:#}") })
-            }
+            Err(error) => Ending::Failed(Failure::no_sandbox(&error)),
         };
         self.idle_since = Instant::now();
         let parked = self.resting.remove(&chat).map_or(0, |rest| rest.parked);
@@ -196,7 +241,7 @@ impl Worker {
             let failure = failure.explained_by(self.close_sandbox().await);
             let failures = host.commit(|tx| failure::record(&host, tx, attempt.turn(), &failure))?;
             let parked = if matches!(failure, Failure::Fault { .. }) { parked + 1 } else { 0 };
-            if let Some(wait) = failure::backoff(&host.settings().limits, failures.max(parked)) {
+            if let Some(wait) = failure.backoff(&host.settings().limits, failures.max(parked)) {
                 self.resting.insert(chat, Rest { until: Instant::now() + wait, parked });
             }
         }
@@ -262,7 +307,7 @@ impl Worker {
 
     /// After an error of the host's own, such as a full disk, settles the turn that it left open.
     async fn recover(&self, error: &anyhow::Error) {
-        let failure = Failure::Fault { source: failure::HOST, detail: format!("{error:#}") };
+        let failure = Failure::of_host(error);
         loop {
             tokio::time::sleep(STORE_RETRY).await;
             let settled = self.host.commit(|tx| {
@@ -273,7 +318,8 @@ impl Worker {
                 open.try_for_each(|turn| failure::record(&self.host, tx, &turn, &failure).map(drop))
             });
             if settled.is_ok() {
-                return;
+                let signed = self.host.receipts.sign_begun(&self.host.store);
+                return signed.unwrap_or_else(|error| tracing::error!("{error:#}"));
             }
         }
     }

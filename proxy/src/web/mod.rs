@@ -40,6 +40,8 @@ pub enum Passage {
     UnlistedHost { host: String, port: u16 },
     /// Asked for every request and tunnel. A tunnel is opaque, so it counts as writing.
     Web { writes: bool },
+    /// A program's write or tunnel has been admitted, and is about to leave. The host records it first.
+    Leaving { to: String },
     /// `request` is all that will be sent, but for the secret.
     Credential { name: String, writes: bool, request: Value },
 }
@@ -82,6 +84,15 @@ impl Turn {
             Some(addresses) => Ok(addresses),
             None => self.dialable(target, resolve(target).await?),
         }
+    }
+
+    /// As [`Self::admit`], for a program in the sandbox. A host's tool records its own writes.
+    async fn admit_relayed(&self, target: &HostPort, writes: bool) -> Result<Vec<SocketAddr>, WebError> {
+        let addresses = self.admit(target, writes).await?;
+        if writes {
+            self.permit(Passage::Leaving { to: target.to_string() }).await?;
+        }
+        Ok(addresses)
     }
 
     fn dialable(&self, target: &HostPort, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, WebError> {

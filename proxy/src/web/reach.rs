@@ -16,7 +16,11 @@ impl Turn {
                 format!("refused: {what} reach the web from the provider, which needs network = \"public\"");
             return Err(ProviderError::new(403, why));
         }
-        self.gate.permit(&Passage::Web { writes }).await.map_err(|refusal| ProviderError::new(403, refusal))
+        let leaving = writes.then(|| Passage::Leaving { to: format!("the provider's {what}") });
+        for passage in [Passage::Web { writes }].into_iter().chain(leaving) {
+            self.gate.permit(&passage).await.map_err(|refusal| ProviderError::new(403, refusal))?;
+        }
+        Ok(())
     }
 }
 

@@ -82,7 +82,7 @@ fn refusal(session: &Session, error: &WebError) -> Response {
 
 async fn tunnel(turn: &Turn, request: Request<Incoming>, slot: Slot) -> Result<Response, WebError> {
     let target = HostPort::try_from(request.uri().to_string()).map_err(|why| WebError::new(400, why))?;
-    let server = dial(&turn.admit(&target, true).await?).await;
+    let server = dial(&turn.admit_relayed(&target, true).await?).await;
     let mut server = server.map_err(|error| WebError::new(502, format!("cannot reach {target}: {error}")))?;
     tokio::spawn(turn.ended.clone().run_until_cancelled_owned(async move {
         let _slot = slot;
@@ -130,7 +130,7 @@ async fn forward(turn: &Turn, request: Request<Incoming>, slot: Slot) -> Result<
     let mut asked =
         WebRequest { method: head.method, url: head.uri.to_string(), headers: head.headers, body: vec![] };
     let (url, target) = client::parse(&asked.url)?;
-    let addresses = turn.admit(&target, asked.writes() || !body.is_end_stream()).await?;
+    let addresses = turn.admit_relayed(&target, asked.writes() || !body.is_end_stream()).await?;
     drop_hop_headers(&mut asked.headers);
     let client = client::build(client::pinned(&url, &addresses).no_gzip(), &url).await?;
     let sent =

@@ -14,7 +14,7 @@ async fn rig() -> Rig {
 impl Rig {
     /// Answers the next request, and returns it.
     async fn host(&self, ok: bool, content: &str) -> Call {
-        let Request { id, call } = self.take("ipc/requests").await;
+        let Request { id, call, .. } = self.take("ipc/requests").await;
         let response = Response { id, ok, content: content.into(), receipt: Some("rcpt-1".into()) };
         let responses = Mailbox::open(&self.path("ipc/responses")).unwrap();
         responses.post(&self.attempts.to_string(), &response).unwrap();

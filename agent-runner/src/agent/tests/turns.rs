@@ -141,7 +141,7 @@ async fn what_send_message_said_is_not_said_again() {
     for (seq, ok, ending, reply) in [(1, true, "", ""), (2, true, "Done", ""), (3, false, "Done", "Done")] {
         rig.start(&[(seq, "go")]);
         rig.model(&calls(&[("send_message", json!({"text": "Done"}))])).await;
-        let Request { id, call } = rig.take("ipc/requests").await;
+        let Request { id, call, .. } = rig.take("ipc/requests").await;
         assert_eq!(call, Call::Tool { name: "send_message".into(), input: json!({"text": "Done"}) });
         responses
             .post(&seq.to_string(), &Response { id, ok, content: "the host's word".into(), receipt: None })

@@ -44,6 +44,8 @@ const NOTE_BYTES: usize = 400;
 /// Leaves room in a mailbox item for the longest result, with every byte of it escaped.
 const MAX_INPUT_BYTES: usize = 768 << 10;
 const MAX_NAME_BYTES: usize = 128;
+/// The tools that change no file.
+const READERS: [&str; 3] = ["file_read", "file_list", "archive_search"];
 const RECEIPT: &str = "\n[receipt: ";
 
 struct Tool {
@@ -90,18 +92,18 @@ impl<'a> Context<'a> {
         }
     }
 
-    async fn request(&self, call: Call) -> Result<Response> {
-        let response = self.host.request(call).await?;
+    async fn request(&self, call: Call, id: &str) -> Result<Response> {
+        let response = self.host.request(call, Some(id)).await?;
         Ok(Response { content: self.present(&response.content), ..response })
     }
 
     /// Gets a receipt for a call that we dealt with ourselves.
-    async fn report(&self, name: &str, input: &Value, result: Result<String>) -> Result<Response> {
+    async fn report(&self, call: &ToolCall, input: &Value, result: Result<String>) -> Result<Response> {
         let ok = result.is_ok();
         let content = self.present(&result.unwrap_or_else(|error| format!("{error:#}")));
-        let name = text::prefix(name, MAX_NAME_BYTES).to_owned();
+        let name = text::prefix(&call.name, MAX_NAME_BYTES).to_owned();
         let report = Call::Report { name, input: input.clone(), ok, result: content.clone() };
-        Ok(Response { ok, content, ..self.host.request(report).await? })
+        Ok(Response { ok, content, ..self.host.request(report, Some(&call.id)).await? })
     }
 }
 
@@ -141,6 +143,9 @@ pub async fn run_alone(
         Some(tool) => (tool.run)(&context, &run.input).await,
         None => Err(anyhow!("this group has no tool {:?}", run.name)),
     };
+    if !READERS.contains(&run.name.as_str()) {
+        workspace.sync().await;
+    }
     let (ok, content) = (result.is_ok(), result.unwrap_or_else(|error| format!("{error:#}")));
     Ok(Output::Result {
         ok,
@@ -178,25 +183,32 @@ async fn dispatch(
     let name = &call.name;
     let input = match arguments(call) {
         Ok(input) => input,
-        Err(error) => return context.report(name, &Value::Null, Err(error)).await,
+        Err(error) => return context.report(call, &Value::Null, Err(error)).await,
     };
     if overtaken {
         let why = anyhow!("not run: a new message came; read it, then call again if this is still wanted");
-        context.report(name, input, Err(why)).await
+        context.report(call, input, Err(why)).await
     } else if let Some(tool) = offered(context.turn, context.workspace).find(|tool| tool.name == name) {
-        let verdict = context.request(Call::Check { name: name.clone(), input: input.clone() }).await?;
+        let verdict =
+            context.request(Call::Check { name: name.clone(), input: input.clone() }, &call.id).await?;
         if !verdict.ok {
             return Ok(verdict);
         }
         transcript.mark_started(&call.id)?;
-        context.report(name, input, (tool.run)(context, input).await).await
+        let result = (tool.run)(context, input).await;
+        if !READERS.contains(&tool.name) {
+            context.workspace.sync().await;
+        }
+        context.report(call, input, result).await
     } else if context.turn.host_tools.iter().any(|tool| tool.name == *name) {
+        // The host may act on it, after which no power cut may make us forget that we asked.
+        transcript.sync()?;
         match spoken(name, input.clone()) {
-            Ok(input) => context.request(Call::Tool { name: name.clone(), input }).await,
-            Err(error) => context.report(name, input, Err(error)).await,
+            Ok(input) => context.request(Call::Tool { name: name.clone(), input }, &call.id).await,
+            Err(error) => context.report(call, input, Err(error)).await,
         }
     } else {
-        context.report(name, input, Err(anyhow!("no tool {name:?} is on offer"))).await
+        context.report(call, input, Err(anyhow!("no tool {name:?} is on offer"))).await
     }
 }
 

@@ -20,10 +20,14 @@ pub fn path(state: &Path, conversation: &str) -> PathBuf {
 
 /// The newest part of an archive as text, oldest first.
 pub fn read(path: &Path) -> Result<impl Iterator<Item = String>> {
+    Ok(entries(path)?.filter_map(|entry| entry.line()))
+}
+
+fn entries(path: &Path) -> Result<impl Iterator<Item = Entry> + use<>> {
     let mut file = File::open(path).context("cannot open the archive")?;
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_SEARCHED_BYTES)))?;
     let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-    Ok(lines.filter_map(|line| serde_json::from_slice::<Entry>(&line).ok()?.line()))
+    Ok(lines.filter_map(|line| serde_json::from_slice(&line).ok()))
 }
 
 impl Transcript {
@@ -63,14 +67,27 @@ impl Transcript {
         self.entries.first().filter(|entry| entry.kind == Kind::Summary).map(Entry::text).unwrap_or_default()
     }
 
-    /// Replaces the marked entries and the last summary with `summary`.
-    pub fn archive(&mut self, marks: &[bool], summary: Option<&str>) -> Result<()> {
+    /// What was archived while no summary could be made, as text.
+    pub fn unsummarized(&self) -> Vec<String> {
+        let from = self.entries.first().and_then(|entry| entry.lacks_from);
+        let Some((from, path)) = from.zip(self.path.as_ref()) else { return Vec::new() };
+        // Retention may have taken the archive.
+        let archived = entries(&path.with_extension("archive.jsonl")).into_iter().flatten();
+        archived.filter(|entry| entry.seq >= from).filter_map(|entry| entry.line()).collect()
+    }
+
+    /// Replaces the marked entries and the last summary with `summary`, which may not cover them yet.
+    pub fn archive(&mut self, marks: &[bool], summary: Option<&str>, covers_all: bool) -> Result<()> {
+        let first_marked = self.entries.iter().zip(marks).find(|(_, marked)| **marked).map(|it| it.0.seq);
+        let lacks_from =
+            self.entries.first().and_then(|it| it.lacks_from).or(first_marked).filter(|_| !covers_all);
         let entries = std::mem::take(&mut self.entries).into_iter().zip(marks);
         let (old, kept): (Vec<_>, Vec<_>) =
             entries.partition(|(it, marked)| **marked || it.kind == Kind::Summary);
         self.keep_in_archive(old.iter().map(|it| &it.0))?;
         // No span of messages includes this `seq`, so a summary is never set aside.
-        self.entries.extend(summary.map(|text| Entry::of_text(Seq::MIN, Kind::Summary, text)).transpose()?);
+        let summary = summary.map(|text| Entry::of_text(Seq::MIN, Kind::Summary, text)).transpose()?;
+        self.entries.extend(summary.map(|it| Entry { lacks_from, ..it }));
         self.entries.extend(kept.into_iter().map(|it| it.0));
         self.rewrite()
     }

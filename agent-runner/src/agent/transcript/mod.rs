@@ -1,6 +1,6 @@
 //! One conversation's history: a file of JSON lines that is appended to, and its copy in memory.
 //!
-//! Nothing is synced. The host holds the messages, and loading repairs whatever a crash leaves.
+//! It is synced before each call and before the reply. Loading repairs whatever a crash leaves after that.
 
 pub mod archive;
 mod replay;
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::{Dir, OpenOptions};
-use rockpool_ipc::{Output, Seq, Span};
+use rockpool_ipc::{Finished, Output, Seq, Span};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -45,6 +45,9 @@ struct Entry {
     step: Option<Step>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     media: Vec<Media>,
+    /// On a summary that could not be brought up to date: it lacks the archive's entries from this `seq` on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lacks_from: Option<Seq>,
     /// A block of memories, shown for one turn and never saved.
     #[serde(skip)]
     recalled: Option<Box<RawValue>>,
@@ -76,13 +79,15 @@ enum Kind {
 }
 
 impl Transcript {
-    pub fn load(path: PathBuf, settled: Seq) -> Result<Self> {
+    /// `finished` is the host's record of a call whose result may be missing here.
+    pub fn load(path: PathBuf, settled: Seq, finished: Option<&Finished>) -> Result<Self> {
         let read = read(&path).with_context(|| format!("cannot read the transcript {}", path.display()));
         let (entries, intact) = read?;
         let folder = path.parent().map(|it| Dir::open_ambient_dir(it, cap_std::ambient_authority()));
         let folder = folder.transpose().with_context(|| cannot_save(&path))?;
         let mut transcript = Self { path: Some(path), folder, entries };
-        if transcript.repair(settled)? || !intact {
+        let completed = finished.map_or(Ok(false), |it| transcript.complete(it))?;
+        if transcript.repair(settled)? || completed || !intact {
             transcript.rewrite()?;
         }
         Ok(transcript)
@@ -142,7 +147,14 @@ impl Transcript {
 
     /// From here on the call is never made again.
     pub fn mark_started(&self, id: &str) -> Result<()> {
-        self.save(&Entry::new(self.through(), Kind::Started, &[json!({"type": "started", "id": id})])?)
+        self.save(&Entry::new(self.through(), Kind::Started, &[json!({"type": "started", "id": id})])?)?;
+        self.sync()
+    }
+
+    /// Makes all that was added so far outlast a power cut.
+    pub fn sync(&self) -> Result<()> {
+        let (Some(path), Some((folder, name))) = (&self.path, self.place()) else { return Ok(()) };
+        folder.open(name).and_then(|file| file.sync_data()).with_context(|| cannot_save(path))
     }
 
     pub fn add_result(
@@ -158,7 +170,7 @@ impl Transcript {
     pub fn add_reply(&mut self, text: String) -> Result<Output> {
         let through = self.through();
         self.append(Entry::of_text(through, Kind::Reply, &text)?)?;
-        Ok(Output::Reply { text, through })
+        self.sync().map(|()| Output::Reply { text, through })
     }
 
     /// Drops the messages in `span`, and all that was done about them.
@@ -168,20 +180,38 @@ impl Transcript {
         if self.entries.len() == before { Ok(()) } else { self.rewrite() }
     }
 
-    /// The settled history, with no file.
-    pub fn fork(&self, settled: Seq) -> Self {
-        Self {
-            entries: self.entries.iter().take_while(|it| it.seq <= settled).cloned().collect(),
-            ..Self::default()
-        }
+    /// Starts an empty transcript from what is settled in `history`, all of which is numbered 0 here.
+    pub fn fork(&mut self, history: &Self, settled: Seq) -> Result<()> {
+        let entries = history.entries.iter().take_while(|it| it.seq <= settled);
+        self.entries = entries.map(|it| Entry { seq: it.seq.min(0), ..it.clone() }).collect();
+        if self.entries.is_empty() { Ok(()) } else { self.rewrite() }
     }
 
     /// Takes in what a fork added, as settled. A turn that waits for its retry stays last.
     pub fn merge(&mut self, fork: Self, settled: Seq) -> Result<()> {
         let at = self.entries.iter().take_while(|it| it.seq <= settled).count();
-        let added = fork.entries.into_iter().filter(|it| it.seq > settled);
+        let added = fork.entries.into_iter().filter(|it| it.seq > 0);
         self.entries.splice(at..at, added.map(|it| Entry { seq: settled, step: None, ..it }));
         self.rewrite()
+    }
+
+    /// Adds the call's result if the last step lacks it, and returns whether it did.
+    fn complete(&mut self, Finished { call_id, ok, content }: &Finished) -> Result<bool> {
+        let step = self.entries.iter().rposition(|it| !matches!(it.kind, Kind::Started | Kind::Result));
+        let Some((asking, since)) = step.and_then(|at| self.entries[at..].split_first()) else {
+            return Ok(false);
+        };
+        let is_missing = asking.calls().contains(call_id)
+            && !since.iter().any(|it| it.fields("tool_result", "tool_use_id").contains(call_id));
+        if is_missing {
+            let content = if content.trim().is_empty() { "(no output)" } else { content }.to_owned();
+            self.entries.push(Entry::result(
+                self.through(),
+                call_id,
+                if *ok { Ok(content) } else { Err(content) },
+            )?);
+        }
+        Ok(is_missing)
     }
 
     /// Makes the history start with a user and pairs each call with one result, except for the last step's
@@ -259,7 +289,9 @@ impl Transcript {
                 writeln!(file)?;
             }
             file.flush()?;
-            fs::rename(&temporary, path)
+            file.get_ref().sync_data()?;
+            fs::rename(&temporary, path)?;
+            self.folder.iter().try_for_each(|folder| folder.open(".")?.sync_all())
         };
         write().with_context(|| cannot_save(path))
     }
@@ -301,6 +333,7 @@ impl Entry {
             seq,
             kind,
             step: None,
+            lacks_from: None,
             media: Vec::new(),
             recalled: None,
             content: content.iter().map(to_raw_value).collect::<Result<_, _>>()?,

@@ -19,7 +19,7 @@ fn fits(request: &Request, window: usize) -> bool {
     request.size * 2 / 7 + request.body["max_tokens"].as_u64().unwrap() as usize <= window
 }
 
-fn wants_summary(request: &Request) -> bool {
+pub fn wants_summary(request: &Request) -> bool {
     request.system.starts_with("Summarize")
 }
 

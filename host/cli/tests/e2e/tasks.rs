@@ -10,13 +10,13 @@ use crate::{ask, running, running_with, stopped};
 
 /// `rockpool task … --json`
 #[track_caller]
-fn task(world: &World, arguments: &[&str]) -> Value {
+pub fn task(world: &World, arguments: &[&str]) -> Value {
     serde_json::from_str(&world.succeeds(&[&["task"], arguments, &["--json"]].concat())).unwrap()
 }
 
 /// Waits until the task's log is settled and has this many rows. Returns them, oldest first.
 #[track_caller]
-fn log(world: &World, id: &str, rows: usize) -> Vec<Value> {
+pub fn log(world: &World, id: &str, rows: usize) -> Vec<Value> {
     let mut log = Vec::new();
     eventually("the task's runs", || {
         log = task(world, &["runs", id]).as_array().unwrap().iter().rev().cloned().collect();
@@ -29,7 +29,7 @@ fn log(world: &World, id: &str, rows: usize) -> Vec<Value> {
 }
 
 /// Moves a task's times into the past, which to the daemon is as if that long had gone by.
-fn let_pass(world: &World, id: u32, hours: i64) {
+pub fn let_pass(world: &World, id: u32, hours: i64) {
     let next: Timestamp = task(world, &["show", &id.to_string()])["next"].as_str().unwrap().parse().unwrap();
     let next = next - hours.hours();
     let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();

@@ -36,7 +36,10 @@ pub async fn stop_state(State(app): App) -> Json<Stop> {
 }
 
 pub async fn stop(State(app): App, Extension(token): Extension<Token>) -> Answer<Stop> {
-    app.change(|tx| estop::stop(tx, &token.who()))?;
+    estop::halt(app.jobs.home())?;
+    app.terminal.wake();
+    // It holds without the record, which the daemon makes when it can.
+    estop::record(app.jobs.home(), app.store(), &token.who()).ok();
     Ok(Stop::of(&app))
 }
 

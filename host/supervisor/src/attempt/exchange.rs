@@ -24,6 +24,8 @@ const MAX_ITEMS: usize = 50_000;
 const MAX_BAD_ITEMS: usize = 20;
 const MAX_REQUESTS: usize = 1000;
 const MAX_OPEN_REQUESTS: usize = 16;
+/// Some providers put a signature into a call's id.
+const MAX_CALL_ID_BYTES: usize = 64 << 10;
 /// How long a cancelled agent gets to say so before its sandbox is stopped.
 const CANCEL_GRACE: Duration = Duration::from_millis(500);
 
@@ -130,15 +132,17 @@ impl<'a> Exchange<'a> {
         }
         for name in requests {
             let request = self.current(mail.take(&mail.requests, &name)?).await?;
-            let Some(Request { id, call }) = request.filter(|_| !cancel.is_cancelled()) else { continue };
+            let Some(mut request) = request.filter(|_| !cancel.is_cancelled()) else { continue };
+            let Request { id, call_id, .. } = &mut request;
             ensure!(id.len() <= 128, "the agent used a request id of over 128 bytes");
+            call_id.take_if(|it| it.len() > MAX_CALL_ID_BYTES);
             ensure!(self.request_ids.len() < MAX_REQUESTS, "the agent made over {MAX_REQUESTS} requests");
             ensure!(
                 self.calls.len() < MAX_OPEN_REQUESTS,
                 "the agent had over {MAX_OPEN_REQUESTS} requests open"
             );
             if self.request_ids.insert(id.clone()) {
-                self.calls.spawn(IN_TURN.scope((), Arc::clone(&self.attempt.caller).answer(id, call)));
+                self.calls.spawn(IN_TURN.scope((), Arc::clone(&self.attempt.caller).answer(request)));
             }
         }
         Ok(None)

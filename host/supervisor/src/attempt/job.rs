@@ -1,9 +1,8 @@
-//! A model's turn within a job. It is tried once, and whoever asked is told how it went.
+//! One try at a model's turn within a job.
 
-use std::fs;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use rockpool_ipc::text::shorten;
 use rockpool_ipc::{Batch, Job, Message};
 use tokio::sync::Notify;
@@ -18,7 +17,7 @@ use crate::store::TurnState;
 use crate::{Caller, lock, random_id};
 
 const SILENT: &str = "[SILENT]";
-const STOPPED: &str = "it was stopped on request";
+pub(crate) const STOPPED: &str = "it was stopped on request";
 
 impl Attempt {
     pub fn for_job(caller: &Arc<Caller>, prompt: &Prompt) -> Result<Self> {
@@ -41,7 +40,7 @@ impl Attempt {
             let notes = vec![note(&label, prompt.speak)];
             Ok(rockpool_ipc::Turn {
                 // An agent that knows nothing of jobs starts afresh, and so can't spoil the chat's history.
-                conversation: random_id()?,
+                conversation: turn.work.clone().unwrap_or_default(),
                 job: Some(Job { history }),
                 settled,
                 batch: Batch { now: settings.now(), messages: vec![message], notes, ..Batch::default() },
@@ -53,19 +52,27 @@ impl Attempt {
         Ok(Self { caller: Arc::clone(caller), id, input, first_trigger: 0, budget: None, cancel })
     }
 
-    /// Returns the reply. One transaction queues it and closes the turn.
-    pub async fn run_job(&self, live: &mut Live, speak: bool, heading: Option<&str>) -> Result<String> {
+    /// Returns the reply. One transaction queues it and closes the turn. The outer error is the host's own.
+    pub async fn run_job(
+        &self,
+        live: &mut Live,
+        speak: bool,
+        heading: Option<&str>,
+    ) -> Result<Result<String, Failure>> {
         let (host, turn) = (&self.caller.host, self.turn());
-        let last = exchange::run(self, live, &Notify::new()).await;
-        if live.berth.agent.is_some() {
-            self.remove_leftovers();
-        }
-        let text = match (last, self.caller.session().fault()) {
-            (Ok(Last::Reply { text, .. }), _) => text,
-            _ if self.cancel.is_cancelled() => bail!(STOPPED),
-            (Ok(_), _) => bail!("{}", Failure::no_room(&turn.group).cause()),
-            (Err(_), Some(fault)) => bail!(fault.detail),
-            (Err(error), None) => return Err(error),
+        let text = match exchange::run(self, live, &Notify::new()).await {
+            Ok(Last::Reply { text, .. }) => text,
+            _ if host.closing.is_cancelled() => return Ok(Err(Failure::Interrupted)),
+            _ if self.cancel.is_cancelled() => return Ok(Err(Failure::Final(STOPPED.into()))),
+            Ok(_) => return Ok(Err(Failure::no_room(&turn.group))),
+            Err(error) => {
+                let by_mishap = live.link.is_closed() || self.caller.session().fault().is_some();
+                return Ok(Err(match self.blame(&error, live).await {
+                    // The provider refused the request, or the model ran out of steps or time.
+                    Failure::Error(cause) if !by_mishap => Failure::Final(cause),
+                    failure => failure,
+                }));
+            }
         };
         let text = if text.trim() == SILENT { "".into() } else { shorten(text.trim(), MAX_TEXT_BYTES) };
         host.commit(|tx| {
@@ -73,17 +80,7 @@ impl Attempt {
             failure::clear_faults(host, tx, &turn.group)?;
             if speak { self.speak(tx, heading, &text, None) } else { Ok(()) }
         })?;
-        Ok(text.into_owned())
-    }
-
-    /// A group's own agent may have saved this conversation, which is never used again.
-    fn remove_leftovers(&self) {
-        let state = self.caller.home().data("state").join(self.caller.group().as_str());
-        let files = fs::read_dir(state).into_iter().flatten().flatten();
-        for file in files.filter(|it| it.file_name().to_string_lossy().starts_with(&self.input.conversation))
-        {
-            fs::remove_file(file.path()).ok();
-        }
+        Ok(Ok(text.into_owned()))
     }
 }
 

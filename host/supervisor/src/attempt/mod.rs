@@ -10,16 +10,20 @@ use std::sync::Arc;
 use anyhow::Result;
 use rockpool_ipc::text::shorten;
 use rockpool_ipc::{ModelProfile, Seq, Span};
+use rockpool_proxy::FaultKind;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::exchange::Last;
+pub(crate) use self::job::STOPPED;
 use crate::caller::{Caller, MAX_TEXT_BYTES};
 use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::live::{Berth, Live};
-use crate::store::{Queued, Stretch, Turn, TurnState, Tx};
-use crate::{Activity, ChatId, GroupId, OutgoingKind, Settings, commands, estop, lock, random_id, receipts};
+use crate::store::{Queued, Stretch, Trouble, Turn, TurnState, Tx};
+use crate::{
+    Activity, ChatId, GroupId, OutgoingKind, Settings, commands, disk, estop, lock, random_id, receipts,
+};
 
 const MAX_TRIGGERS: u32 = 20;
 const MAX_BATCH_BYTES: usize = 64 * 1024;
@@ -59,7 +63,7 @@ impl Attempt {
             }
             let after = tx.cursor(group, chat)?.unwrap_or_default();
             // The last try takes one trigger alone, so a message that fails every run takes no other with it.
-            let alone = tx.attempts(key, after, TurnState::Failed)? >= failure::RETRIES;
+            let alone = tx.failures(key, after)? >= failure::RETRIES;
             let max_triggers = if alone { 1 } else { MAX_TRIGGERS };
             let Some(Stretch { mut batch, first_trigger, through, thread }) =
                 tx.stretch(&settings, key, after, max_triggers, budget)?
@@ -68,8 +72,12 @@ impl Attempt {
             };
             let others_wait =
                 alone && tx.last_trigger(key, Seq::MAX)?.is_some_and(|(last, _)| last > through);
-            let forget_after = tx.set_aside_since(key, after)?.or(others_wait.then_some(after));
+            let mut forget_after = tx.set_aside_since(key, after)?.or(others_wait.then_some(after));
             let turn = tx.open_turn(key, thread, after, through)?;
+            // The agent would make again the calls that it was made to forget.
+            if forget_after.is_some() && !tx.calls_made(&turn)?.is_empty() {
+                forget_after = None;
+            }
             batch.notes = tx.take_notes(&turn)?;
 
             let input = rockpool_ipc::Turn {
@@ -106,19 +114,37 @@ impl Attempt {
         let web = host.settings().group(&self.turn().group).map(|it| it.web()).unwrap_or_default();
         session.begin_turn(Arc::<Caller>::clone(&self.caller), web);
         let last = exchange::run(self, live, triggered).await;
-        let fault = session.fault();
         session.end_turn();
         self.caller.finish()?;
-        Ok(match (last, fault) {
-            (Ok(Last::Reply { text, through }), _) => self.answer(&text, through).map(|()| Ending::Closed)?,
+        Ok(match last {
+            Ok(Last::Reply { text, through }) => self.answer(&text, through).map(|()| Ending::Closed)?,
             _ if host.closing.is_cancelled() => Ending::Failed(Failure::Interrupted),
             // Whoever cancelled it has closed the turn.
-            (Ok(Last::Cancelled), _) => Ending::Closed,
-            (Ok(Last::NoRoom), _) => Ending::Failed(Failure::no_room(&self.turn().group)),
-            (Err(_), Some(fault)) => Ending::Failed(Failure::of(fault)),
-            (Err(_), None) if host.home.is_full() => Ending::Failed(Failure::disk_full(&host.home)),
-            (Err(error), None) => Ending::Failed(Failure::Error(format!("{error:#}"))),
+            Ok(Last::Cancelled) => Ending::Closed,
+            Ok(Last::NoRoom) => Ending::Failed(Failure::no_room(&self.turn().group)),
+            Err(error) => Ending::Failed(self.blame(&error, live).await),
         })
+    }
+
+    /// Whose fault it is that the exchange ended in `error`.
+    async fn blame(&self, error: &anyhow::Error, live: &mut Live) -> Failure {
+        let (home, session) = (self.caller.home(), self.caller.session());
+        if let Some(overrun) = live.link.overrun().await {
+            return Failure::of_overrun(overrun);
+        }
+        match session.fault() {
+            // A request that alone makes the provider fail would otherwise hold up its chat for ever.
+            Some(fault)
+                if fault.kind == FaultKind::Breakdown
+                    && self.cancel.run_until_cancelled(session.answers_at_all()).await == Some(true) =>
+            {
+                Failure::Error(fault.detail)
+            }
+            Some(fault) => Failure::of(fault),
+            None if Trouble::behind(error).is_some() => Failure::of_host(error),
+            None if disk::is_full(home) => Failure::disk_full(home),
+            None => Failure::Error(format!("{error:#}")),
+        }
     }
 
     /// One transaction queues the reply and closes the turn.
@@ -144,8 +170,13 @@ impl Attempt {
         let (host, settings, turn) = (&self.caller.host, self.caller.settings(), self.turn());
         let language = settings.language_in(&turn.chat);
         let mut text = receipts::mark_forged(tx, &turn.group, language, text)?.into_owned();
-        if text.is_empty() || tx.has_said(turn.id, &turn.chat, &settings.leaks.redact(&text))? {
+        if text.is_empty() {
             return Ok(());
+        }
+        for it in tx.tries(turn)? {
+            if tx.has_said(it.turn, &turn.chat, &settings.leaks.redact(&text))? {
+                return Ok(());
+            }
         }
         if let Some(heading) = heading {
             text = format!("{heading}\n\n{text}");
@@ -170,6 +201,7 @@ fn setting(settings: &Settings, tx: &Tx, turn: &Turn, model: ModelProfile) -> Re
         withheld_tools: policy.withheld(),
         policy: policy.for_prompt(),
         limits: settings.limits.for_agent(),
+        finished: tx.last_finished(turn)?,
         ..Default::default()
     })
 }

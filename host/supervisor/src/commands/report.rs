@@ -22,6 +22,7 @@ pub(super) fn status(call: &Call, group: &GroupId) -> Result<String> {
     let sql = "SELECT count(*) FROM messages WHERE grp = ? AND chat = ? AND role = 'trigger' AND seq > ?";
     let waiting: u32 = tx.value(sql, (group, chat, tx.cursor(group, chat)?))?;
     let approvals = tx.pending_approvals()?.iter().filter(|it| it.chat == *chat).count();
+    let undelivered = tx.undelivered(Some(chat).filter(|_| !group.is_main()))?;
     let faults = tx.faults()?;
 
     let working =
@@ -32,6 +33,7 @@ pub(super) fn status(call: &Call, group: &GroupId) -> Result<String> {
         (started.is_none() && waiting == 0).then(|| words!(language, "status-idle")),
         (waiting > 0).then(|| words!(language, "status-waiting", count = waiting)),
         (approvals > 0).then(|| words!(language, "status-approvals", count = approvals)),
+        (undelivered > 0).then(|| words!(language, "status-undelivered", count = undelivered)),
         (!faults.is_empty() && !call.owner).then(|| words!(language, "status-fault", sign = call.sign())),
     ];
     let causes = faults

@@ -9,7 +9,7 @@ use rockpool_ipc::{Input, MAX_ITEM_BYTES, Output, Run};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::lease::Lease;
+use super::waiting::Waiting;
 use super::{Called, Consent, Job, Stint, env};
 use crate::caller::CREDENTIAL;
 use crate::live::{Berth, Live};
@@ -47,7 +47,7 @@ impl Call<'_> {
         let stock = INSIDE_TOOLS.contains(&self.tool);
         let mut unknown = anyhow!("refused: this group has no such tool");
         if !stock && !config.mcp.is_empty() {
-            let mut lease = Lease::take(host, &self.job.turn).await?;
+            let mut lease = Waiting::new(self.job).for_the_sandbox().await?;
             let found = self.stint(&lease.live()?.berth, true)?.find(self.tool, self.input).await;
             drop(lease);
             match found {
@@ -68,8 +68,7 @@ impl Call<'_> {
             Ok(pinned) => pinned,
             Err(refusal) => return self.refuse(&stint, &refusal),
         };
-        let mut lease =
-            if discovered { Some(Lease::take(&self.job.host, &self.job.turn).await?) } else { None };
+        let mut lease = if discovered { Some(Waiting::new(self.job).for_the_sandbox().await?) } else { None };
         let (stint, tool) = match &mut lease {
             Some(lease) => {
                 let stint = self.stint(&lease.live()?.berth, true)?;
@@ -101,14 +100,14 @@ impl Call<'_> {
             Ok(env) => env,
             Err(refusal) => return self.refuse(&asking, &refusal),
         };
-        let mut lease = Lease::take(host, turn).await?;
+        let mut lease = Waiting::new(self.job).for_the_sandbox().await?;
         let stint = self.stint(&lease.live()?.berth, false)?;
         // The wait may have been long, and the rules tightened meanwhile.
         if let Err(refusal) = stint.prohibition(self.tool, self.input) {
             return self.refuse(&stint, &refusal);
         }
         self.start()?;
-        stint.expect_report(self.tool.into(), self.input.clone())?;
+        stint.begin_call(self.tool.into(), self.input.clone(), Executor::Runner)?;
         lease.sound = false;
         let limits = host.settings().limits.for_agent();
         let run = Run { name: self.tool.into(), input: self.input.clone(), env, limits };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 
 use crate::host::Host;
@@ -51,10 +51,6 @@ impl Wish {
 
 impl Lease {
     pub async fn take(host: &Arc<Host>, Turn { group, chat, .. }: &Turn) -> Result<Self> {
-        ensure!(
-            IN_TURN.try_with(|()| ()).is_err(),
-            "this needs a sandbox, and would wait for the very turn that asks for it; start it in the background"
-        );
         let (answer, lease) = oneshot::channel();
         lock(&host.wishes).push(Wish { group: group.clone(), chat: chat.clone(), answer });
         host.ring(&host.workers, group.clone(), worker::run);

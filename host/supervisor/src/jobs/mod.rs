@@ -1,28 +1,28 @@
 //! Work that no message starts: a task's or a procedure's. It passes the same policy and gets the same receipts.
 
+mod asking;
 mod call;
 mod env;
 mod lease;
 mod stint;
 mod telling;
 mod view;
+mod waiting;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 
 use self::call::Call;
-use self::lease::Lease;
 pub(crate) use self::lease::{IN_TURN, Wish};
 use self::stint::Stint;
 pub use self::view::SandboxState;
-use crate::attempt::Attempt;
-use crate::caller::MAX_TEXT_BYTES;
 use crate::host::Host;
 use crate::live::Berth;
-use crate::notice::{self, Notice, words};
+use crate::notice::{self, Notice};
 use crate::receipts::Outcome;
 use crate::store::{Turn, TurnState, Tx};
 use crate::{Caller, ChatId, GroupId, Home, Settings, Store, estop};
@@ -73,13 +73,23 @@ pub struct Prompt {
     pub speak: bool,
 }
 
-/// One run. Dropping it ends whatever it is doing.
+/// One run. Dropping it ends whatever it is doing. It waits out an outage of the provider, the engine or the disk.
 ///
 /// At shutdown its work ends and its methods never return, so that a run is left as a crash would leave it.
 pub struct Job {
     host: Arc<Host>,
     turn: Turn,
-    late: Option<String>,
+    due: Option<Due>,
+}
+
+pub struct Due {
+    /// What people are told that the work is, if it is held up.
+    pub what: String,
+    /// Its time, as its replies give it once it is late.
+    pub at: String,
+    pub late_after: Timestamp,
+    /// Whether it is given up rather than done late.
+    pub expires: bool,
 }
 
 impl Jobs {
@@ -108,7 +118,9 @@ impl Jobs {
     /// The emergency stop.
     pub fn is_stopped(&self) -> bool {
         // The poll loop may not have seen yet what ended a job.
-        self.store().read(estop::is_stopped).unwrap_or_else(|_| self.0.is_stopped())
+        self.store()
+            .read(estop::is_stopped)
+            .unwrap_or_else(|_| self.0.is_stopped() || estop::is_halted(self.home()))
     }
 
     /// Writes, and has the supervisor act on what was written.
@@ -124,7 +136,7 @@ impl Jobs {
 
     /// Tells the owner of something that only they can mend.
     pub fn alert(&self, tx: &Tx, cause: &str) -> Result<()> {
-        notice::to_owner(&self.0, tx, &Notice::Attention { cause }).map(drop)
+        notice::to_owner(&self.0, tx, &Notice::Attention { cause })
     }
 
     /// Has the sandbox started for a job that is about to begin.
@@ -140,9 +152,7 @@ impl Jobs {
             .get(group)
             .with_context(|| format!("there is no group {group}; see `rockpool group list`"))?;
         let own = chat.clone().filter(|chat| settings.serves(group, chat));
-        let console = settings.channels.iter().find(|(_, it)| it.console);
-        let console = console.map(|(name, _)| ChatId::new(name, group.as_str()));
-        let chat = own.or(config.chats.first().cloned()).or(console);
+        let chat = own.or(config.chats.first().cloned()).or(settings.console_of(group));
         chat.with_context(|| format!("the group {group} has no chat; add one under [groups.{group}]"))
     }
 
@@ -156,7 +166,7 @@ impl Jobs {
             ensure!(!estop::is_stopped(tx)?, STOPPED);
             tx.open_job((group, &chat), thread, Some(origin.label.clone()), None)
         })?;
-        Ok(Job { host: Arc::clone(&self.0), turn, late: None })
+        Ok(Job { host: Arc::clone(&self.0), turn, due: None })
     }
 }
 
@@ -166,10 +176,9 @@ impl Job {
         self.turn.id
     }
 
-    /// Has its replies say when it was due.
-    pub fn mark_late(&mut self, due: &str) {
-        let language = self.host.settings().language_in(&self.turn.chat);
-        self.late = Some(words!(language, "late", due = due));
+    /// Says what the work is, and when it should have been done.
+    pub fn set_due(&mut self, due: Due) {
+        self.due = Some(due);
     }
 
     /// Runs one of the host's tools or the agent's own, with no model, and signs its receipt. `starting` is
@@ -186,41 +195,6 @@ impl Job {
         self.while_open(Call { job: self, tool, input, consent, starting }.run()).await
     }
 
-    /// Has the group's agent do something, once. Returns its reply, and the turn that said it.
-    pub async fn ask(&self, prompt: Prompt) -> Result<(String, i64)> {
-        let (host, own) = (&self.host, &self.turn);
-        ensure!(!prompt.text.trim().is_empty(), "the prompt is empty");
-        ensure!(
-            prompt.text.len() <= MAX_TEXT_BYTES,
-            "the prompt is over {MAX_TEXT_BYTES} bytes; put the material in a file"
-        );
-        if let Some(name) = &prompt.provider {
-            let known = host.proxy.models().iter().any(|(provider, _)| provider == name);
-            ensure!(
-                known,
-                "there is no provider {name:?}; add [providers.{name}] to config.toml, or name another"
-            );
-        }
-        self.while_open(async {
-            let mut lease = Lease::take(host, own).await?;
-            let turn = host.store.write(|tx| {
-                ensure!(tx.is_open(own)?, STOPPED);
-                tx.open_job((&own.group, &own.chat), own.thread.clone(), own.job.clone(), Some(own.id))
-            })?;
-            let row = Row { host, turn: &turn };
-            let stint = Stint::begin(host, turn.clone(), &lease.live()?.berth, Vec::new())?;
-            prompt.provider.iter().for_each(|name| stint.session().choose(Some(name)));
-            let attempt = Attempt::for_job(&stint, &prompt)?;
-            lease.sound = false;
-            let reply = attempt.run_job(lease.live()?, prompt.speak, self.late.as_deref()).await;
-            lease.sound = reply.is_ok();
-            reply
-                .inspect_err(|error| row.close(TurnState::CutShort, Some(&format!("{error:#}"))))
-                .map(|it| (it, turn.id))
-        })
-        .await
-    }
-
     /// For work that needs no running sandbox.
     fn berth(&self) -> Result<Arc<Berth>> {
         Berth::new(&self.host, &self.turn.group, self.turn.chat.channel(), None)
@@ -229,6 +203,7 @@ impl Job {
     fn check_open(&self) -> Result<()> {
         let group = &self.turn.group;
         ensure!(self.host.settings().groups.contains_key(group), "the group {group} was removed");
+        ensure!(!self.host.is_stopped(), STOPPED);
         self.host.store.read(|tx| match tx.is_open(&self.turn)? {
             true => Ok(()),
             false if estop::is_stopped(tx)? => bail!(STOPPED),
@@ -258,32 +233,21 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        Row { host: &self.host, turn: &self.turn }.close(TurnState::Answered, None);
+        let turn = self.turn.clone();
+        write_when_able(&self.host, move |tx| {
+            tx.close_turn(&turn, TurnState::Answered, turn.through, None).map(drop)
+        });
     }
 }
 
-/// A turn's row, which is closed as stopped unless it was closed before.
-struct Row<'a> {
-    host: &'a Host,
-    turn: &'a Turn,
-}
-
-impl Row<'_> {
-    fn close(&self, state: TurnState, error: Option<&str>) {
-        let (store, turn, error) = (self.host.store.clone(), self.turn.clone(), error.map(String::from));
-        let close = move || store.write(|tx| tx.close_turn(&turn, state, turn.through, error.as_deref()));
-        let Err(refusal) = close() else { return };
-        tracing::error!("{refusal:#}");
-        // On a full disk, say. Nothing else would close it before the next start.
-        let mut changes = self.host.changed.subscribe();
-        tokio::spawn(async move { while changes.changed().await.is_ok() && close().is_err() {} });
-    }
-}
-
-impl Drop for Row<'_> {
-    fn drop(&mut self) {
-        self.close(TurnState::Stopped, None);
-    }
+/// For what can't wait, or fail: on a full disk, nothing else would write it before the next start.
+#[track_caller]
+fn write_when_able(host: &Host, work: impl Fn(&Tx) -> Result<()> + Send + 'static) {
+    let store = host.store.clone();
+    let Err(refusal) = store.write(&work) else { return };
+    tracing::error!("{refusal:#}");
+    let mut changes = host.changed.subscribe();
+    tokio::spawn(async move { while changes.changed().await.is_ok() && store.write(&work).is_err() {} });
 }
 
 impl Caller {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Job, Jobs, Origin};
+use crate::host::Host;
 use crate::notice::{self, Notice, literal, words};
 use crate::store::{OnAlways, Tx};
 use crate::{Caller, ChatId, approvals};
@@ -11,21 +12,45 @@ use crate::{Caller, ChatId, approvals};
 impl Jobs {
     /// Tells the origin's chat that its work failed, and the owner why.
     pub fn report_failure(&self, tx: &Tx, origin: &Origin, cause: &str) -> Result<()> {
+        self.report_loss(tx, origin, None, cause)
+    }
+
+    /// As [`Self::report_failure`], and both are told `what` the work was.
+    pub fn report_loss(&self, tx: &Tx, origin: &Origin, what: Option<&str>, cause: &str) -> Result<()> {
         let settings = self.settings();
-        let tell = |chat: &ChatId, cause: Option<&str>| {
-            let mut text = words!(settings.language_in(chat), "job-failed", job = literal(&origin.label));
-            text.extend(cause.map(|cause| format!("\n\n{}", literal(cause))));
-            notice::say(&self.0, tx, (chat, None), &Notice::Worded(&text))
-        };
         let own = origin.chat.as_ref().filter(|chat| settings.serves(&origin.group, chat));
         let own = own.or(settings.groups.get(&origin.group).and_then(|it| it.chats.first()));
-        let owner = notice::owner_chat(&self.0);
-        own.filter(|own| Some(*own) != owner.as_ref()).map_or(Ok(()), |own| tell(own, None))?;
-        owner.map_or(Ok(()), |owner| tell(&owner, Some(cause)))
+        tell(&self.0, tx, own, ("job-failed", &origin.label, what), cause)
     }
 }
 
+/// Says the Fluent message `id` of the job with that label, in its own chat and, with the cause, to the owner.
+fn tell(
+    host: &Host,
+    tx: &Tx,
+    own: Option<&ChatId>,
+    (id, label, what): (&str, &str, Option<&str>),
+    cause: &str,
+) -> Result<()> {
+    let worded = |chat: &ChatId, cause: Option<&str>| {
+        let mut text = words!(host.settings().language_in(chat), id, job = literal(label));
+        text.extend(what.into_iter().chain(cause).map(|it| format!("\n\n{}", literal(it))));
+        text
+    };
+    let owner = notice::owners_mailbox(host);
+    if let Some(own) = own.filter(|own| Some(*own) != owner.as_ref()) {
+        notice::say(host, tx, (own, None), &Notice::Worded(&worded(own, None)))?;
+    }
+    owner.map_or(Ok(()), |owner| notice::to_owner(host, tx, &Notice::Worded(&worded(&owner, Some(cause)))))
+}
+
 impl Job {
+    pub(super) fn report_held(&self, tx: &Tx, cause: &str) -> Result<()> {
+        let (label, what) =
+            (self.turn.job.as_deref().unwrap_or_default(), self.due.as_ref().map(|it| it.what.as_str()));
+        tell(&self.host, tx, Some(&self.turn.chat), ("job-held", label, what), cause)
+    }
+
     /// Returns once an owner has allowed `action`, which names what would happen, and says whether that was for
     /// always. No level, rule or grant stands in for the answer. One that was asked before a restart still counts,
     /// if the origin, `action` and `shown` are the same.

@@ -8,7 +8,7 @@ pub use language::Language;
 pub(crate) use language::{literal, words};
 
 use crate::host::Host;
-use crate::store::{Approval, Queued, Turn, Tx};
+use crate::store::{Approval, Queued, Turn, Tx, Untold};
 use crate::totp::CodeRefused;
 use crate::{ChatId, Choice, GroupId, OutgoingKind};
 
@@ -16,6 +16,8 @@ pub(crate) enum Notice<'a> {
     CutShort,
     SetAside,
     Overspent,
+    DiskLimit,
+    OutOfBudget,
     Warning(&'a rockpool_proxy::Warning),
     Parked,
     TooFast,
@@ -68,6 +70,11 @@ pub(crate) enum Notice<'a> {
     Attention {
         cause: &'a str,
     },
+    Unanswered {
+        chat: &'a ChatId,
+        text: &'a str,
+        cause: &'a str,
+    },
     BuildFailed {
         group: &'a GroupId,
         output: &'a str,
@@ -76,11 +83,13 @@ pub(crate) enum Notice<'a> {
     SendFailed {
         chat: &'a ChatId,
         id: i64,
+        text: &'a str,
         cause: &'a str,
     },
     SendUnknown {
         chat: &'a ChatId,
         id: i64,
+        text: &'a str,
         cause: &'a str,
     },
 }
@@ -108,11 +117,36 @@ pub(crate) fn to_chat(host: &Host, tx: &Tx, turn: &Turn, notice: &Notice) -> Res
     say(host, tx, (&turn.chat, turn.thread.as_deref()), notice)
 }
 
-/// Returns the chat that was told. With none, the log and `status` are all that the owner has.
-pub(crate) fn to_owner(host: &Host, tx: &Tx, notice: &Notice) -> Result<Option<ChatId>> {
-    let chat = owner_chat(host);
-    chat.iter().try_for_each(|chat| say(host, tx, (chat, None), notice))?;
-    Ok(chat)
+/// If this daemon reaches none of the owner's chats, the notice waits for one that does, or for `main`'s terminal.
+pub(crate) fn to_owner(host: &Host, tx: &Tx, notice: &Notice) -> Result<()> {
+    let Some(chat) = owners_mailbox(host) else { return Ok(()) };
+    let markdown = worded(host, &chat, notice);
+    host.enqueue(
+        tx,
+        &Queued { for_owner: true, ..Queued::new(OutgoingKind::Notice, (&chat, None), &markdown) },
+    )
+}
+
+/// Where [`to_owner`] puts a notice.
+pub(crate) fn owners_mailbox(host: &Host) -> Option<ChatId> {
+    let (settings, main) = (host.settings(), GroupId::main());
+    owner_chat(host)
+        .or_else(|| settings.groups.get(&main)?.chats.first().cloned())
+        .or_else(|| settings.console_of(&main))
+}
+
+/// Queues what was left with [`Tx::tell_owner_later`] and its like.
+pub(crate) fn tell_untold(host: &Host, tx: &Tx) -> Result<()> {
+    tx.take_untold()?.iter().try_for_each(|it| match it {
+        Untold::Owner(cause) => to_owner(host, tx, &Notice::Attention { cause }),
+        Untold::CutShort(chat, _) if host.settings().is_console(chat) => Ok(()),
+        Untold::CutShort(chat, thread) => say(host, tx, (chat, thread.as_deref()), &Notice::CutShort),
+    })
+}
+
+/// As Markdown, in the chat's language.
+pub(crate) fn worded(host: &Host, chat: &ChatId, notice: &Notice) -> String {
+    notice.in_words(host.settings().language_in(chat), command_sign(host, chat))
 }
 
 pub(crate) fn owner_chat(host: &Host) -> Option<ChatId> {
@@ -127,7 +161,10 @@ pub(crate) fn owner_chats(host: &Host) -> Vec<ChatId> {
         let owner = settings.channels.get(name)?.owners.first()?;
         Some(ChatId::new(name, &channel.private_chat(owner)?))
     });
-    main.filter(|chat| host.channels.contains_key(chat.channel())).cloned().chain(private).collect()
+    let mut chats: Vec<_> = main.filter(|chat| host.channels.contains_key(chat.channel())).cloned().collect();
+    let private: Vec<_> = private.filter(|chat| !chats.contains(chat)).collect();
+    chats.extend(private);
+    chats
 }
 
 pub(crate) fn command_sign(host: &Host, chat: &ChatId) -> &'static str {
@@ -145,6 +182,6 @@ pub(crate) fn ask(
     notice: &Notice,
     choices: &[Choice],
 ) -> Result<()> {
-    let markdown = notice.in_words(host.settings().language_in(place.0), command_sign(host, place.0));
+    let markdown = worded(host, place.0, notice);
     host.enqueue(tx, &Queued { choices, ..Queued::new(OutgoingKind::Notice, place, &markdown) })
 }

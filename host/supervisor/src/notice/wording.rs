@@ -83,6 +83,17 @@ impl Notice<'_> {
                 words!(language, "missed", channel = literal(channel), cause = literal(cause))
             }
             Self::Overspent => words!(language, "overspent"),
+            Self::OutOfBudget => words!(language, "out-of-budget"),
+            Self::DiskLimit => words!(language, "disk-limit"),
+            Self::Unanswered { chat, text, cause } => {
+                words!(
+                    language,
+                    "unanswered",
+                    chat = literal(chat),
+                    text = literal(text),
+                    cause = literal(cause)
+                )
+            }
             Self::Warning(Warning::Budget { limit, percent, .. }) => {
                 words!(language, "budget-warning", limit = literal(limit), percent = *percent)
             }
@@ -91,11 +102,25 @@ impl Notice<'_> {
             }
             Self::Attention { cause } => words!(language, "attention", cause = literal(cause)),
             Self::Fault { cause } => words!(language, "fault", cause = literal(cause)),
-            Self::SendFailed { chat, id, cause } => {
-                words!(language, "send-failed", chat = literal(chat), id = id, cause = literal(cause))
+            Self::SendFailed { chat, id, text, cause } => {
+                words!(
+                    language,
+                    "send-failed",
+                    chat = literal(chat),
+                    id = id,
+                    text = literal(text),
+                    cause = literal(cause)
+                )
             }
-            Self::SendUnknown { chat, id, cause } => {
-                words!(language, "send-unknown", chat = literal(chat), id = id, cause = literal(cause))
+            Self::SendUnknown { chat, id, text, cause } => {
+                words!(
+                    language,
+                    "send-unknown",
+                    chat = literal(chat),
+                    id = id,
+                    text = literal(text),
+                    cause = literal(cause)
+                )
             }
             Self::Worded(markdown) => markdown.into(),
         }

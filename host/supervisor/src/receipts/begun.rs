@@ -1,46 +1,55 @@
-//! Calls that may have had an outside effect and have no receipt yet. They are on disk, so a crash hides none.
+//! Calls that have begun and have no receipt yet. They are on disk, so a crash hides none.
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Entry, Executor, Outcome, Receipts};
-use crate::store::Tx;
+use crate::store::{Tx, json};
 use crate::{GroupId, Store};
+
+/// Its sandbox, group, turn, tool and input, and whether the runner made it.
+#[derive(Deserialize)]
+struct Begun(String, GroupId, i64, String, Value, #[serde(default)] bool);
 
 impl Entry<'_> {
     /// Until its receipt is signed.
     pub(crate) fn note_begun(&self, tx: &Tx) -> Result<()> {
-        let Self { sandbox, group, turn, tool, input, .. } = self;
-        tx.set_meta(&self.key(), json!([sandbox, group, turn, tool, input]).to_string())
+        let Self { sandbox, group, turn, tool, input, executor, .. } = self;
+        tx.set_meta(
+            &self.key(),
+            json!([sandbox, group, turn, tool, input, *executor == Executor::Runner]).to_string(),
+        )
     }
 
     pub(super) fn forget_begun(&self, tx: &Tx) -> Result<()> {
-        if self.executor == Executor::Host {
-            tx.run("DELETE FROM meta WHERE key = ?", [self.key()])?;
-        }
-        Ok(())
+        tx.run("DELETE FROM meta WHERE key = ?", [self.key()]).map(drop)
     }
 
     fn key(&self) -> String {
-        let call = json!([self.turn, self.tool, self.input]).to_string();
+        let call = json!([self.turn, self.tool, self.input, self.executor.to_string()]).to_string();
         format!("begun {}", hex::encode(Sha256::digest(call)))
     }
 }
 
 impl Receipts {
-    /// Signs the calls that the last daemon died in, as of unknown outcome.
+    /// Signs, as of unknown outcome, the calls whose turn ended without doing so: at a crash, or on a full disk.
     pub(crate) fn sign_begun(&self, store: &Store) -> Result<()> {
         store.write(|tx| {
-            let sql = "DELETE FROM meta WHERE key GLOB 'begun *' RETURNING value";
-            for call in tx.all(sql, (), |row| row.get::<_, String>(0))? {
-                let (sandbox, group, turn, tool, input): &(String, GroupId, i64, String, Value) =
-                    &serde_json::from_str(&call)?;
-                let (outcome, executor) = (Outcome::Unknown, Executor::Host);
+            let sql = "SELECT key, value FROM meta WHERE key GLOB 'begun *'";
+            for (key, begun) in tx.all(sql, (), |row| Ok((row.get::<_, String>(0)?, json(row, "value")?)))? {
+                let Some(Begun(sandbox, group, turn, tool, input, by_runner)) = &begun else { continue };
+                if tx.value("SELECT count(*) FROM turns WHERE id = ? AND state = 'open'", [turn])? {
+                    continue;
+                }
+                let (outcome, executor) =
+                    (Outcome::Unknown, if *by_runner { Executor::Runner } else { Executor::Host });
                 self.sign(
                     tx,
                     &Entry { sandbox, group, turn: *turn, tool, input, result: "", outcome, executor },
                 )?;
+                tx.run("DELETE FROM meta WHERE key = ?", [key])?;
             }
             Ok(())
         })?;

@@ -87,8 +87,10 @@ async fn deliver(host: &Host, channel: &dyn Channel, part: &Claimed) -> Result<(
     result.map(drop)
 }
 
+/// The host's own notices are better said twice than never.
 fn can_repeat(host: &Host, part: &Claimed) -> bool {
     part.edits.is_some()
+        || part.outgoing.kind == OutgoingKind::Notice
         || host.channels.get(part.chat.channel()).is_some_and(|channel| channel.drops_repeats())
 }
 
@@ -109,7 +111,14 @@ pub(crate) fn record(host: &Host, tx: &Tx, part: &Claimed, result: &Result<Strin
                 let start = shorten(&outgoing.part.text, 80);
                 tx.leave_note(turn, &format!("Your message {start:?} was not delivered: {cause}"))?;
             }
-            tell_owner(host, tx, part, &Notice::SendFailed { chat, id: *id, cause })
+            match outgoing.kind {
+                OutgoingKind::Notice => pass_on(host, tx, part),
+                _ => notice::to_owner(
+                    host,
+                    tx,
+                    &Notice::SendFailed { chat, id: *id, text: &content(part), cause },
+                ),
+            }
         }
     }
 }
@@ -122,13 +131,18 @@ pub(crate) fn in_doubt(host: &Host, tx: &Tx, part: &Claimed, cause: &str) -> Res
     }
     tracing::warn!("send {id} to {chat} may not have arrived: {cause}");
     tx.mark_unsent(*id, SendState::Unknown, cause)?;
-    tell_owner(host, tx, part, &Notice::SendUnknown { chat, id: *id, cause })
+    notice::to_owner(host, tx, &Notice::SendUnknown { chat, id: *id, text: &content(part), cause })
 }
 
-fn tell_owner(host: &Host, tx: &Tx, part: &Claimed, notice: &Notice) -> Result<()> {
-    // A notice about a notice could go round for ever.
-    if part.outgoing.kind != OutgoingKind::Notice {
-        notice::to_owner(host, tx, notice)?;
+/// A notice for the owner that one of their chats refused goes to the next. After the last, it waits for them to write.
+fn pass_on(host: &Host, tx: &Tx, part: &Claimed) -> Result<()> {
+    match notice::owner_chats(host).iter().skip_while(|chat| **chat != part.chat).nth(1) {
+        Some(next) if tx.is_for_owner(part.id)? => tx.redirect(part.id, next),
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+fn content(Claimed { outgoing, .. }: &Claimed) -> String {
+    let file = outgoing.file.as_ref().map(|file| format!(" [{}]", file.name));
+    format!("{}{}", outgoing.part.text, file.unwrap_or_default())
 }

@@ -76,10 +76,27 @@ impl Tx<'_> {
                 sent_at.as_millisecond(), now(), serde_json::to_string(&message.attachments)?,
             ],
         )?;
+        self.ensure_cursor(group, chat).map(|()| added == 1)
+    }
+
+    /// A cursor that was lost to damage starts again where the chat's last settled turn left it.
+    pub(super) fn ensure_cursor(&self, group: &GroupId, chat: &ChatId) -> Result<()> {
         if self.cursor(group, chat)?.is_none() {
-            self.run("INSERT INTO cursors VALUES (?, ?, 0, ?)", (group, chat, crate::random_id()?))?;
+            let sql = "INSERT INTO cursors SELECT ?1, ?2, coalesce(max(through), 0), ?3 FROM turns
+                       WHERE grp = ?1 AND chat = ?2 AND after >= 0 AND state NOT IN ('failed', 'parked', 'interrupted')";
+            self.run(sql, (group, chat, crate::random_id()?))?;
         }
-        Ok(added == 1)
+        Ok(())
+    }
+
+    /// Each conversation, with its group and its chat's cursor.
+    pub(crate) fn conversations(&self) -> Result<Vec<(GroupId, String, Seq)>> {
+        self.all("SELECT grp, conversation, seq FROM cursors", (), |row| row.try_into())
+    }
+
+    /// The next message gets a number past `seq`.
+    pub(crate) fn skip_to(&self, seq: Seq) -> Result<()> {
+        self.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'messages'", [seq]).map(drop)
     }
 
     /// How many triggers and commands this sender had taken and refused in the minute up to this message. It goes by
@@ -149,6 +166,13 @@ impl Tx<'_> {
     pub(crate) fn overheard_since(&self, after: Seq) -> Result<Vec<(GroupId, ChatId)>> {
         let sql = "SELECT grp, chat FROM messages NOT INDEXED WHERE seq > ? AND role = 'context' GROUP BY grp, chat";
         self.all(sql, [after], |row| row.try_into())
+    }
+
+    /// The groups that have a trigger past a cursor, whether the config still has them or not.
+    pub(crate) fn due_groups(&self) -> Result<Vec<GroupId>> {
+        let sql = "SELECT grp FROM cursors c WHERE EXISTS (SELECT 1 FROM messages m
+                       WHERE (m.grp, m.chat, m.role) = (c.grp, c.chat, 'trigger') AND m.seq > c.seq) GROUP BY grp";
+        self.all(sql, (), |row| row.get(0))
     }
 
     /// A group's chats that have a trigger past their cursor, the longest waiting first.

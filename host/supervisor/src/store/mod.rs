@@ -3,6 +3,7 @@
 //! Those that every turn makes avoid `RETURNING`, `DISTINCT` and `UNION`, each of which builds a temporary table.
 
 mod approvals;
+mod bad_rows;
 mod batch;
 mod drafts;
 mod fate;
@@ -13,18 +14,24 @@ mod moving;
 mod outbox;
 mod status;
 mod thread;
+mod tries;
+mod trouble;
 mod turns;
+mod untold;
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use rockpool_ipc::crash;
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, Params, Row};
 use rusqlite_migration::{M, Migrations};
+use tokio::sync::watch;
 
+use self::bad_rows::BadValue;
 pub use approvals::{Approval, ApprovalState, Grant, OnAlways};
 pub(crate) use batch::Stretch;
 pub(crate) use drafts::Draft;
@@ -37,7 +44,9 @@ pub(crate) use outbox::{Claimed, Queued};
 pub use outbox::{OutboxRow, SendState};
 pub use status::Status;
 pub use thread::Thread;
+pub use trouble::Trouble;
 pub(crate) use turns::{Turn, TurnState};
+pub(crate) use untold::Untold;
 
 /// The supervisor's tables. The program lists every crate's migrations, in the order they were released.
 pub const SCHEMA: &str = include_str!("schema.sql");
@@ -46,10 +55,14 @@ pub const CHAT_LIFE_SCHEMA: &str = include_str!("chat_life.sql");
 pub const THREAD_SCHEMA: &str =
     "CREATE INDEX outbox_by_thread ON outbox (chat, thread) WHERE thread IS NOT NULL;";
 pub const GROWTH_SCHEMA: &str = include_str!("growth.sql");
+pub const RECOVERY_SCHEMA: &str = include_str!("recovery.sql");
 
 /// One connection behind a plain mutex: a transaction never waits on anything but the disk.
 #[derive(Clone)]
-pub struct Store(Arc<Mutex<Connection>>);
+pub struct Store {
+    db: Arc<Mutex<Connection>>,
+    trouble: watch::Sender<Trouble>,
+}
 
 impl Store {
     pub fn open(path: &Path, migrations: &[&str]) -> Result<Self> {
@@ -57,7 +70,7 @@ impl Store {
             let mut db = Connection::open(path)?;
             db.set_prepared_statement_cache_capacity(80);
             db.execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512",
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512; PRAGMA secure_delete = ON",
             )?;
             let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
             if version as usize > migrations.len() {
@@ -69,52 +82,73 @@ impl Store {
             };
             Migrations::new(migrations.iter().map(|sql| M::up_with_hook(sql, crash_point)).collect())
                 .to_latest(&mut db)?;
-            Ok(Self(Arc::new(Mutex::new(db))))
+            Ok(Self { db: Arc::new(Mutex::new(db)), trouble: watch::Sender::new(Trouble::Unwritable) })
         };
         open().with_context(|| format!("cannot open the database {}", path.display()))
     }
 
     /// For a crate that doesn't know this type. A write through a second connection would empty this one's cache.
     pub fn connection(&self) -> Arc<Mutex<Connection>> {
-        Arc::clone(&self.0)
+        Arc::clone(&self.db)
+    }
+
+    /// Changes whenever a transaction fails for such a cause.
+    pub(crate) fn troubles(&self) -> watch::Receiver<Trouble> {
+        self.trouble.subscribe()
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        transact(&crate::lock(&self.0), "BEGIN", work)
+        self.transact(&crate::lock(&self.db), "BEGIN", work)
     }
 
     /// A transaction that survives the daemon's death, though perhaps not a power cut.
     #[track_caller]
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        transact(&crate::lock(&self.0), "BEGIN IMMEDIATE", work)
+        self.transact(&crate::lock(&self.db), "BEGIN IMMEDIATE", work)
     }
 
     /// A transaction that, with all before it, survives a power cut. It costs a sync, so it is for the
     /// moments when the outside world is about to learn something.
     #[track_caller]
     pub fn write_durably<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let db = crate::lock(&self.0);
+        let db = crate::lock(&self.db);
         db.pragma_update(None, "synchronous", "FULL")?;
-        let result = transact(&db, "BEGIN IMMEDIATE", work);
+        let result = self.transact(&db, "BEGIN IMMEDIATE", work);
         db.pragma_update(None, "synchronous", "NORMAL")?;
         result
+    }
+
+    #[track_caller]
+    fn transact<T>(&self, db: &Connection, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let bad = RefCell::default();
+        let result = transact(Tx(db, &bad), begin, work);
+        for value in bad.take() {
+            let moved = transact(Tx(db, &bad), "BEGIN IMMEDIATE", |tx| tx.set_aside(&value));
+            moved.unwrap_or_else(|error| tracing::error!("cannot set a damaged row aside: {error:#}"));
+        }
+        result.map_err(|error| match Trouble::behind(&error) {
+            Some(trouble) => {
+                self.trouble.send_replace(trouble);
+                error.context(trouble.describe())
+            }
+            None => error,
+        })
     }
 }
 
 /// rusqlite's own transaction would parse its `BEGIN` and `COMMIT` each time.
 #[track_caller]
-fn transact<T>(db: &Connection, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-    let (changes, tx) = (db.total_changes(), Tx(db));
+fn transact<T>(tx: Tx, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    let changes = tx.0.total_changes();
     tx.run(begin, ())?;
     let result = work(&tx)?;
     let commit = || tx.run("COMMIT", ());
-    let committed = if db.total_changes() == changes { commit() } else { crash::around("commit", commit) };
-    committed.context("cannot write to the database; check the free space on its disk")?;
-    Ok(result)
+    let committed = if tx.0.total_changes() == changes { commit() } else { crash::around("commit", commit) };
+    committed.map(|_| result)
 }
 
 /// A transaction. It is rolled back unless its work succeeds.
-pub struct Tx<'a>(&'a Connection);
+pub struct Tx<'a>(&'a Connection, &'a RefCell<Vec<BadValue>>);
 
 impl Drop for Tx<'_> {
     fn drop(&mut self) {
@@ -136,25 +170,58 @@ impl Tx<'_> {
     }
 
     pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
+        Ok(self.first(sql, params, |row| row.get(0))?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
     }
 
+    /// If that row is damaged, this fails once, and the row is set aside.
     pub fn first<T>(
         &self,
         sql: &str,
         params: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
+        let mut statement = self.0.prepare_cached(sql)?;
+        let mut rows = statement.query(params)?;
+        let Some(row) = rows.next()? else { return Ok(None) };
+        match read(row) {
+            Err(error) if self.note_damage(&error, row) => {
+                Err(error).context("a row of the database is damaged, and is set aside now; try again")
+            }
+            read => Ok(Some(read?)),
+        }
     }
 
+    /// Damaged rows are left out, and set aside.
     pub fn all<T>(
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+        let mut statement = self.0.prepare_cached(sql)?;
+        let (mut rows, mut all) = (statement.query(params)?, Vec::new());
+        while let Some(row) = rows.next()? {
+            match read(row) {
+                Err(error) if self.note_damage(&error, row) => {}
+                read => all.push(read?),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Returns whether a stored value is to blame for `error`.
+    fn note_damage(&self, error: &rusqlite::Error, row: &Row) -> bool {
+        let Some(value) = BadValue::behind(error, row) else { return false };
+        let mut noted = self.1.borrow_mut();
+        if !noted.contains(&value) {
+            noted.push(value);
+        }
+        true
+    }
+
+    /// A file in the database's own folder.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        Path::new(self.0.path().unwrap_or_default()).with_file_name(name)
     }
 
     pub(crate) fn meta<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
@@ -178,8 +245,11 @@ pub fn time(row: &Row, column: &str) -> rusqlite::Result<Timestamp> {
 
 /// Reads a column that holds JSON or nothing.
 pub fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> {
-    let parsed = row.get::<_, Option<String>>(column)?.map(|text| serde_json::from_str(&text)).transpose();
-    parsed.map_err(|error| rusqlite::types::FromSqlError::Other(error.into()).into())
+    let index = row.as_ref().column_index(column)?;
+    let parsed = row.get::<_, Option<String>>(index)?.map(|text| serde_json::from_str(&text)).transpose();
+    parsed.map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(index, rusqlite::types::Type::Text, error.into())
+    })
 }
 
 /// Keeps a plain enum in a column as the given words.

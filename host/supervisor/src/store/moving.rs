@@ -1,11 +1,35 @@
-//! A chat that the platform has given a new id.
+//! A chat that the platform has given a new id, or the owner another group.
 
 use anyhow::Result;
 
-use super::Tx;
-use crate::ChatId;
+use super::{Role, Tx};
+use crate::{ChatId, GroupId};
 
 impl Tx<'_> {
+    /// Hands what waits in a chat to the group that serves it now. `hears` says whether that group takes a
+    /// sender's messages, given their id and whether they are an owner.
+    pub(crate) fn regroup(
+        &self,
+        chat: &ChatId,
+        (from, to): (&GroupId, &GroupId),
+        hears: impl Fn(&str, bool) -> bool,
+    ) -> Result<()> {
+        // The conversation keeps its name, so that it goes on if the owner has moved the group's folders too.
+        let sql =
+            "INSERT INTO cursors SELECT ?, chat, seq, conversation FROM cursors WHERE grp = ? AND chat = ?
+                   ON CONFLICT DO NOTHING";
+        self.run(sql, (to, from, chat))?;
+        let sql = "SELECT seq, sender, owner, role FROM messages
+                   WHERE grp = ? AND chat = ? AND role IN ('trigger', 'context') AND seq > ?";
+        let waiting: Vec<(i64, String, bool, Role)> =
+            self.all(sql, (from, chat, self.cursor(from, chat)?), |row| row.try_into())?;
+        for (seq, sender, owner, role) in waiting {
+            let role = if hears(&sender, owner) { role } else { Role::NotAllowed };
+            self.run("UPDATE messages SET grp = ?, role = ? WHERE seq = ?", (to, role, seq))?;
+        }
+        Ok(())
+    }
+
     /// Does nothing the second time. Every table with a `chat` column moves, whichever crate owns it.
     pub(crate) fn move_chat(&self, from: &ChatId, to: &ChatId) -> Result<()> {
         // The platform numbers the new chat's messages afresh, so the old ids must match none of them.

@@ -39,11 +39,23 @@ pub(crate) struct Queued<'a> {
     pub markdown: &'a str,
     pub choices: &'a [Choice],
     pub file: Option<&'a OutgoingFile>,
+    /// If this chat refuses it, it goes to the owner's next.
+    pub for_owner: bool,
 }
 
 impl<'a> Queued<'a> {
     pub fn new(kind: OutgoingKind, (chat, thread): (&'a ChatId, Option<&'a str>), markdown: &'a str) -> Self {
-        Self { chat, thread, kind, turn: None, reply_to: None, markdown, choices: &[], file: None }
+        Self {
+            chat,
+            thread,
+            kind,
+            turn: None,
+            reply_to: None,
+            markdown,
+            choices: &[],
+            file: None,
+            for_owner: false,
+        }
     }
 }
 
@@ -69,13 +81,27 @@ pub struct OutboxRow {
 impl Tx<'_> {
     pub(crate) fn enqueue(&self, it: &Queued) -> Result<()> {
         let sql =
-            "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, choices, file, queued_at)
-                   VALUES (?, ?, ?, ?, ?, ?, nullif(?, '[]'), ?, ?)";
+            "INSERT INTO outbox (chat, thread, kind, turn, reply_to, markdown, choices, file, for_owner, queued_at)
+                   VALUES (?, ?, ?, ?, ?, ?, nullif(?, '[]'), ?, ?, ?)";
         let choices = serde_json::to_string(it.choices)?;
         let file = it.file.map(|file| OutgoingFile { path: group_and_name(&file.path), ..file.clone() });
         let file = file.as_ref().map(serde_json::to_string).transpose()?;
-        self.run(sql, (it.chat, it.thread, it.kind, it.turn, it.reply_to, it.markdown, choices, file, now()))
-            .map(drop)
+        self.run(
+            sql,
+            (
+                it.chat,
+                it.thread,
+                it.kind,
+                it.turn,
+                it.reply_to,
+                it.markdown,
+                choices,
+                file,
+                it.for_owner,
+                now(),
+            ),
+        )
+        .map(drop)
     }
 
     pub(crate) fn has_said(&self, turn: i64, chat: &ChatId, markdown: &str) -> Result<bool> {
@@ -168,6 +194,43 @@ impl Tx<'_> {
         Ok(self.run(sql, [id])? == 1)
     }
 
+    /// Whether this part begins a notice for the owner.
+    pub(crate) fn is_for_owner(&self, id: i64) -> Result<bool> {
+        self.value("SELECT for_owner FROM outbox WHERE id = ?", [id])
+    }
+
+    /// Sends such a notice, which was refused, to another chat.
+    pub(crate) fn redirect(&self, id: i64, to: &ChatId) -> Result<()> {
+        self.run("DELETE FROM outbox WHERE state != 'sent' AND state = 'pending' AND position = ?", [id])?;
+        let sql = "UPDATE outbox SET chat = ?, state = 'pending', text = NULL, markup = NULL WHERE id = ?";
+        self.run(sql, (to, id)).map(drop)
+    }
+
+    /// The owner has written in this chat, so the notices that all their chats refused may get through here.
+    pub(crate) fn retry_owners_notices(&self, chat: &ChatId) -> Result<()> {
+        let sql = "SELECT id FROM outbox WHERE state != 'sent' AND state = 'failed' AND for_owner";
+        self.all(sql, (), |row| row.get(0))?.into_iter().try_for_each(|id| self.redirect(id, chat))
+    }
+
+    /// How many messages were refused or may not have arrived, in one chat or in all.
+    pub(crate) fn undelivered(&self, chat: Option<&ChatId>) -> Result<u32> {
+        let sql = "SELECT count(*) FROM outbox
+                   WHERE state != 'sent' AND state IN ('failed', 'unknown') AND chat = coalesce(?, chat)";
+        self.value(sql, [chat])
+    }
+
+    /// Treats all that waits as having been under way, for when it may have been sent already.
+    pub(crate) fn doubt_pending(&self) -> Result<()> {
+        self.run("UPDATE outbox SET state = 'sending' WHERE state != 'sent' AND state = 'pending'", ())
+            .map(drop)
+    }
+
+    /// The reply that a turn ended with, if it had one.
+    pub(crate) fn reply_of(&self, turn: i64) -> Result<Option<String>> {
+        let sql = "SELECT markdown FROM outbox WHERE turn = ? AND kind = 'reply' AND markdown IS NOT NULL";
+        self.first(sql, [turn], |row| row.get(0))
+    }
+
     pub fn unsent(&self) -> Result<Vec<OutboxRow>> {
         self.all("SELECT * FROM outbox WHERE state != 'sent' ORDER BY +id", (), listed)
     }
@@ -193,8 +256,7 @@ impl Tx<'_> {
 
     /// The home may have been moved or restored since the file was queued.
     fn in_this_home(&self, file: OutgoingFile) -> OutgoingFile {
-        let sent = Path::new(self.0.path().unwrap_or_default()).with_file_name("sent");
-        OutgoingFile { path: sent.join(group_and_name(&file.path)), ..file }
+        OutgoingFile { path: self.beside("sent").join(group_and_name(&file.path)), ..file }
     }
 }
 

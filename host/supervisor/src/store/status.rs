@@ -62,7 +62,9 @@ pub struct Outbox {
 
 impl Tx<'_> {
     pub fn status(&self) -> Result<Status> {
-        let tally = |name: &dyn ToSql| self.value("SELECT count FROM tallies WHERE name = ?", [name]);
+        let tally = |name: &dyn ToSql| {
+            self.value("SELECT max(0, coalesce(max(count), 0)) FROM tallies WHERE name = ?", [name])
+        };
         let sends = |state: SendState| {
             self.value("SELECT count(*) FROM outbox WHERE state != 'sent' AND state = ?", [state])
         };
@@ -98,7 +100,7 @@ impl Tx<'_> {
             sandboxes: self.all(live, (), |row| {
                 Ok(LiveSandbox { group: row.get("grp")?, since: time(row, "value")? })
             })?,
-            faults: self.faults()?,
+            faults: self.faults()?.into_iter().chain(self.damage()?).collect(),
         })
     }
 

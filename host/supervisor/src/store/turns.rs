@@ -2,9 +2,13 @@
 
 use anyhow::Result;
 use rockpool_ipc::Seq;
+use rockpool_ipc::text::shorten;
 
 use super::{Tx, now};
 use crate::{ChatId, GroupId, stored_as_words};
+
+/// How much of each message a notice of its loss carries.
+const QUOTED_BYTES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TurnState {
@@ -41,6 +45,15 @@ pub(crate) struct Turn {
     pub through: Seq,
     /// The label of the job that it works for. It then covers no message and moves no cursor.
     pub job: Option<String>,
+    /// For a model's turn within a job: names the work, and is the same in each try at it.
+    pub work: Option<String>,
+}
+
+impl TurnState {
+    /// Whether another try follows.
+    pub fn is_retried(self) -> bool {
+        matches!(self, Self::Failed | Self::Parked | Self::Interrupted)
+    }
 }
 
 impl Tx<'_> {
@@ -59,24 +72,34 @@ impl Tx<'_> {
         )?;
         let id = self.0.last_insert_rowid();
         self.move_cursor(group, chat, through)?;
-        let turn = Turn { id, group: group.clone(), chat: chat.clone(), thread, after, through, job: None };
+        let turn = Turn {
+            id,
+            group: group.clone(),
+            chat: chat.clone(),
+            thread,
+            after,
+            through,
+            job: None,
+            work: None,
+        };
         self.inherit_draft(&turn).map(|()| turn)
     }
 
-    /// Records a job, or with `parent` a model's turn within one.
+    /// Records a job, or a model's turn `within` the job of that id, at the work of that name.
     pub(crate) fn open_job(
         &self,
         (group, chat): (&GroupId, &ChatId),
         thread: Option<String>,
         job: Option<String>,
-        parent: Option<i64>,
+        within: Option<(i64, &str)>,
     ) -> Result<Turn> {
+        let (parent, work) = within.map(|(parent, work)| (parent, work.to_owned())).unzip();
         let id = self.value(
-            "INSERT INTO turns (grp, chat, thread, after, through, state, started_at, job, parent)
-             VALUES (?, ?, ?, -1, -1, 'open', ?, ?, ?) RETURNING id",
-            (group, chat, &thread, now(), &job, parent),
+            "INSERT INTO turns (grp, chat, thread, after, through, state, started_at, job, parent, work)
+             VALUES (?, ?, ?, -1, -1, 'open', ?, ?, ?, ?) RETURNING id",
+            (group, chat, &thread, now(), &job, parent, &work),
         )?;
-        Ok(Turn { id, group: group.clone(), chat: chat.clone(), thread, after: -1, through: -1, job })
+        Ok(Turn { id, group: group.clone(), chat: chat.clone(), thread, after: -1, through: -1, job, work })
     }
 
     /// Closes the model's turn that a job has open in a chat. Returns whether there was one.
@@ -107,21 +130,23 @@ impl Tx<'_> {
         if self.run(sql, (state, through, error, now(), turn.id))? == 0 {
             return Ok(false);
         }
+        if turn.job.is_some() && turn.work.is_none() {
+            return Ok(true);
+        }
+        match state {
+            TurnState::Parked => self.forget_idle_parked(turn)?,
+            _ if state.is_retried() => {}
+            _ => self.forget_finished(turn)?,
+        }
         if turn.job.is_some() {
             return Ok(true);
         }
-        if matches!(state, TurnState::Failed | TurnState::Parked | TurnState::Interrupted) {
+        if state.is_retried() {
             self.move_cursor(&turn.group, &turn.chat, turn.after)?;
         } else {
             self.move_cursor(&turn.group, &turn.chat, through)?;
             self.end_draft(turn)?;
             self.run("DELETE FROM notes WHERE turn = ?", [turn.id])?;
-        }
-        if state == TurnState::Parked {
-            // A fault that lasts for weeks leaves one record.
-            let sql =
-                "DELETE FROM turns WHERE grp = ? AND chat = ? AND after = ? AND state = 'parked' AND id < ?";
-            self.run(sql, (&turn.group, &turn.chat, turn.after, turn.id))?;
         }
         Ok(true)
     }
@@ -136,20 +161,15 @@ impl Tx<'_> {
                 after: row.get("after")?,
                 through: row.get("through")?,
                 job: row.get("job")?,
+                work: row.get("work")?,
             })
         })
     }
 
-    /// How many attempts at the messages that follow `after` ended in `state`.
-    pub(crate) fn attempts(
-        &self,
-        (group, chat): (&GroupId, &ChatId),
-        after: Seq,
-        state: TurnState,
-    ) -> Result<u32> {
-        // Without the `+`, SQLite plans it again each time, in case the index of open turns fits.
-        let sql = "SELECT count(*) FROM turns WHERE grp = ? AND chat = ? AND after = ? AND +state = ?";
-        self.value(sql, (group, chat, after, state))
+    /// How many attempts at the messages that follow `after` have failed by themselves.
+    pub(crate) fn failures(&self, (group, chat): (&GroupId, &ChatId), after: Seq) -> Result<u32> {
+        let sql = "SELECT count(*) FROM turns WHERE grp = ? AND chat = ? AND after = ? AND state = 'failed'";
+        self.value(sql, (group, chat, after))
     }
 
     /// Where the turn that left the cursor at `cursor` began, if it was set aside.
@@ -164,19 +184,9 @@ impl Tx<'_> {
         Ok(last.and_then(|(after, state): (Seq, TurnState)| (state == TurnState::SetAside).then_some(after)))
     }
 
-    /// Returns false if the turn is over, in which case it must do no more.
-    pub(crate) fn mark_visible(&self, turn: &Turn) -> Result<bool> {
-        Ok(self.run("UPDATE turns SET visible = 1 WHERE id = ? AND state = 'open'", [turn.id])? == 1)
-    }
-
-    pub(crate) fn is_visible(&self, turn: &Turn) -> Result<bool> {
-        self.value("SELECT visible FROM turns WHERE id = ?", [turn.id])
-    }
-
     /// The chat's conversation, which starts now if nobody has spoken there yet.
     pub(crate) fn join_conversation(&self, turn: &Turn) -> Result<String> {
-        let sql = "INSERT INTO cursors VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING";
-        self.run(sql, (&turn.group, &turn.chat, crate::random_id()?))?;
+        self.ensure_cursor(&turn.group, &turn.chat)?;
         self.conversation(turn)
     }
 
@@ -193,6 +203,19 @@ impl Tx<'_> {
         let sql = "SELECT seq, platform_id FROM messages WHERE grp = ? AND chat = ? AND role = 'trigger' AND seq <= ?
                    ORDER BY seq DESC LIMIT 1";
         self.first(sql, (group, chat, through), |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// The triggers with `after < seq <= through`, each after its sender's name.
+    pub(crate) fn asked(
+        &self,
+        (group, chat): (&GroupId, &ChatId),
+        after: Seq,
+        through: Seq,
+    ) -> Result<String> {
+        let sql = "SELECT sender_name || ': ' || text FROM messages
+                   WHERE grp = ? AND chat = ? AND role = 'trigger' AND seq > ? AND seq <= ? ORDER BY seq LIMIT 20";
+        let asked = self.all(sql, (group, chat, after, through), |row| row.get::<_, String>(0))?;
+        Ok(asked.iter().map(|it| shorten(it, QUOTED_BYTES)).collect::<Vec<_>>().join(" / "))
     }
 
     /// Whether every trigger that started the turn came from an owner.

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 pub use cron::Cron;
-pub use place::{Due, Missed, Place};
+pub use place::{Due, GRACE, Missed, Place};
 
 /// Timers stand still while the machine sleeps and know nothing of a clock being set, so a long wait looks again.
 const GLANCE: Duration = Duration::from_secs(5);

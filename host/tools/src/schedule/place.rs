@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Schedule;
 
 /// An occurrence that is older than this when it is noticed is late.
-const GRACE: SignedDuration = SignedDuration::from_mins(2);
+pub const GRACE: SignedDuration = SignedDuration::from_mins(2);
 /// A clock that goes back by less is waited for.
 const CORRECTION: SignedDuration = SignedDuration::from_hours(24);
 const MOST_SPENT: usize = 8;

@@ -84,7 +84,7 @@ pub(super) fn is_running(tx: &Tx, task: i64) -> Result<bool> {
 pub(super) fn missed(tx: &Tx, task: i64, due: &Due, now: Timestamp) -> Result<()> {
     let Some(missed) = &due.missed else { return Ok(()) };
     let [first, until, now] = [missed.first, due.at, now].map(Timestamp::as_millisecond);
-    let sql = "INSERT INTO task_runs VALUES (NULL, ?, ?, ?, ?, 0, 'missed', '', NULL, ?5, ?5)";
+    let sql = "INSERT INTO task_runs VALUES (NULL, ?, ?, ?, ?, 0, 'missed', '', NULL, ?5, ?5, NULL)";
     tx.run(sql, (task, first, until, missed.count as i64, now)).map(drop)
 }
 
@@ -92,7 +92,7 @@ pub(super) fn missed(tx: &Tx, task: i64, due: &Due, now: Timestamp) -> Result<()
 pub(super) fn add(tx: &Tx, task: i64, due: &Due, skipped: Option<&str>, now: Timestamp) -> Result<i64> {
     let (outcome, now) = (skipped.map_or(Outcome::Running, |_| Outcome::Skipped), now.as_millisecond());
     let id = tx.value(
-        "INSERT INTO task_runs VALUES (NULL, ?, ?, NULL, 1, ?, ?, ?, NULL, ?, ?) RETURNING id",
+        "INSERT INTO task_runs VALUES (NULL, ?, ?, NULL, 1, ?, ?, ?, NULL, ?, ?, NULL) RETURNING id",
         (
             task,
             due.at.as_millisecond(),

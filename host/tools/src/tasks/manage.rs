@@ -109,6 +109,9 @@ pub fn resume(tx: &Tx, rules: &Rules, id: i64, now: Timestamp) -> Result<Task> {
             if !log::is_running(tx, id)? {
                 task.place.next = task.at;
             }
+        } else if task.place.next.is_none() {
+            // Its stored time was damaged.
+            task.place = Place::start(&schedule, &zone, now);
         } else if let Some(due) = task.place.advance(&schedule, &zone, now) {
             log::missed(tx, id, &due, now)?;
             log::add(tx, id, &due, Some("it was paused"), now)?;

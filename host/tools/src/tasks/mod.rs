@@ -5,6 +5,7 @@
 
 mod claim;
 mod log;
+mod losses;
 mod manage;
 mod run;
 mod serve;
@@ -23,6 +24,7 @@ pub use task::{Conversation, IfMissed, State, Task, get, list};
 pub use tools::tools;
 
 pub const SCHEMA: &str = include_str!("schema.sql");
+pub const LOSSES_SCHEMA: &str = include_str!("losses.sql");
 
 /// `[tasks]`
 #[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use rockpool_supervisor::jobs::Jobs;
+use rockpool_supervisor::{GroupId, Settings};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::claim::{self, Ending};
-use super::{Outcome, State, TasksConfig, list, run};
+use super::claim::{self, Claim, Ending};
+use super::{Outcome, State, Task, TasksConfig, list, losses, run};
 use crate::schedule::wait_until;
 
 /// Long enough for a container to start on a small board.
@@ -62,32 +63,41 @@ impl Scheduler {
             self.finish(*run, ending)?;
             self.ended.remove(0);
         }
-        let store = self.jobs.store();
-        let (running, earliest) = store.read(|tx| Ok((claim::running(tx)?, claim::earliest(tx)?)))?;
+        let (store, now) = (&self.jobs.store().clone(), Timestamp::now());
+        let (running, earliest, has_losses) =
+            store.read(|tx| Ok((claim::running(tx)?, claim::earliest(tx)?, losses::any_untold(tx, now)?)))?;
+        if has_losses {
+            self.jobs.commit(|tx| losses::tell(&self.jobs, tx, now))?;
+        }
         for (run, cancelled) in running {
             match self.started.get(&run) {
                 Some(handle) if cancelled => handle.abort(),
                 Some(_) => {}
-                None => {
-                    let detail = if cancelled { "it was cancelled" } else { "Rockpool stopped" }.into();
-                    self.finish(run, &Ending { outcome: Outcome::Interrupted, detail, turn: None })?;
-                }
+                None if cancelled => self.interrupt(run, "it was cancelled".into())?,
+                None => match store.read(|tx| claim::resume(tx, run)) {
+                    Ok(claim) => self.start(claim),
+                    Err(error) => self.interrupt(run, format!("{error:#}"))?,
+                },
             }
         }
         let Some(earliest) = earliest.filter(|_| !self.jobs.is_stopped()) else { return Ok(None) };
-        let now = Timestamp::now();
         let set_back = now < std::mem::replace(&mut self.looked, now);
         if now < earliest && !set_back {
             return self.start_ahead(now, earliest).map(Some);
         }
         let settings = self.jobs.settings();
-        let claims =
-            store.write_durably(|tx| claim::claim(tx, |group| settings.groups.contains_key(group), now))?;
-        for claim in claims {
-            let (jobs, id) = (self.jobs.clone(), claim.run);
-            self.started.insert(id, self.runs.spawn(async move { (id, run::run(&jobs, &claim).await) }));
-        }
+        let claims = store.write_durably(|tx| claim::claim(tx, |task| group_for(&settings, task), now))?;
+        claims.into_iter().for_each(|claim| self.start(claim));
         store.read(claim::earliest)?.map(|earliest| self.start_ahead(now, earliest)).transpose()
+    }
+
+    fn start(&mut self, claim: Claim) {
+        let (jobs, id) = (self.jobs.clone(), claim.run);
+        self.started.insert(id, self.runs.spawn(async move { (id, run::run(&jobs, claim).await) }));
+    }
+
+    fn interrupt(&self, run: i64, detail: String) -> Result<()> {
+        self.finish(run, &Ending { outcome: Outcome::Interrupted, detail, turn: None })
     }
 
     /// Has sandboxes started for the tasks that are about to fall due. Returns when to look again.
@@ -107,9 +117,13 @@ impl Scheduler {
 
     fn finish(&self, run: i64, ending: &Ending) -> Result<()> {
         let config = self.config.borrow().clone();
-        self.jobs.commit(|tx| {
-            let alert = claim::finish(tx, &config, run, ending, Timestamp::now())?;
-            alert.map_or(Ok(()), |alert| self.jobs.alert(tx, &alert))
-        })
+        self.jobs.commit(|tx| claim::finish(tx, &config, run, ending, Timestamp::now()))
     }
+}
+
+/// A task whose group is gone follows its chat, as after a renaming. It never gains `main`'s rights that way.
+fn group_for(settings: &Settings, task: &Task) -> Option<GroupId> {
+    let of_chat =
+        || settings.group_of(task.chat.as_ref()?).map(|(group, _)| group).filter(|it| !it.is_main());
+    settings.groups.get_key_value(&task.group).map(|(group, _)| group).or_else(of_chat).cloned()
 }

@@ -13,6 +13,7 @@ use crate::schedule::{Place, Schedule};
 
 /// How many done and cancelled tasks a group keeps.
 const ENDED_KEPT: u32 = 100;
+pub(super) const UNREADABLE: &str = "its stored time can't be read";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Task {
@@ -159,7 +160,10 @@ impl Task {
                        SELECT id FROM tasks WHERE grp = ? AND id != ? AND state IN ('done', 'cancelled')
                        ORDER BY id DESC LIMIT -1 OFFSET ?) RETURNING id";
         let forgotten = tx.all(sql, (&self.group, self.id, ENDED_KEPT - 1), |row| row.get::<_, i64>(0))?;
-        forgotten.iter().try_for_each(|id| tx.run("DELETE FROM task_runs WHERE task = ?", [id]).map(drop))
+        forgotten.iter().try_for_each(|id| {
+            tx.run("DELETE FROM task_losses WHERE task = ?", [id])?;
+            tx.run("DELETE FROM task_runs WHERE task = ?", [id]).map(drop)
+        })
     }
 }
 
@@ -174,8 +178,10 @@ pub fn list(tx: &Tx, group: Option<&GroupId>, ended: bool) -> Result<Vec<Task>> 
     tx.all(sql, (group, ended), read)
 }
 
+/// A task whose place can't be read counts as paused, which keeps the rest of it for `task resume`.
 fn read(row: &Row) -> rusqlite::Result<Task> {
-    Ok(Task {
+    let place = json(row, "place").ok().flatten();
+    let mut task = Task {
         id: row.get("id")?,
         group: row.get("grp")?,
         chat: row.get("chat")?,
@@ -192,8 +198,23 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         state: row.get("state")?,
         reason: row.get("reason")?,
         failures: row.get("failures")?,
-        place: json(row, "place")?.unwrap_or_default(),
-    })
+        place: place.clone().unwrap_or_default(),
+    };
+    if place.is_none() && task.state == State::Active {
+        task.hold(UNREADABLE.into());
+    }
+    Ok(task)
+}
+
+/// The tasks that have not ended, and whose stored times can't be read or disagree.
+pub(super) fn with_damaged_times(tx: &Tx) -> Result<Vec<(i64, Option<Place>)>> {
+    let read = |row: &Row| {
+        let place = json::<Place>(row, "place").ok().flatten();
+        let next = place.as_ref().map(|it| it.next.map(Timestamp::as_millisecond));
+        Ok((next != Some(row.get("next_at")?)).then_some((row.get("id")?, place)))
+    };
+    let sql = "SELECT id, place, next_at FROM tasks WHERE state IN ('active', 'paused')";
+    Ok(tx.all(sql, (), read)?.into_iter().flatten().collect())
 }
 
 pub(super) fn maybe_time(row: &Row, column: &str) -> rusqlite::Result<Option<Timestamp>> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::civil::{DateTime, Weekday, date};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use rockpool_supervisor::{GroupId, Store, store};
+use rockpool_supervisor::{GroupId, Store, jobs, store};
 
 use super::claim::{self, Ending};
 use super::*;
@@ -65,7 +65,18 @@ struct Machine {
 
 impl Machine {
     fn open(folder: &tempfile::TempDir) -> Store {
-        Store::open(&folder.path().join("db"), &[store::SCHEMA, SCHEMA]).unwrap()
+        Store::open(
+            &folder.path().join("db"),
+            &[
+                store::SCHEMA,
+                store::TRUST_SCHEMA,
+                jobs::SCHEMA,
+                store::RECOVERY_SCHEMA,
+                SCHEMA,
+                super::LOSSES_SCHEMA,
+            ],
+        )
+        .unwrap()
     }
 
     fn below(&mut self, limit: i64) -> i64 {
@@ -74,7 +85,8 @@ impl Machine {
     }
 
     fn look(&mut self) {
-        let claims = self.store.write(|tx| claim::claim(tx, |_| true, time(self.clock))).unwrap();
+        let claims =
+            self.store.write(|tx| claim::claim(tx, |it| Some(it.group.clone()), time(self.clock))).unwrap();
         let mut seen = BTreeSet::new();
         for claim in claims {
             let (task, due) = (claim.task.id, claim.due.at.as_second());

@@ -1,0 +1,35 @@
+//! Failures of the database as a whole, as against those of one query.
+
+use rusqlite::ErrorCode;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trouble {
+    /// Its disk is full, read-only or failing, or another program holds it. That may pass.
+    Unwritable,
+    Damaged,
+}
+
+impl Trouble {
+    pub fn behind(error: &anyhow::Error) -> Option<Self> {
+        match error.chain().find_map(|it| it.downcast_ref::<rusqlite::Error>()?.sqlite_error_code())? {
+            ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => Some(Self::Damaged),
+            ErrorCode::DiskFull
+            | ErrorCode::SystemIoFailure
+            | ErrorCode::ReadOnly
+            | ErrorCode::CannotOpen
+            | ErrorCode::DatabaseBusy => Some(Self::Unwritable),
+            _ => None,
+        }
+    }
+
+    /// With the remedy.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Unwritable => "cannot write to the database; check the free space on its disk",
+            Self::Damaged => {
+                "the database is damaged; stop Rockpool and run `rockpool restore FILE` with your newest backup, \
+                 or `rockpool restore --afresh` if you have none"
+            }
+        }
+    }
+}
