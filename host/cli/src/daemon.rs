@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use rockpool_container::Sandboxes;
 use rockpool_gateway::{Gateway, Services};
 use rockpool_proxy::Proxy;
-use rockpool_supervisor::{ChannelSettings, Home, Parts, Settings, Supervisor};
+use rockpool_supervisor::{ChannelSettings, Home, Parts, Settings, Supervisor, older_database};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -17,6 +17,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::acp;
 use crate::commands::pair;
+use crate::commands::restore::hold;
 use crate::config::{self, Config};
 use crate::hub::Hub;
 use crate::install::{self, Install};
@@ -84,6 +85,10 @@ impl Daemon {
         home.global()?;
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
         let store = install.store()?;
+        // The database that this one was copied from may have finished the work that waits in it.
+        store.write_durably(
+            |tx| if older_database::catch_up(home, tx)? { hold(tx).map(drop) } else { Ok(()) },
+        )?;
         let proxy = Proxy::new(wiring::routing(home, &config)?, store.connection());
         let (mut channels, mistakes) = platforms(home, &config, reach)?;
         let (refresh, refreshes) = mpsc::unbounded_channel();

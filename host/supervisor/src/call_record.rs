@@ -1,12 +1,16 @@
 //! The record of a turn's calls. Each is noted before it runs, an outside effect is synced before it happens, and
 //! the end is signed. So whenever the daemon dies, the next knows what may have been done.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use rockpool_ipc::Finished;
 use rockpool_ipc::text::shorten;
 use serde_json::Value;
+use tokio::time::sleep;
 
 use crate::receipts::{Entry, Executor, Outcome};
+use crate::store::Trouble;
 use crate::{Caller, editors, lock};
 
 /// Calls that the runner was allowed and has not reported on. Each holds its input in the host's memory.
@@ -14,6 +18,7 @@ const MAX_UNREPORTED: usize = 8;
 const MAX_SHOWN_RESULT_BYTES: usize = 4000;
 /// As much as an agent would have shown its model.
 const MAX_KEPT_RESULT_BYTES: usize = 30_000;
+const RETRY: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(crate) struct OpenCalls {
@@ -62,23 +67,35 @@ impl Caller {
         self.sign_result(None, (tool, input, executor), outcome, result)
     }
 
-    /// With the agent's `call_id`, this also ends the doubt about the call's effects.
-    pub(crate) fn sign_result(
+    /// Waits for a full disk, since an outcome that went unrecorded would leave the turn in doubt.
+    pub(crate) async fn sign_when_able(
         &self,
-        call_id: Option<String>,
+        call_id: Option<&str>,
+        call: (&str, &Value, Executor),
+        outcome: Outcome,
+        result: &str,
+    ) -> Result<String> {
+        loop {
+            match self.sign_result(call_id, call, outcome, result) {
+                Err(error) if Trouble::behind(&error) == Some(Trouble::Unwritable) => sleep(RETRY).await,
+                signed => return signed,
+            }
+        }
+    }
+
+    /// With the agent's `call_id`, this also ends the doubt about the call's effects.
+    fn sign_result(
+        &self,
+        call_id: Option<&str>,
         call @ (tool, input, executor): (&str, &Value, Executor),
         outcome: Outcome,
         result: &str,
     ) -> Result<String> {
         let mut open = lock(&self.open_calls);
-        if let Some(index) =
-            open.calls.iter().position(|it| (it.0.as_str(), &it.1, it.2) == (tool, input, executor))
-        {
-            open.calls.remove(index);
-        }
-        self.show_result(tool, outcome, result);
-        let finished = call_id.filter(|_| open.touched && open.calls.is_empty()).map(|call_id| Finished {
-            call_id,
+        let index = open.calls.iter().position(|it| (it.0.as_str(), &it.1, it.2) == (tool, input, executor));
+        let is_last = open.calls.len() == usize::from(index.is_some());
+        let finished = call_id.filter(|_| open.touched && is_last).map(|call_id| Finished {
+            call_id: call_id.into(),
             ok: outcome == Outcome::Ok,
             content: shorten(result, MAX_KEPT_RESULT_BYTES).into(),
         });
@@ -87,6 +104,8 @@ impl Caller {
             self.host.receipts.sign(tx, &self.entry(call, outcome, result))
         })?;
         open.touched &= finished.is_none();
+        open.calls.drain(index.map_or(0..0, |index| index..index + 1));
+        self.show_result(tool, outcome, result);
         Ok(receipt)
     }
 

@@ -180,7 +180,9 @@ impl Caller {
                 (name, input, Executor::Runner, if ok { Outcome::Ok } else { Outcome::Failed }, result)
             }
         };
-        let receipt = Some(self.sign_result(call_id, (&name, &input, executor), outcome, &content)?);
+        let receipt = Some(
+            self.sign_when_able(call_id.as_deref(), (&name, &input, executor), outcome, &content).await?,
+        );
         Ok(match executor {
             Executor::Host => Response { id, ok: outcome == Outcome::Ok, content, receipt },
             Executor::Runner => Response { id, ok: true, content: String::new(), receipt },

@@ -18,8 +18,7 @@ use crate::receipts::Receipts;
 use crate::slots::Slots;
 use crate::store::{Queued, Tx};
 use crate::{
-    Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, alarm, lock, older_database, poll,
-    sender, worker,
+    Channel, ChatId, ConfigChange, GroupId, Home, Inbox, Settings, Store, alarm, lock, poll, sender, worker,
 };
 
 /// How long a send in flight gets to finish at shutdown.
@@ -81,7 +80,6 @@ impl Supervisor {
             for turn in tx.open_turns()? {
                 failure::record(&host, tx, &turn, &Failure::Interrupted)?;
             }
-            older_database::catch_up(&host.home, tx)?;
             tx.left_sending()?
                 .iter()
                 .try_for_each(|part| sender::in_doubt(&host, tx, part, "Rockpool stopped"))

@@ -28,7 +28,7 @@ mod live;
 mod mailboxes;
 mod media;
 mod notice;
-mod older_database;
+pub mod older_database;
 mod outfit;
 pub mod pairing;
 pub mod policy;

@@ -23,8 +23,9 @@ const MAX_BYTES: u64 = 64 << 20;
 const MAX_SKIPPED: Seq = 10_000_000;
 const TEMPORARY: &str = ".renumbered";
 
-/// Makes all that such transcripts hold settled history, and tells the owner. No sandbox may be running.
-pub(crate) fn catch_up(home: &Home, tx: &Tx) -> Result<()> {
+/// Makes all that such transcripts hold settled history, and tells the owner. Returns whether there were any.
+/// No sandbox may be running, and the caller must then close the open turns for good.
+pub fn catch_up(home: &Home, tx: &Tx) -> Result<bool> {
     let (newest, mut furthest) = (tx.newest()?, None);
     for (group, conversation, cursor) in tx.conversations()? {
         let folder =
@@ -43,15 +44,15 @@ pub(crate) fn catch_up(home: &Home, tx: &Tx) -> Result<()> {
             )?;
         }
     }
-    let Some(furthest) = furthest else { return Ok(()) };
+    let Some(furthest) = furthest else { return Ok(false) };
     tracing::warn!("the database is older than the transcripts; they are kept as history");
     // Received files are named by these numbers too.
     tx.skip_to(furthest.min(newest + MAX_SKIPPED))?;
-    tx.doubt_pending()?;
     tx.tell_owner_later(
         "The database is older than the conversations, as it is after a restore. They go on, but tasks, memories \
          and approvals that were made after that copy are gone. Make again those that you still need.",
-    )
+    )?;
+    Ok(true)
 }
 
 fn open(folder: &Dir, name: &str) -> Result<File> {

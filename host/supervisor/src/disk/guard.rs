@@ -105,6 +105,7 @@ impl Guard {
             let allowance =
                 if low { (reserve / 16).max(SLACK) } else { u64::MAX }.min(most.saturating_sub(seen.size));
             if taken > allowance || seen.at.elapsed() > MEASURE_EVERY && space.free != seen.free {
+                let began = Instant::now();
                 let size = measure(&self.folders).await.unwrap_or_default();
                 let grown = size.saturating_sub(seen.size);
                 if size > most || low && taken > allowance && grown >= taken / 4 {
@@ -123,6 +124,8 @@ impl Guard {
                     (seen.size, seen.free) = (size, space.free);
                 }
                 seen.at = Instant::now();
+                // Others' writing must not keep a large folder being measured without pause.
+                sleep(began.elapsed()).await;
             }
             if let Some(since) = unexplained_since.take_if(|since| since.elapsed() > OWN_UP)
                 && low

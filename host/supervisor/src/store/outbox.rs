@@ -219,12 +219,6 @@ impl Tx<'_> {
         self.value(sql, [chat])
     }
 
-    /// Treats all that waits as having been under way, for when it may have been sent already.
-    pub(crate) fn doubt_pending(&self) -> Result<()> {
-        self.run("UPDATE outbox SET state = 'sending' WHERE state != 'sent' AND state = 'pending'", ())
-            .map(drop)
-    }
-
     /// The reply that a turn ended with, if it had one.
     pub(crate) fn reply_of(&self, turn: i64) -> Result<Option<String>> {
         let sql = "SELECT markdown FROM outbox WHERE turn = ? AND kind = 'reply' AND markdown IS NOT NULL";

@@ -53,7 +53,7 @@ pub fn progress(tx: &Tx, run: i64, turn: i64, finding: Option<&str>) -> Result<(
 }
 
 /// Writes a task's times again from what can still be read of them. With nothing to go by, it is paused.
-fn mend_times(tx: &Tx) -> Result<()> {
+pub fn mend_times(tx: &Tx) -> Result<()> {
     for (id, place) in with_damaged_times(tx)? {
         // One with other damage too is set aside whole.
         let Ok(mut task) = get(tx, id) else { continue };

@@ -1,6 +1,7 @@
 //! The daemon's loop. It has a timer only while some task is active.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -15,6 +16,7 @@ use crate::schedule::wait_until;
 
 /// Long enough for a container to start on a small board.
 const LEAD: SignedDuration = SignedDuration::from_secs(5);
+const CHECK_EVERY: Duration = Duration::from_secs(600);
 
 struct Scheduler {
     jobs: Jobs,
@@ -26,6 +28,8 @@ struct Scheduler {
     ended: Vec<(i64, Ending)>,
     /// The clock at the last look, to notice it going back.
     looked: Timestamp,
+    /// When the tasks' stored times were last checked. One that is damaged may never fall due.
+    checked: Option<Instant>,
 }
 
 pub async fn serve(jobs: Jobs, config: watch::Receiver<TasksConfig>) {
@@ -37,6 +41,7 @@ pub async fn serve(jobs: Jobs, config: watch::Receiver<TasksConfig>) {
         started: HashMap::new(),
         ended: Vec::new(),
         looked: Timestamp::MAX,
+        checked: None,
     };
     loop {
         // After an error, the supervisor's tick brings the next try.
@@ -64,6 +69,10 @@ impl Scheduler {
             self.ended.remove(0);
         }
         let (store, now) = (&self.jobs.store().clone(), Timestamp::now());
+        if self.checked.is_none_or(|at| at.elapsed() > CHECK_EVERY) {
+            self.jobs.commit(claim::mend_times)?;
+            self.checked = Some(Instant::now());
+        }
         let (running, earliest, has_losses) =
             store.read(|tx| Ok((claim::running(tx)?, claim::earliest(tx)?, losses::any_untold(tx, now)?)))?;
         if has_losses {

@@ -8,6 +8,7 @@ use rockpool_testkit::{FAMILY, Gate, OWNER, Reply, Request, Server, World, event
 use serde_json::{Value, json};
 
 use crate::long_conversations::wants_summary;
+use crate::sandboxes::place::{Place, Sandboxed};
 use crate::tasks::{let_pass, log, task};
 use crate::{ask, running, running_with, stopped};
 
@@ -54,11 +55,11 @@ fn shop(hangs: bool) -> (Server, Arc<AtomicUsize>) {
     (Server::start(0, Router::new().fallback(order)), orders)
 }
 
-fn near(shop: &Server) -> (World, Reply) {
-    let mut world = stopped();
-    world.configure("limits", "retry_ms = 10");
-    world.configure("groups.family", &format!("private_hosts = ['{}']", shop.address));
-    world.start();
+/// In a real sandbox, since only there does a program's request pass the proxy.
+fn near(shop: &Server) -> (Sandboxed, Reply) {
+    let reachable = format!("private_hosts = ['{}']", shop.address);
+    let world =
+        Place::user("bubblewrap").running(&[("limits", "retry_ms = 10"), ("groups.family", &reachable)]);
     (world, Reply::shell(&format!("curl -s --noproxy '' -d pizza http://{}/", shop.address)))
 }
 
@@ -127,6 +128,7 @@ fn a_summary_that_the_provider_could_not_make_is_made_later() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn an_order_is_placed_once_although_an_outage_and_another_message_follow() {
     let (shop, orders) = shop(false);
     let (world, order) = near(&shop);
@@ -206,6 +208,7 @@ fn a_command_that_the_daemon_died_in_has_a_receipt_of_unknown_outcome() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn an_order_whose_outcome_is_unknown_is_not_placed_again_and_the_owner_learns_what_was_asked() {
     let (shop, orders) = shop(true);
     let (mut world, order) = near(&shop);
@@ -223,6 +226,7 @@ fn an_order_whose_outcome_is_unknown_is_not_placed_again_and_the_owner_learns_wh
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_held_task_says_so_and_goes_on_from_its_check_and_calls_across_a_restart() {
     let (shop, orders) = shop(false);
     let (mut world, order) = near(&shop);
