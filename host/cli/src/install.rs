@@ -1,10 +1,17 @@
 //! Finding an install: its home, its database, its lock and its executables.
 
+mod damage;
+
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rockpool_supervisor::{Home, Store, receipts, store};
+
+pub use self::damage::{Damaged, Depth};
+
+/// A larger database would hold up the start, so the supervisor checks it while it serves.
+const CHECKED_AT_START_BYTES: u64 = 32 << 20;
 
 /// Every crate's migrations. A released entry never changes; new ones go at the end.
 const MIGRATIONS: &[&str] = &[
@@ -40,12 +47,37 @@ impl Install {
         Ok(Self { home: Home::open(&path.context("this user has no home folder; set ROCKPOOL_HOME")?)? })
     }
 
+    /// Refuses a database that is lost, or whose damage shows in opening it.
     pub fn store(&self) -> Result<Store> {
+        self.open_store(Depth::Start)
+    }
+
+    /// For a daemon, which should not serve from a database that is damaged anywhere.
+    pub fn checked_store(&self) -> Result<Store> {
+        let is_small = self.database().metadata().is_ok_and(|it| it.len() <= CHECKED_AT_START_BYTES);
+        self.open_store(if is_small { Depth::Pages } else { Depth::Start })
+    }
+
+    fn open_store(&self, depth: Depth) -> Result<Store> {
         // Of two processes that open it at once, one copies and migrates it, and the other waits.
+        let _lock = self.lock_database()?;
+        let format = self.check_database(depth)?;
+        let store = crate::snapshot::before_upgrade(self, format, MIGRATIONS.len())
+            .and_then(|()| Store::open(&self.database(), MIGRATIONS))
+            .map_err(|error| self.as_damage(&error).unwrap_or(error))?;
+        if !self.is_marked() {
+            // A checkpoint syncs, so no power cut leaves the mark without the tables. On a full disk, a later
+            // command makes the mark.
+            let synced = rockpool_ipc::lock(&store.connection()).execute_batch("PRAGMA wal_checkpoint");
+            synced.ok().and_then(|()| self.mark_database_made().ok());
+        }
+        Ok(store)
+    }
+
+    /// Keeps other processes from opening the database, for as long as the file is open.
+    pub fn lock_database(&self) -> Result<File> {
         let lock = File::open(self.home.data("")).and_then(|folder| folder.lock().map(|()| folder));
-        let _lock = lock.context("cannot lock the home; check its owner, and keep it on a local disk")?;
-        crate::snapshot::before_upgrade(self, MIGRATIONS.len())?;
-        Store::open(&self.database(), MIGRATIONS)
+        lock.context("cannot lock the home; check its owner, and keep it on a local disk")
     }
 
     pub fn database(&self) -> PathBuf {

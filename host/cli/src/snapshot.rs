@@ -2,40 +2,67 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rockpool_ipc::crash;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 
 use crate::install::Install;
 
 const UPGRADES_KEPT: usize = 3;
 pub const HEAD: &str = "receipts.head";
+pub const DATABASE: &str = "data/rockpool.db";
+pub const RECEIPTS_KEY: &str = "secrets/receipts.key";
 
 /// Writes what was committed at one moment to a new file. Writers go on meanwhile.
 pub fn database(from: &Path, to: &Path) -> Result<()> {
+    write(&Connection::open(from)?, to)
+}
+
+/// The same, of a database that is open.
+pub fn write(from: &Connection, to: &Path) -> Result<()> {
     let copy = || -> Result<()> {
-        File::create_new(to)?.set_permissions(Permissions::from_mode(0o600))?;
-        Connection::open(from)?.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_bytes()])?;
+        File::options().write(true).create_new(true).mode(0o600).open(to)?;
+        from.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_bytes()])?;
         Ok(())
     };
     copy().with_context(|| {
-        format!("cannot copy {} to {}; check the free space there", from.display(), to.display())
+        let from = from.path().unwrap_or_default();
+        format!("cannot copy {from} to {}; check the free space there", to.display())
     })
+}
+
+/// Opens one of the home's databases for reading, even on a disk that is full or read-only.
+///
+/// The first process to open a database must write an index beside it. If that fails, none has it open, so its
+/// files are copied to `scratch` and opened there.
+pub fn open(install: &Install, path: &Path, scratch: &Path) -> Result<Connection> {
+    use ErrorCode::{CannotOpen, DiskFull, ReadOnly, SystemIoFailure};
+    let _lock = install.lock_database()?;
+    match Connection::open(path).and_then(|it| it.execute_batch("PRAGMA user_version").map(|()| it)) {
+        Err(error)
+            if matches!(
+                error.sqlite_error_code(),
+                Some(CannotOpen | DiskFull | ReadOnly | SystemIoFailure)
+            ) => {}
+        opened => return Ok(opened?),
+    }
+    let copy = tempfile::tempdir_in(scratch)?.keep().join("copy.db");
+    for end in ["db", "db-wal", "db-journal"] {
+        let from = path.with_extension(end);
+        if from.exists() {
+            fs::copy(&from, copy.with_extension(end))
+                .with_context(|| format!("cannot copy {}", from.display()))?;
+        }
+    }
+    Ok(Connection::open(copy)?)
 }
 
 /// If the database is of an earlier format than `latest`, keeps it in `data/upgrades/format-N`.
 /// The caller holds the lock that keeps other processes from migrating it.
-pub fn before_upgrade(install: &Install, latest: usize) -> Result<()> {
-    let path = install.database();
-    if !path.exists() {
-        return Ok(());
-    }
-    let format: u32 = Connection::open(&path)
-        .and_then(|db| db.pragma_query_value(None, "user_version", |row| row.get(0)))
-        .with_context(|| format!("cannot open the database {}", path.display()))?;
+pub fn before_upgrade(install: &Install, format: u32, latest: usize) -> Result<()> {
     if format == 0 || format as usize >= latest {
         return Ok(());
     }
@@ -48,7 +75,7 @@ pub fn before_upgrade(install: &Install, latest: usize) -> Result<()> {
         if install.home.data(HEAD).exists() {
             fs::copy(install.home.data(HEAD), partial.join(HEAD))?;
         }
-        crash::around("copy", || database(&path, &partial.join("rockpool.db")))?;
+        crash::around("copy", || database(&install.database(), &partial.join("rockpool.db")))?;
         fs::read_dir(&partial)?.try_for_each(|file| File::open(file?.path())?.sync_all())?;
         File::open(&partial)?.sync_all()?;
         empty(&kept)?;

@@ -1,6 +1,7 @@
 //! Checks that try one part for real. Each says what it found, or fails with the cause and the fix, and has a
 //! deadline. They work whether or not the daemon runs, and leave nothing in any conversation.
 
+mod mcp;
 mod model;
 mod probe;
 mod sandbox;
@@ -8,6 +9,7 @@ mod sandbox;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+pub use mcp::mcp_server;
 pub use model::{provider, round_trip};
 use rockpool_supervisor::Home;
 pub use sandbox::{Walls, sandbox};

@@ -30,6 +30,11 @@ pub struct Probe {
 
 impl Probe {
     pub async fn start(home: &Home, config: &Config, session: &Session) -> Result<Self> {
+        Self::start_with(home, config, session, Plan::default()).await
+    }
+
+    /// With the image, variables and mounts of `plan`. It gets an empty folder for each that it needs besides.
+    pub async fn start_with(home: &Home, config: &Config, session: &Session, mut plan: Plan) -> Result<Self> {
         let start = async {
             let only = install::lock_file(home, "check.lock")?;
             while let Err(fs::TryLockError::WouldBlock) = only.try_lock() {
@@ -50,9 +55,12 @@ impl Probe {
                 writable: true,
                 shared: false,
             };
-            let mounts = ["group", "ipc", "state"].map(mount).into();
-            let (running, link) =
-                sandboxes.start(&Plan { group: NAME.into(), mounts, ..Plan::default() }).await?;
+            for name in ["group", "ipc", "state"] {
+                if !plan.mounts.iter().any(|it| it.name == name) {
+                    plan.mounts.push(mount(name));
+                }
+            }
+            let (running, link) = sandboxes.start(&Plan { group: NAME.into(), ..plan }).await?;
             let link = AbortOnDropHandle::new(tokio::spawn(session.clone().serve(link)));
             Ok(Self { backend, folder, running, link, _locks: [only, held] })
         };

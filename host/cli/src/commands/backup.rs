@@ -1,34 +1,41 @@
 //! `rockpool backup`
 
 pub mod archive;
+mod earlier;
+mod partial;
 pub mod passphrase;
 mod scrub;
 pub mod seal;
 
 use std::fs::{self, File};
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
+use secrecy::SecretString;
 
 use self::archive::{FOLDERS, Manifest, Packer};
+use self::earlier::{Kinds, STAYS};
+use self::partial::{Partial, Temporary};
 use self::passphrase::Source;
 use self::seal::Sealer;
-use crate::install::{Install, wait_for_lock};
+use super::restore::unpack::unpack;
+use crate::install::{Depth, Install};
 use crate::screen::plain;
 use crate::secrets::{SecretStore, read};
-use crate::snapshot::{self, HEAD, Scratch};
+use crate::snapshot::{self, DATABASE, HEAD, RECEIPTS_KEY};
 use crate::tree::{self, Node};
 
-const RECEIPTS_KEY: &str = "secrets/receipts.key";
 /// What the home holds besides [`FOLDERS`], and that needs no mention.
 const KNOWN: &[&str] = &["config.toml", "data", "models", "secrets"];
 const MAX_WARNINGS: usize = 50;
+/// What the home's disk must keep free, besides the copies of the database, for those to be made there.
+const SPARE_BYTES: u64 = 2 << 30;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write it. An earlier backup of that name is replaced
+    /// Where to write it. An earlier backup of that name is replaced, unless it is the better one
     file: PathBuf,
     /// Ask for a passphrase, encrypt the backup with it, and include the secrets
     #[arg(long, conflicts_with = "passphrase_file")]
@@ -42,27 +49,8 @@ pub fn run(install: &Install, args: &Args) -> Result<()> {
     ensure!(install.home.config().exists(), "there is no install in {}; set ROCKPOOL_HOME", root.display());
     let folder = destination(root, file)?;
     let passphrase = if args.passphrase { Some(passphrase::choose()?) } else { args.source.given()? };
-    // Backups take turns, as they share a scratch folder.
-    let _lock = wait_for_lock(&install.home, "backup.lock")?;
-
-    let write = || -> Result<usize> {
-        let mut partial = tempfile::Builder::new().prefix(".rockpool-partial-").tempfile_in(&folder)?;
-        let mut out = BufWriter::new(partial.as_file_mut());
-        let files = match &passphrase {
-            None => pack(install, &mut out, false)?,
-            Some(passphrase) => {
-                let mut sealer = Sealer::new(&mut out, passphrase)?;
-                let files = pack(install, &mut sealer, true)?;
-                sealer.finish().map(|()| files)?
-            }
-        };
-        out.into_inner().map_err(|it| it.into_error())?.sync_all()?;
-        partial.persist(file)?;
-        // Not every file system can sync a folder.
-        File::open(&folder).and_then(|it| it.sync_all()).ok();
-        Ok(files)
-    };
-    let files = write().with_context(|| format!("no backup was written to {}", file.display()))?;
+    let files = write(install, &folder, file, passphrase.as_ref())
+        .with_context(|| format!("no backup was written to {}", file.display()))?;
     let megabytes = file.metadata()?.len() as f64 / 1e6;
     println!("Wrote {}: {files} files, {megabytes:.1} MB.", file.display());
     match passphrase {
@@ -70,6 +58,58 @@ pub fn run(install: &Install, args: &Args) -> Result<()> {
         None => println!("It is not encrypted, so keys and logins are left out; --passphrase includes them."),
     }
     Ok(())
+}
+
+/// Returns how many files it took.
+fn write(install: &Install, folder: &Path, file: &Path, passphrase: Option<&SecretString>) -> Result<usize> {
+    if !install.has_database()? {
+        install.store()?;
+    }
+    let scratch = scratch(install, folder)?;
+    let live = snapshot::open(install, &install.database(), scratch.path())
+        .map_err(|error| install.as_damage(&error).unwrap_or(error))?;
+    install.check_open_database(&live, Depth::Indexes)?;
+    let earlier = earlier::compare(install, &live, file, passphrase, scratch.path()).context(STAYS)?;
+
+    let partial = Partial::new(folder)?;
+    let mut out = BufWriter::new(&partial.file);
+    let files = match passphrase {
+        None => pack(install, &live, scratch.path(), &mut out, false)?,
+        Some(passphrase) => {
+            let mut sealer = Sealer::new(&mut out, passphrase)?;
+            let files = pack(install, &live, scratch.path(), &mut sealer, true)?;
+            sealer.finish().map(|()| files)?
+        }
+    };
+    out.into_inner().map_err(|it| it.into_error())?.sync_all()?;
+
+    let kinds = read_back(&partial.file, passphrase, scratch.path())
+        .context("it does not read back as it was written; check that disk")?;
+    earlier.ensure_all_in(&kinds).context(STAYS)?;
+    partial.persist(file).map(|()| files)
+}
+
+/// Where databases are copied to. They are not encrypted there, so that is the home, unless it is short of room.
+fn scratch(install: &Install, destination: &Path) -> Result<Temporary> {
+    let disk = rustix::fs::statvfs(install.home.data(""))?;
+    let needed = SPARE_BYTES + 2 * install.database().metadata()?.len();
+    let has_room = disk.f_bavail.saturating_mul(disk.f_frsize) > needed;
+    let at_home = has_room.then(|| Temporary::new(&install.home.data("")).ok()).flatten();
+    at_home.map_or_else(|| Temporary::new(destination), Ok)
+}
+
+/// Reads it as `restore` would, and unpacks nothing.
+fn read_back(mut file: &File, passphrase: Option<&SecretString>, scratch: &Path) -> Result<Kinds> {
+    // From the disk, not from the cache.
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).ok();
+    file.rewind()?;
+    let mut kinds = Kinds::default();
+    unpack(file, || passphrase.cloned().context("it is encrypted"), scratch, &mut |path, is_folder| {
+        kinds.note(path, is_folder);
+        false
+    })?;
+    Ok(kinds)
 }
 
 /// The folder that the backup goes in.
@@ -90,13 +130,17 @@ fn destination(home: &Path, file: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Returns how many files it took.
-fn pack(install: &Install, out: &mut dyn Write, with_secrets: bool) -> Result<usize> {
+fn pack(
+    install: &Install,
+    live: &Connection,
+    scratch: &Path,
+    out: &mut dyn Write,
+    with_secrets: bool,
+) -> Result<usize> {
     let home = &install.home;
     let (config, needs) = scrub::config(home, with_secrets)?;
-    let scratch = Scratch::new(home.data("backup.tmp"))?;
-    let database = scratch.0.join("rockpool.db");
-    let receipts = take_database(install, &database)?;
+    let database = scratch.join("rockpool.db");
+    let receipts = take_database(install, live, &database)?;
 
     let mut packer = Packer::new(out, &Manifest::new(needs))?;
     packer.bytes("config.toml".as_ref(), &config)?;
@@ -104,42 +148,43 @@ fn pack(install: &Install, out: &mut dyn Write, with_secrets: bool) -> Result<us
         packer.bytes(path.as_ref(), &bytes)?;
     }
     if with_secrets {
-        // The store and its key belong together.
-        let _lock = SecretStore::lock(home)?;
-        add_secrets(&mut packer, home.root(), "secrets".as_ref(), &scratch.0)?;
+        // The store and its key belong together. Where no lock can be made, nobody can change them either.
+        let _lock = SecretStore::lock(home).ok();
+        add_secrets(&mut packer, install, "secrets".as_ref(), scratch)?;
     }
-    if let Some(bytes) = read(&home.data("sandbox/backend.json"))? {
-        packer.bytes("data/sandbox/backend.json".as_ref(), &bytes)?;
+    // The chosen backend, and an emergency stop that the database does not know of yet.
+    for path in ["data/sandbox/backend.json", "data/stopped"] {
+        if let Some(bytes) = read(&home.root().join(path))? {
+            packer.bytes(path.as_ref(), &bytes)?;
+        }
     }
     add_folders(&mut packer, home.root())?;
-    skip_used_numbers(&install.database(), &database)?;
-    packer.file("data/rockpool.db".as_ref(), &File::open(&database)?)?;
+    skip_used_numbers(live, &database)?;
+    packer.file(DATABASE.as_ref(), &File::open(&database)?)?;
     packer.finish()
 }
 
 /// Copies the database, and returns the files that its receipts verify against.
-fn take_database(install: &Install, copy: &Path) -> Result<Vec<(&'static str, Vec<u8>)>> {
-    if !install.database().exists() {
-        install.store()?;
-    }
+fn take_database(install: &Install, live: &Connection, copy: &Path) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let (head_path, key_path) = (install.home.data(HEAD), install.home.root().join(RECEIPTS_KEY));
     // The head may lag behind the database and must never lead it, so it is read first.
     let mut head = read(&head_path)?;
-    snapshot::database(&install.database(), copy)?;
-    if head.is_none() && head_path.exists() {
-        // The chain began meanwhile.
+    snapshot::write(live, copy)?;
+    let key = read(&key_path)?;
+    if head.is_none() && key.is_some() {
+        // The chain began meanwhile. Its head is written before its key.
         head = read(&head_path)?;
         fs::remove_file(copy)?;
-        snapshot::database(&install.database(), copy)?;
+        snapshot::write(live, copy)?;
     }
-    let files = [("data/receipts.head", head), (RECEIPTS_KEY, read(&key_path)?)];
+    let files = [("data/receipts.head", head), (RECEIPTS_KEY, key)];
     Ok(files.into_iter().filter_map(|(path, bytes)| Some((path, bytes?))).collect())
 }
 
 /// Transcripts and media were read after the database, and may name messages and turns that it lacks.
 /// Were those numbers given out again, an agent would take a new message for one that it had read.
-fn skip_used_numbers(live: &Path, copy: &Path) -> Result<()> {
-    let (live, copy) = (Connection::open(live)?, Connection::open(copy)?);
+fn skip_used_numbers(live: &Connection, copy: &Path) -> Result<()> {
+    let copy = Connection::open(copy)?;
     let mut used =
         live.prepare("SELECT name, seq FROM sqlite_sequence WHERE name IN ('messages', 'turns')")?;
     for row in used.query_map((), |row| <(String, i64)>::try_from(row))? {
@@ -151,16 +196,16 @@ fn skip_used_numbers(live: &Path, copy: &Path) -> Result<()> {
 }
 
 /// No sandbox writes here, so links are the owner's and are followed.
-fn add_secrets(packer: &mut Packer, home: &Path, path: &Path, scratch: &Path) -> Result<()> {
-    let (full, name) = (home.join(path), path.to_string_lossy());
+fn add_secrets(packer: &mut Packer, install: &Install, path: &Path, scratch: &Path) -> Result<()> {
+    let (full, name) = (install.home.root().join(path), path.to_string_lossy());
     let passing = ["/lock", "-wal", "-shm", "-journal"].iter().any(|end| name.ends_with(end));
     if full.is_dir() {
         for entry in fs::read_dir(&full)? {
-            add_secrets(packer, home, &path.join(entry?.file_name()), scratch)?;
+            add_secrets(packer, install, &path.join(entry?.file_name()), scratch)?;
         }
     } else if name.ends_with(".db") {
         let copy = scratch.join("login.db");
-        snapshot::database(&full, &copy)?;
+        snapshot::write(&snapshot::open(install, &full, scratch)?, &copy)?;
         packer.file(path, &File::open(&copy)?)?;
         fs::remove_file(copy)?;
     } else if full.is_file()

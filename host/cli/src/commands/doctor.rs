@@ -93,6 +93,7 @@ pub async fn run(install: &Install, format: Format) -> Result<()> {
             parts::runners(home, config).boxed_local(),
             parts::hardware(install).boxed_local(),
             parts::connections(home, config, running).boxed_local(),
+            parts::mcp_servers(install, config).boxed_local(),
             parts::turn(home, config).boxed_local(),
         ]);
     }

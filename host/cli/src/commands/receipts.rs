@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use rockpool_supervisor::receipts::{self, Fault, Receipt};
+use rockpool_supervisor::receipts::{self, Receipt};
 
 use super::{local, preview};
 use crate::args::Format;
@@ -41,11 +41,9 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
                 }
                 lines
             })?;
-            match found.first_fault {
-                Some(Fault { seq: Some(seq), problem }) => bail!("the first bad entry is {seq}: {problem}"),
-                Some(Fault { seq: None, problem }) => bail!(problem),
-                None => Ok(()),
-            }
+            let Some(fault) = found.first_fault else { return Ok(()) };
+            let place = fault.seq.map(|seq| format!("the first bad entry is {seq}: ")).unwrap_or_default();
+            bail!("{place}{}", fault.with_remedy())
         }
     }
 }

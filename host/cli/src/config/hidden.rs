@@ -1,4 +1,4 @@
-//! config.toml's text without its secrets, and an edit of that text with them put back.
+//! config.toml's text without its secrets, for the editor and for backups, and an edit with them put back.
 //!
 //! A value's placeholder stands for it only under the same key, so an edit can't move a secret into view.
 
@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use toml::de::{DeTable, DeValue};
 use toml::{Spanned, Table};
 
-use super::sensitive::{has_secret_address, holds_secret, may_hold_secret};
+use super::sensitive::{holds_secret, is_secret_by_form, is_secret_by_name};
 use super::{expand, parse};
 use crate::secrets::SecretStore;
 
@@ -23,6 +23,8 @@ struct Piece {
     span: Range<usize>,
     /// The keys and list positions that lead to it. A comment has none.
     path: Vec<String>,
+    /// Its own key, or the flag before it in a command.
+    name: String,
     /// A string without its quotes and escapes. Anything else is as it was written.
     text: String,
     is_string: bool,
@@ -39,12 +41,29 @@ impl Hidden {
         parse::table(home, &text).context(
             "config.toml is not shown while its secrets can't be told apart; mend it in an editor",
         )?;
+        Ok(Self::new(text, SecretStore::open(home)?.values()))
+    }
+
+    /// `text` is valid TOML, and `stored` are the values in the secret store.
+    pub fn new(text: String, stored: impl IntoIterator<Item = SecretString>) -> Self {
         let all = pieces(&text);
         let named =
             all.iter().filter(|it| it.is_named_secret()).map(|it| SecretString::from(it.text.as_str()));
-        let leaks = LeakCheck::new(&named.chain(SecretStore::open(home)?.values()).collect::<Vec<_>>());
+        let leaks = LeakCheck::new(&named.chain(stored).collect::<Vec<_>>());
         let secrets = all.into_iter().filter(|it| it.is_secret(&leaks)).collect();
-        Ok(Self { text, secrets })
+        Self { text, secrets }
+    }
+
+    /// The text with each secret value replaced by the string that `reference` makes of its dotted key.
+    pub fn with_references(&self, mut reference: impl FnMut(&str) -> String) -> String {
+        let replacements = self.secrets.iter().map(|it| {
+            let keys = Vec::from_iter(it.path.iter().map(String::as_str).filter(|it| !it.starts_with('[')));
+            match it.path.is_empty() {
+                true => (it.span.clone(), "# (a comment with a secret was left out)".into()),
+                false => (it.span.clone(), format!("\"{}\"", reference(&keys.join(".")))),
+            }
+        });
+        splice(&self.text, replacements)
     }
 
     pub fn shown(&self) -> String {
@@ -96,14 +115,10 @@ impl Hidden {
 }
 
 impl Piece {
-    /// By its key, which may be misspelt, as the file may be one that does not load.
     fn is_named_secret(&self) -> bool {
-        let key =
-            self.path.iter().rfind(|it| !it.starts_with('[')).map(|it| it.to_lowercase()).unwrap_or_default();
-        let is_named = holds_secret(&key) || self.is_string && may_hold_secret(&key);
-        let variable = self.text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
-        let is_reference = self.text.starts_with("secret:") || variable.is_some_and(|it| !it.contains('}'));
-        is_named && !is_reference && !self.text.is_empty()
+        // A number under `max_tokens` is none.
+        (self.is_string || holds_secret(&self.name.to_lowercase()))
+            && is_secret_by_name(&self.name, &self.text)
     }
 
     fn is_secret(&self, leaks: &LeakCheck) -> bool {
@@ -114,8 +129,8 @@ impl Piece {
         };
         self.is_named_secret()
             || self.text.contains(MARK)
-            || has_secret_address(&self.text)
-            || leaks.redact(&self.text) != self.text
+            || is_secret_by_form(&self.text)
+            || (!self.text.starts_with("secret:") && leaks.redact(&self.text) != self.text)
             || (self.path.is_empty() && commented_out())
     }
 }
@@ -129,22 +144,28 @@ fn pieces(text: &str) -> Vec<Piece> {
     let (mut values, mut taken) = (Vec::new(), Vec::new());
     let table = DeTable::parse_recoverable(text).0;
     let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-    let mut waiting = vec![(Vec::new(), &root)];
-    while let Some((path, value)) = waiting.pop() {
+    let mut waiting = vec![(Vec::new(), "", &root)];
+    while let Some((path, name, value)) = waiting.pop() {
         let below = |step: String| [path.clone(), vec![step]].concat();
         match value.get_ref() {
             DeValue::Table(table) => {
-                waiting.extend(table.iter().map(|(key, it)| (below(key.get_ref().to_string()), it)));
+                waiting.extend(
+                    table.iter().map(|(key, it)| (below(key.get_ref().to_string()), &**key.get_ref(), it)),
+                );
                 taken.extend(table.keys().map(Spanned::span));
             }
             DeValue::Array(list) => {
-                waiting.extend(list.iter().enumerate().map(|(at, it)| (below(format!("[{at}]")), it)));
+                let mut flag = None;
+                for (at, item) in list.iter().enumerate() {
+                    waiting.push((below(format!("[{at}]")), flag.unwrap_or(name), item));
+                    flag = item.get_ref().as_str().filter(|it| it.starts_with('-') && !it.contains('='));
+                }
             }
             plain => {
                 let (span, is_string) = (value.span(), plain.is_str());
                 let text = plain.as_str().or(text.get(span.clone())).unwrap_or_default().to_owned();
                 taken.push(span.clone());
-                values.push(Piece { span, path, text, is_string });
+                values.push(Piece { span, path, name: name.into(), text, is_string });
             }
         }
     }
@@ -155,7 +176,8 @@ fn pieces(text: &str) -> Vec<Piece> {
         if start >= read && last.is_none_or(|at| taken[at].end <= start) {
             let line = text.get(start..).and_then(|it| it.lines().next()).unwrap_or_default();
             read = start + line.len();
-            values.push(Piece { span: start..read, path: Vec::new(), text: line.into(), is_string: false });
+            let (path, name) = Default::default();
+            values.push(Piece { span: start..read, path, name, text: line.into(), is_string: false });
         }
     }
     values.sort_by_key(|it| it.span.start);

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use rockpool_supervisor::{Store, store};
-use rockpool_testkit::{API_KEY, FAMILY, Fault, Gate, Install, OWNER, Reply, World, says};
+use rockpool_testkit::{API_KEY, FAMILY, Fault, Gate, Install, OWNER, Reply, World, eventually, says};
 use rusqlite::Connection;
 use rusqlite::types::Value;
 use sha2::{Digest, Sha256};
@@ -19,13 +19,13 @@ use tempfile::TempDir;
 use crate::{ROCKPOOL, ask, running, stopped};
 
 /// A backup's path, and the folder that keeps it.
-fn target() -> (String, TempDir) {
+pub fn target() -> (String, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     (folder.path().join("backup").display().to_string(), folder)
 }
 
 /// An empty home with the same environment.
-fn elsewhere(world: &World) -> Install {
+pub fn elsewhere(world: &World) -> Install {
     let mut install = Install::new(ROCKPOOL);
     install.env.clone_from(&world.env);
     install
@@ -50,7 +50,7 @@ fn mode(path: impl AsRef<Path>) -> u32 {
     path.as_ref().metadata().unwrap().permissions().mode() & 0o7777
 }
 
-fn unzipped(file: &str) -> Vec<u8> {
+pub fn unzipped(file: &str) -> Vec<u8> {
     let mut tar = Vec::new();
     GzDecoder::new(File::open(file).unwrap()).read_to_end(&mut tar).unwrap();
     tar
@@ -119,11 +119,12 @@ fn a_backup_taken_under_load_restores_to_the_same_data_with_receipts_that_verify
     let (sent, asked) = (world.telegram.texts(FAMILY).len(), world.model.requests().len());
     restored.start();
     world.telegram.post(says(FAMILY, "@Rocky and now the medlar"));
-    world.telegram.wait_for_message(FAMILY, sent + 1);
+    eventually("the answer", || world.telegram.texts(FAMILY)[sent..].contains(&"Done.".into()));
     restored.settle();
     let request = world.model.wait_for_request(asked + 1);
     assert!(request.mentions("quince") && request.prompt().contains("medlar"));
-    assert_eq!(world.telegram.texts(FAMILY)[sent..], ["Done."]);
+    let said = world.telegram.texts(FAMILY).split_off(sent);
+    assert_eq!(Vec::from_iter(said.iter().filter(|it| !it.contains("cut short"))), ["Done."]);
     restored.succeeds(&["receipts", "verify"]);
 }
 
@@ -150,11 +151,17 @@ fn waiting_work_is_done_again_only_on_the_owners_word() {
         &world,
         "INSERT INTO sop_runs (procedure, grp, cause, state, started_at) VALUES ('a', 'main', '', 'running', 0)",
     );
+    world.succeeds(&["task", "add", "Begun", "--at", "in 1h"]);
+    stored(&world, "UPDATE tasks SET next_at = NULL, place = '{}' WHERE id = 3");
+    stored(
+        &world,
+        "INSERT INTO task_runs (task, due_at, count, late, outcome, detail, started_at) VALUES (3, 0, 1, 0, 'running', '', 0)",
+    );
     world.succeeds(&["backup", &file]);
 
     let mut restored = elsewhere(&world);
     let report = restored.succeeds(&["restore", &file]);
-    for line in ["Unsent messages: 1", "to answer: 1", "fell due: 2", "procedures: 1"] {
+    for line in ["Unsent messages: 1", "to answer: 1", "running: 1", "fell due: 2", "procedures: 1"] {
         assert!(report.contains(line), "{report}");
     }
     restored.start();
@@ -162,10 +169,16 @@ fn waiting_work_is_done_again_only_on_the_owners_word() {
     assert_eq!(restored.succeeds(&["why"]).matches("restored from a backup").count(), 3);
     assert!(restored.succeeds(&["task", "show", "1"]).contains("restored from a backup"));
     assert!(restored.succeeds(&["task", "runs", "2"]).contains("restored from a backup"));
+    assert!(restored.succeeds(&["task", "show", "3"]).contains("paused"));
+    for text in ["Queued.", "@Rocky open", "@Rocky due", "Once", "Often", "Begun", "procedure a"] {
+        assert!(world.telegram.wait_for_text(OWNER, text).text.contains("held back"));
+    }
+    world.telegram.wait_for_text(FAMILY, "cut short");
+    let times_sent = || world.telegram.texts(OWNER).iter().filter(|it| *it == "Queued.").count();
+    assert_eq!(times_sent(), 0);
     restored.succeeds(&["outbox", "resend", "1"]);
-    assert_eq!(world.telegram.wait_for_texts(OWNER, 1), ["Queued."]);
     restored.settle();
-    assert_eq!((world.model.requests().len(), world.telegram.texts(FAMILY).len()), (2, 0));
+    assert_eq!((times_sent(), world.model.requests().len(), world.telegram.texts(FAMILY).len()), (1, 2, 1));
     restored.stop();
 
     let mut moved = elsewhere(&world);
@@ -173,7 +186,7 @@ fn waiting_work_is_done_again_only_on_the_owners_word() {
     world.model.answers(|_| Reply::text("Carried on."));
     moved.start();
     world.telegram.wait_for_text(FAMILY, "Carried on.");
-    assert_eq!(world.telegram.wait_for_texts(OWNER, 2)[1], "Queued.");
+    eventually("the reply that waited", || times_sent() == 2);
 }
 
 #[test]
@@ -215,7 +228,7 @@ fn secrets_go_in_only_under_a_passphrase() {
     let bare = elsewhere(&world);
     let report = bare.succeeds(&["restore", &file]);
     let commands: Vec<_> = report.lines().filter_map(|it| it.strip_prefix("  rockpool ")).collect();
-    let again = "channels.webhook.callback_url github hook mqtt.url providers.main.api_key search.base_url";
+    let again = "channels.webhook.callback_url channels.webhook.token github mqtt.url providers.main.api_key search.base_url";
     let again = again.split(' ').map(|name| format!("secret set {name}"));
     assert_eq!(commands, again.chain(["whatsapp link --channel phone".into()]).collect::<Vec<_>>());
     assert!(report.contains("environment: TELEGRAM_BOT_TOKEN."), "{report}");

@@ -10,6 +10,7 @@ use axum::{Json, Router};
 use rockpool_testkit::{API_KEY, FAMILY, OWNER, Reply, Request, Server, World, eventually, says};
 use serde_json::{Value, json};
 
+use crate::doctor::doctor;
 use crate::sandboxes::place::{Place, from_ci, succeeds};
 use crate::{ask, is_alive, stopped};
 
@@ -209,6 +210,31 @@ fn a_call_with_a_credential_waits_for_an_owner_and_obeys_the_groups_network() {
         ["bugs__close refused", "bugs__close ok", "mcp_search ok", "bugs__close failed"]
     );
     assert!(!world.log().contains(SECRET) && !world.model.requests().iter().any(|it| it.mentions(SECRET)));
+}
+
+#[test]
+fn doctor_tries_each_server_as_its_group_would_and_calls_no_tool() {
+    let ((mut server, calls), mut world) =
+        (tracker(), with_notes("['notes', 'gone', 'bugs']", [tool("read")]));
+    let at = server.address;
+    let credential = format!("base_url = 'http://{at}'\nsecret = '{SECRET}'\ngroups = ['main', 'family']");
+    world.configure("credentials.tracker", &credential);
+    world.configure("mcp.bugs", &format!("url = 'http://{at}/mcp'\ncredential = 'tracker'"));
+    world.configure("mcp.gone", "command = ['no-such-program']");
+    world.configure("groups.family", &format!("private_hosts = ['{at}']"));
+    world.configure("groups.main", "mcp = ['bugs']");
+    doctor(&world)
+        .has("ok mcp notes", "1 tools to family")
+        .has("ok mcp bugs", "1 tools to family")
+        .has("failed mcp bugs", "not a public address")
+        .has("failed mcp gone", "`command` under [mcp.gone]");
+    assert!(calls.lock().unwrap().is_empty() && world.read("groups/family/calls.txt").is_none());
+
+    server.stop();
+    world.write("groups/family/server.sh", "exit 1");
+    doctor(&world).has("failed mcp notes", "it stopped").has("failed mcp bugs", "family can't use it");
+    world.configure("groups.family.autonomy", "level = 'read_only'");
+    doctor(&world).has("skipped mcp notes", "policy");
 }
 
 #[test]

@@ -21,7 +21,22 @@ pub struct Fault {
     /// The entry's number. There is none if the fault is in the key or the head.
     pub seq: Option<i64>,
     pub problem: String,
+    #[serde(skip)]
+    remedy: Option<&'static str>,
 }
+
+impl Fault {
+    pub fn with_remedy(&self) -> String {
+        self.remedy.map_or_else(|| self.problem.clone(), |remedy| format!("{}; {remedy}", self.problem))
+    }
+}
+
+const COMPARE: &str = "look at `rockpool receipts list`, and compare it with a backup";
+const HEAD_LEADS: &str = "the chain's head is ahead of the database, so that is an older copy, or its end was cut \
+    off. If you put a copy back, put its receipts.head back with it. Otherwise move the home aside and \
+    `rockpool restore` a newer backup, or start the chain afresh as docs/receipts.md says";
+const HEAD_LOST: &str = "stop Rockpool and copy data/receipts.head from a backup of this home, or start the chain \
+    afresh as docs/receipts.md says";
 
 /// Reads one row at a time, and holds no lock that would stall a running daemon.
 pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
@@ -30,7 +45,7 @@ pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
     let in_use = store.read(row::last)?.seq != 0 || files.head_counts_receipts()?;
     let Some(key) = files.key()? else {
         if in_use {
-            found.fault(None, files.key_is_missing());
+            found.fault(None, files.key_is_missing(), None);
         }
         return Ok(found);
     };
@@ -42,7 +57,7 @@ pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
         found.unanchored += u64::from(head.as_ref().is_none_or(|head| seq > head.seq));
         let gap = seq > last.seq.saturating_add(1);
         if gap {
-            found.missing(last.seq + 1, seq - 1);
+            found.missing(last.seq + 1, seq - 1, COMPARE);
         }
         let problem = match &receipt {
             None => Some("it cannot be read"),
@@ -61,14 +76,14 @@ pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
             Some(_) => None,
         };
         if let Some(problem) = problem {
-            found.fault(Some(seq), problem.into());
+            found.fault(Some(seq), problem.into(), Some(COMPARE));
         }
         last = Link { seq: seq.max(0), mac: receipt.map(|it| it.mac).unwrap_or_default() };
         from = seq.checked_add(1);
     }
     match head {
-        None => found.fault(None, files.head_is_lost()),
-        Some(head) if head.seq > last.seq => found.missing(last.seq + 1, head.seq),
+        None => found.fault(None, files.head_is_lost(), Some(HEAD_LOST)),
+        Some(head) if head.seq > last.seq => found.missing(last.seq + 1, head.seq, HEAD_LEADS),
         Some(_) => {}
     }
     Ok(found)
@@ -80,13 +95,13 @@ fn next(store: &Store, from: i64) -> Result<Option<(i64, Option<Receipt>)>> {
 }
 
 impl Verification {
-    fn fault(&mut self, seq: Option<i64>, problem: String) {
+    fn fault(&mut self, seq: Option<i64>, problem: String, remedy: Option<&'static str>) {
         self.faults += 1;
-        self.first_fault.get_or_insert(Fault { seq, problem });
+        self.first_fault.get_or_insert(Fault { seq, problem, remedy });
     }
 
-    fn missing(&mut self, first: i64, last: i64) {
+    fn missing(&mut self, first: i64, last: i64, remedy: &'static str) {
         let others = if first == last { String::new() } else { format!(", with all up to entry {last}") };
-        self.fault(Some(first), format!("it was removed{others}"));
+        self.fault(Some(first), format!("it was removed{others}"), Some(remedy));
     }
 }

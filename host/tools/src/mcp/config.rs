@@ -45,7 +45,7 @@ impl McpConfig {
              with one - or _ between words"
         );
         ensure!(
-            self.command.iter().chain(self.env.values()).chain(&self.url).all(|it| leaks.redact(it) == *it),
+            self.command.iter().chain(self.env.values()).all(|it| leaks.redact(it) == *it),
             "that holds a secret, and a sandbox never holds one; use [credentials.NAME] instead"
         );
         match (&self.url, self.command.first()) {
@@ -80,7 +80,7 @@ impl McpConfig {
     }
 
     /// What a server says of its own tools, such as `readOnlyHint`, counts for nothing.
-    pub(super) fn risk(&self) -> Risk {
+    pub fn risk(&self) -> Risk {
         if self.credential.is_some() { Risk::Medium } else { Risk::Low }
     }
 }

@@ -24,6 +24,7 @@ use rockpool_ipc::{McpServer, ToolSpec};
 use rockpool_supervisor::policy::Risk;
 use rockpool_supervisor::{Caller, Found, GroupId, HostTool, Settings};
 use serde_json::{Value, json};
+pub use server::check;
 
 use self::call::Call;
 use self::listing::Listed;

@@ -9,8 +9,8 @@ use rmcp::model::{CallToolRequestParams, CallToolResult, ClientConfig, Implement
 use rmcp::service::{ClientInitializeError, RunningService};
 use rmcp::{RoleClient, ServiceError, serve_client};
 use rockpool_ipc::text::shorten;
-use rockpool_proxy::Service;
-use rockpool_supervisor::Caller;
+use rockpool_proxy::{Service, Session};
+use rockpool_supervisor::{Caller, Settings};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -22,6 +22,15 @@ const START_SECONDS: u32 = 60;
 /// How long turns go ahead without a server that failed to list its tools.
 const REST: Duration = Duration::from_secs(300);
 const STOPPED: &str = "it stopped, or never started; Rockpool's log has what it printed";
+
+/// Connects to a server as a turn would, and counts its tools. It calls none.
+pub async fn check(name: &str, config: &McpConfig, session: &Session, settings: &Settings) -> Result<usize> {
+    let server = Server { name: name.into(), config: config.clone(), state: Default::default() };
+    let listed = server.list(session, settings).await;
+    let (tools, _) =
+        listed.map_err(|it| anyhow!(server.cause(settings, &it, "it stopped, or never started")))?;
+    Ok(tools.len())
+}
 
 #[derive(Default)]
 pub(super) struct Servers(Mutex<HashMap<String, Arc<Server>>>);
@@ -72,17 +81,11 @@ impl Server {
         if let Some(tools) = &state.tools {
             return Ok(tools.clone());
         }
+        let settings = caller.settings();
         if retry == Retry::Later && state.failed.is_some_and(|at| at.elapsed() < REST) {
             bail!("the MCP server {} failed a moment ago", self.name);
         }
-        let listed = async {
-            let leave = self.leave(caller, None).await?;
-            starting(caller, async {
-                let client = self.connect(caller, leave).await?;
-                Ok((listing::list(&self.name, client.running.peer()).await?, client))
-            })
-            .await
-        };
+        let listed = self.list(caller.session(), &settings);
         let (tools, client) = listed.await.map_err(|error| {
             state.failed = Some(Instant::now());
             self.failure(caller, &error)
@@ -94,10 +97,10 @@ impl Server {
     pub async fn call(&self, caller: &Caller, request: CallToolRequestParams) -> Result<CallToolResult> {
         let mut state = self.state.lock().await;
         let called = async {
-            let leave = self.leave(caller, Some(json!(request))).await?;
+            let leave = self.leave(caller.session(), Some(json!(request))).await?;
             let client = match state.client.take().filter(|it| !it.running.peer().is_transport_closed()) {
                 Some(client) => client,
-                None => starting(caller, self.connect(caller, leave.clone())).await?,
+                None => starting(&caller.settings(), self.connect(caller.session(), leave.clone())).await?,
             };
             if let Some((current, leave)) = client.leave.as_ref().zip(leave) {
                 current.send_replace(leave);
@@ -116,33 +119,53 @@ impl Server {
         called.await.map_err(|error| self.failure(caller, &error))
     }
 
+    async fn list(&self, session: &Session, settings: &Settings) -> Result<(Vec<Arc<Listed>>, Client)> {
+        let leave = self.leave(session, None).await?;
+        starting(settings, async {
+            let client = self.connect(session, leave).await?;
+            Ok((listing::list(&self.name, client.running.peer()).await?, client))
+        })
+        .await
+    }
+
     /// This may wait for an owner, so it is outside every time limit.
-    async fn leave(&self, caller: &Caller, call: Option<Value>) -> Result<Option<Service>> {
+    async fn leave(&self, session: &Session, call: Option<Value>) -> Result<Option<Service>> {
         let Some(url) = &self.config.url else { return Ok(None) };
         let (credential, writes) = (self.config.credential.as_deref(), call.is_some());
         let purpose = json!({"url": url, "mcp": call.unwrap_or_else(|| "list the tools".into())});
-        Ok(Some(caller.session().service(url, credential, writes, purpose).await?))
+        Ok(Some(session.service(url, credential, writes, purpose).await?))
     }
 
-    async fn connect(&self, caller: &Caller, leave: Option<Service>) -> Result<Client> {
+    async fn connect(&self, session: &Session, leave: Option<Service>) -> Result<Client> {
         let us =
             ClientConfig::new(Default::default(), Implementation::new("rockpool", env!("CARGO_PKG_VERSION")))
                 .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         let leave = leave.map(watch::Sender::new);
         let running = match &leave {
             Some(leave) => serve_client(us, http::transport(leave.subscribe())).await?,
-            None => serve_client(us, stdio::transport(caller.session().stream(&self.name).await?)).await?,
+            None => serve_client(us, stdio::transport(session.stream(&self.name).await?)).await?,
         };
         Ok(Client { running, leave })
     }
 
     fn failure(&self, caller: &Caller, error: &Error) -> Error {
+        let failure = anyhow!(
+            "the MCP server {} failed: {}",
+            self.name,
+            self.cause(&caller.settings(), error, STOPPED)
+        );
+        tracing::warn!(group = %caller.group(), "{failure}");
+        failure
+    }
+
+    /// `stopped` is what to say of a server in the sandbox that is gone.
+    fn cause(&self, settings: &Settings, error: &Error, stopped: &str) -> String {
         let why = match (error.downcast_ref(), error.downcast_ref()) {
             (Some(ServiceError::TransportClosed), _)
             | (_, Some(ClientInitializeError::ConnectionClosed(_)))
                 if self.config.url.is_none() =>
             {
-                STOPPED.into()
+                stopped.into()
             }
             (Some(ServiceError::TransportSend(error)), _)
             | (_, Some(ClientInitializeError::TransportError { error, .. })) => error.error.to_string(),
@@ -151,15 +174,12 @@ impl Server {
             }
             _ => error.to_string(),
         };
-        let why = shorten(&caller.settings().leaks.redact(&why), 1000).replace(char::is_control, " ");
-        let failure = anyhow!("the MCP server {} failed: {why}", self.name);
-        tracing::warn!(group = %caller.group(), "{failure}");
-        failure
+        shorten(&settings.leaks.redact(&why), 1000).replace(char::is_control, " ")
     }
 }
 
-async fn starting<T>(caller: &Caller, start: impl Future<Output = Result<T>>) -> Result<T> {
-    let seconds = START_SECONDS.min(caller.settings().limits.tool_seconds.get());
+async fn starting<T>(settings: &Settings, start: impl Future<Output = Result<T>>) -> Result<T> {
+    let seconds = START_SECONDS.min(settings.limits.tool_seconds.get());
     let started = timeout(Duration::from_secs(seconds.into()), start).await;
     started.ok().with_context(|| format!("it did not start within {seconds} s"))?
 }

@@ -1,18 +1,20 @@
 //! The parts that are tried for real.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rockpool_container::Backend;
 use rockpool_gateway::{Gateway, GatewayConfig};
-use rockpool_supervisor::Home;
 use rockpool_supervisor::runners::{Outcome, Runner};
+use rockpool_supervisor::{Home, estop};
+use rockpool_tools::mcp::{McpConfig, grant};
 use tokio::time::timeout;
 
 use super::{DEADLINE, Finding, State};
 use crate::checks::{self, Walls};
 use crate::commands::hardware::examine;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::install::Install;
 
 const SHORT_DEADLINE: Duration = Duration::from_secs(30);
@@ -80,6 +82,42 @@ pub async fn connections(home: &Home, config: &Config, running: bool) -> Vec<Fin
     }
     if let Some(config) = &config.gateway {
         found.push(Finding::of("gateway", gateway(config, running).await));
+    }
+    found
+}
+
+/// Each server, for each group that has it: the image, the files and the network rules are the group's.
+pub async fn mcp_servers(install: &Install, config: &Config) -> Vec<Finding> {
+    let servers: BTreeMap<String, McpConfig> = match config::section(&install.home, "mcp") {
+        Ok(servers) => servers,
+        Err(error) => return vec![Finding::of("mcp", Err(error))],
+    };
+    let mut found = Vec::new();
+    for (name, server) in &servers {
+        let (check, groups) = (format!("mcp {name}"), config.settings.groups.iter());
+        let groups = Vec::from_iter(groups.filter(|(_, it)| it.mcp.iter().any(|it| grant(it).0 == name)));
+        if groups.is_empty() {
+            found.push(Finding::warning(
+                &check,
+                format!("no group has it; add \"{name}\" to a group's `mcp`"),
+            ));
+        }
+        for (group, _) in groups {
+            let may_run =
+                install.store().and_then(|it| it.read(estop::is_stopped)).is_ok_and(|stopped| !stopped);
+            if !may_run || install.home.data("stopped").exists() {
+                found.push(Finding::new(
+                    &check,
+                    State::Skipped,
+                    "it needs the database, and no emergency stop",
+                ));
+                break;
+            }
+            found.push(match checks::mcp_server(install, config, group, name, server).await.transpose() {
+                Some(tried) => Finding::of(&check, tried),
+                None => Finding::new(&check, State::Skipped, format!("policy never lets {group} start it")),
+            });
+        }
     }
     found
 }

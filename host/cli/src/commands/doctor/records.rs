@@ -7,22 +7,17 @@ use rockpool_supervisor::store::{FaultRow, Status};
 
 use super::{Finding, State};
 use crate::commands::local;
-use crate::install::Install;
+use crate::install::{Depth, Install};
 
-const RESTORE: &str = "stop Rockpool, check the disk, and restore a backup";
 /// Clocks that are both right differ by less.
 const SLACK: SignedDuration = SignedDuration::from_mins(5);
 /// No copy of this program ran before 2025.
 const EARLIEST_SECOND: i64 = 1_735_689_600;
 
 pub fn integrity(install: &Install) -> Result<Vec<Finding>> {
-    let check =
-        install.store().and_then(|it| it.read(|tx| tx.value::<String>("PRAGMA integrity_check(1)", ())));
-    match check {
-        Ok(found) if found == "ok" => Ok(vec![Finding::new("database", State::Ok, "it is intact")]),
-        Ok(found) => bail!("it is damaged ({}); {RESTORE}", found.replace('\n', " ")),
-        Err(error) => bail!("{error:#}; if it is damaged, {RESTORE}"),
-    }
+    install.check_database(Depth::Indexes)?;
+    install.store()?;
+    Ok(vec![Finding::new("database", State::Ok, "it is intact")])
 }
 
 pub fn receipts(install: &Install) -> Result<Vec<Finding>> {
@@ -30,7 +25,7 @@ pub fn receipts(install: &Install) -> Result<Vec<Finding>> {
     let found = receipts::verify(&install.home, &store)?;
     if let Some(fault) = found.first_fault {
         let place = fault.seq.map(|seq| format!("entry {seq}: ")).unwrap_or_default();
-        bail!("{place}{}; look at `rockpool receipts list`, and compare it with a backup", fault.problem);
+        bail!("{place}{}", fault.with_remedy());
     }
     Ok(vec![Finding::new("receipts", State::Ok, format!("the chain of {} verifies", found.receipts))])
 }

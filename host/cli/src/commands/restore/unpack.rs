@@ -9,12 +9,12 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::MultiGzDecoder;
+use secrecy::SecretString;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tar::{Entry, EntryType};
 
 use crate::commands::backup::archive::{FOLDERS, FORMAT, Hashed, MANIFEST, Manifest};
-use crate::commands::backup::passphrase::Source;
 use crate::commands::backup::seal::{MAGIC, Opener};
 use crate::tree;
 
@@ -23,11 +23,17 @@ const NO_BACKUP: &str = "it is no Rockpool backup, or its start is damaged";
 /// For what is held in memory: the manifest, and each entry's names.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
-pub fn unpack(path: &Path, passphrase: &Source, into: &Path) -> Result<Manifest> {
-    let (mut file, mut start) = (BufReader::new(File::open(path).context("cannot open it")?), Vec::new());
+/// Reads and checks all of it. `wanted` is given each entry's path and whether it is a folder, and picks those to write.
+pub fn unpack(
+    file: &File,
+    passphrase: impl FnOnce() -> Result<SecretString>,
+    into: &Path,
+    wanted: &mut dyn FnMut(&Path, bool) -> bool,
+) -> Result<Manifest> {
+    let (mut file, mut start) = (BufReader::new(file), Vec::new());
     (&mut file).take(MAGIC.len() as u64).read_to_end(&mut start).context("cannot read it")?;
     let plain: Box<dyn Read> = if start == MAGIC {
-        Box::new(Opener::new(file, || passphrase.given_or_asked())?)
+        Box::new(Opener::new(file, passphrase)?)
     } else {
         ensure!(start.starts_with(&[0x1f, 0x8b]), NO_BACKUP);
         Box::new(Cursor::new(start).chain(file))
@@ -40,7 +46,9 @@ pub fn unpack(path: &Path, passphrase: &Source, into: &Path) -> Result<Manifest>
     for entry in entries {
         let mut entry = entry.context(DAMAGED)?;
         allowance.set(entry.size().saturating_add(MAX_HEADER_BYTES));
-        place(&root, &mut entry)?;
+        if wanted(&entry.path().context(DAMAGED)?, entry.header().entry_type().is_dir()) {
+            place(&root, &mut entry)?;
+        }
     }
 
     // A tar ends in two empty blocks, and the reader stops after the first.
@@ -50,6 +58,11 @@ pub fn unpack(path: &Path, passphrase: &Source, into: &Path) -> Result<Manifest>
     rest.read_to_end(&mut stated).context(DAMAGED)?;
     ensure!(stated == hash.finalize().to_vec(), DAMAGED);
     Ok(manifest)
+}
+
+/// Whether [`unpack`] failed because of the backup itself.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    error.downcast_ref() == Some(&DAMAGED)
 }
 
 fn manifest(mut entry: Entry<impl Read>) -> Result<Manifest> {
