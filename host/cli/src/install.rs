@@ -55,7 +55,12 @@ impl Install {
     /// For a daemon, which should not serve from a database that is damaged anywhere.
     pub fn checked_store(&self) -> Result<Store> {
         let is_small = self.database().metadata().is_ok_and(|it| it.len() <= CHECKED_AT_START_BYTES);
-        self.open_store(if is_small { Depth::Pages } else { Depth::Start })
+        // The last daemon leaves this if it met damage as it served.
+        let suspicion = self.home.data("damaged");
+        let store =
+            self.open_store(if is_small || suspicion.exists() { Depth::Pages } else { Depth::Start })?;
+        std::fs::remove_file(suspicion).ok();
+        Ok(store)
     }
 
     fn open_store(&self, depth: Depth) -> Result<Store> {

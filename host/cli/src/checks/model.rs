@@ -48,7 +48,7 @@ pub async fn provider(home: &Home, config: &Config, name: &str) -> Result<String
 /// One turn of the stock agent, in a sandbox that serves no group, through the proxy to the default provider.
 pub async fn round_trip(home: &Home, config: &Config) -> Result<String> {
     // The proxy records what this costs.
-    let store = Install { home: home.clone() }.store()?;
+    let store = Install { home: home.clone() }.checked_store()?;
     let mut routing = wiring::routing(home, config)?;
     routing.fallback.clear();
     let session = Proxy::new(routing, store.connection()).session("doctor");

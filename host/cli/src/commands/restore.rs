@@ -2,7 +2,7 @@
 
 mod access;
 mod in_place;
-mod unfinished;
+pub mod unfinished;
 pub mod unpack;
 
 use std::fs::{self, File, Permissions};

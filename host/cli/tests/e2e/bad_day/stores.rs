@@ -266,7 +266,7 @@ WIFI_PASSWORD = "canary-9" # or try https://me:canary-10@example.org
     world.write("config.toml", world.read("config.toml").unwrap() + more);
     world.succeeds(&["backup", &file]);
     let packed = String::from_utf8_lossy(&unzipped(&file)).into_owned();
-    for text in [&packed, api.get("/api/config")["text"].as_str().unwrap()] {
+    for text in [packed.as_str(), api.get("/api/config")["text"].as_str().unwrap()] {
         assert_eq!(text.lines().find(|it| it.contains("canary")), None);
         assert!(["kept-1", "kept-2", "kept-3"].iter().all(|it| text.contains(it)));
     }
