@@ -133,7 +133,7 @@ fn prepare(staged: &Install, args: &Args) -> Result<Vec<String>> {
         lines.extend(unfinished::hold(tx)?);
         let withdrawn = if args.keep_access { Vec::new() } else { access::withdraw(tx)? };
         if !withdrawn.is_empty() {
-            tx.tell_owner_later(&format!("Rockpool was restored from a backup. {}", withdrawn.join("\n")))?;
+            tx.tell_owner_later(&format!("Rockpool was restored from a backup. {}", withdrawn.join(" •")))?;
         }
         lines.extend(withdrawn);
         Ok(lines)

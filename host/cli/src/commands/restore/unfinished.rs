@@ -31,7 +31,7 @@ pub fn hold(tx: &Tx) -> Result<Vec<String>> {
     ];
     let mut lines = Vec::new();
     for (pieces, what, fix) in held.iter().filter(|(pieces, ..)| !pieces.is_empty()) {
-        tx.tell_owner_later(&format!("{INTRODUCTION}\n\n{}", pieces.join("\n\n")))?;
+        tx.tell_owner_later(&format!("{INTRODUCTION} • {}", pieces.join(" • ")))?;
         lines.push(format!("  {what}: {}; {fix}.", pieces.len()));
     }
     if !lines.is_empty() {
@@ -75,7 +75,7 @@ fn questions(tx: &Tx) -> Result<Vec<String>> {
     let mut chats = Vec::new();
     for ((chat, thread), questions) in asked {
         tx.tell_cut_short_later(&chat, thread.as_deref())?;
-        chats.push(format!("Not answered in {chat}:\n{}", questions.join("\n")));
+        chats.push(format!("Not answered in {chat}: {}", questions.join(" / ")));
     }
     tx.run(
         "UPDATE turns SET state = 'cut_short', error = ?, ended_at = ? WHERE state = 'open'",

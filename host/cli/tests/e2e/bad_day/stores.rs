@@ -102,6 +102,20 @@ fn a_database_with_a_zeroed_page_is_refused_until_it_is_restored() {
 }
 
 #[test]
+fn a_large_database_is_checked_at_the_start_once_a_daemon_has_met_damage() {
+    let mut world = used();
+    let grow = "INSERT INTO meta VALUES ('filler', zeroblob(33 << 20))";
+    Connection::open(database(&world)).unwrap().execute_batch(grow).unwrap();
+    world.write("data/damaged", "");
+    world.start();
+    assert!(world.read("data/damaged").is_none());
+    world.stop();
+    zero_page_of(&database(&world), "memories");
+    world.write("data/damaged", "");
+    assert!(!world.try_start() && world.log().contains("`rockpool restore FILE`"));
+}
+
+#[test]
 fn with_no_backup_a_home_starts_afresh_and_keeps_its_files() {
     let mut world = used();
     assert!(world.fails(&["restore", "--afresh"]).contains("nothing is wrong"));
