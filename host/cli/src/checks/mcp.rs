@@ -83,6 +83,8 @@ impl Gate for NobodyToAsk {
             Passage::Web { writes: true } => ("network", Risk::Low),
             Passage::Web { writes: false } => ("network", Risk::Read),
             Passage::Credential { writes: false, .. } => ("credential", Risk::Read),
+            // Policy has had its say, and no turn is there to be kept from running again.
+            Passage::Leaving { .. } => return Ok(()),
             Passage::Credential { .. } => return Err("a check changes nothing with a credential".into()),
         };
         match self.policy.decide(tool, risk) {
