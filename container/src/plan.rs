@@ -111,7 +111,7 @@ impl Launch {
     }
 
     /// The whole environment; nothing is inherited. Without `port` there is no address to name.
-    pub fn env(&self, workspace: &Path, tmp: &Path, port: bool) -> Vec<(String, String)> {
+    pub fn env(&self, workspace: &Path, tmp: &Path, port: bool, processes: u32) -> Vec<(String, String)> {
         let mut env = vec![
             ("PATH", PATH.into()),
             ("HOME", workspace.join("group").display().to_string()),
@@ -120,6 +120,7 @@ impl Launch {
             ("LANG", "C.UTF-8".into()),
             ("ANTHROPIC_API_KEY", "placeholder".into()),
             ("ROCKPOOL_WORKSPACE", workspace.display().to_string()),
+            ("ROCKPOOL_PROCESSES", processes.to_string()),
         ];
         if port {
             // Programs disagree on the letter case: curl reads only `http_proxy`.

@@ -4,19 +4,20 @@ use futures_util::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::budget::{Payer, Spend, TurnSpend};
+use crate::budget::{Payer, Spend, Spender, TurnSpend};
 use crate::meter::Meter;
 use crate::provider::estimate_tokens;
 use crate::routing::Named;
 use crate::usage::Account;
 use crate::{
-    Events, Hint, Provider, ProviderError, Proxy, Request, Usage, Warning, encode, fit, retry, salvage,
+    Events, Hint, Model, Price, Provider, ProviderError, Proxy, Request, Usage, Warning, encode, fit, retry,
+    salvage,
 };
 use rockpool_ipc::lock;
 
 /// Who is asking, and for what kind of model.
-pub(crate) struct Call<'a> {
-    pub group: &'a str,
+pub(crate) struct Call {
+    pub spender: Spender,
     pub turn: TurnSpend,
     pub choice: Option<String>,
     pub hint: Option<Hint>,
@@ -30,7 +31,8 @@ impl Proxy {
             body["system"] = system.into();
         }
         let choice = self.routing().groups.get(group).cloned();
-        let call = Call { group, turn: TurnSpend::default(), choice, hint: Some(Hint::Cheap) };
+        let spender = Spender { group: group.into(), job: false };
+        let call = Call { spender, turn: TurnSpend::default(), choice, hint: Some(Hint::Cheap) };
         let events = self.start(&call, Request { body, betas: None }).await?;
         let (mut events, mut text) = (encode::encode(events), String::new());
         while let Some(event) = events.try_next().await? {
@@ -49,7 +51,7 @@ impl Proxy {
 
     /// Goes down the chain until a provider begins to answer. From then on there is no going back, as the
     /// sandbox has seen text; a failure rests the provider, so that the sandbox's next try goes to another.
-    pub(crate) async fn start(&self, call: &Call<'_>, mut request: Request) -> Result<Events, ProviderError> {
+    pub(crate) async fn start(&self, call: &Call, mut request: Request) -> Result<Events, ProviderError> {
         let mut chain = self.chain(call, &request)?.into_iter().peekable();
         let mut worst: Option<ProviderError> = None;
         while let Some((name, provider)) = chain.next() {
@@ -95,30 +97,22 @@ impl Proxy {
 
     async fn start_at(
         &self,
-        call: &Call<'_>,
+        call: &Call,
         (name, provider): Named,
         mut request: Request,
         last: bool,
     ) -> Result<Events, ProviderError> {
-        let (profile, price, day) = (provider.model().profile, provider.model().price, self.today());
+        let Model { profile, price, name: model, .. } = provider.model();
+        let (profile, price) = (*profile, *price);
         fit::attachments(&mut request.body, profile);
         let input = Usage { input_tokens: estimate_tokens(&request.body), ..Usage::default() };
         let most = Usage {
             output_tokens: request.body["max_tokens"].as_u64().unwrap_or(profile.max_tokens.into()).max(1),
             ..input
         };
-        let limits = self.routing().budgets.limits(call.group);
-        let payer = Payer { group: call.group.into(), turn: call.turn.clone(), day, limits };
-        let hold =
-            self.purse.admit(&self.ledger, payer, Spend::of(input, price), Spend::of(most, price)).await?;
-
-        let account = Account {
-            day,
-            group: call.group.into(),
-            provider: name.clone(),
-            model: provider.model().name.clone(),
-        };
-        let mut meter = Meter::new(self.ledger.clone(), hold, account, price, input.input_tokens);
+        let account = self.account(call.spender.clone(), &name, model);
+        let mut meter =
+            self.admit(account, call.turn.clone(), price, [input, most], input.input_tokens).await?;
         let events = match ask(&*provider, &mut request, last).await {
             Ok(events) => events,
             Err(error) => {
@@ -137,6 +131,28 @@ impl Proxy {
             Err(error) => lock(&resting).failed(&name, error),
         });
         Ok(salvage::apply(events.boxed(), &request))
+    }
+
+    pub(crate) fn account(&self, spender: Spender, provider: &str, model: &str) -> Account {
+        Account { day: self.today(), spender, provider: provider.into(), model: model.into() }
+    }
+
+    /// Lets a request through if the `least` that it uses fits the budget, and holds back the `most`. Unless the
+    /// meter learns better, it is charged for `estimated_input`.
+    pub(crate) async fn admit(
+        &self,
+        account: Account,
+        turn: TurnSpend,
+        price: Option<Price>,
+        [least, most]: [Usage; 2],
+        estimated_input: u64,
+    ) -> Result<Meter, ProviderError> {
+        let budgets = self.routing().budgets.clone();
+        let limits = budgets.limits(&account.spender, &lock(&self.ledger.0));
+        let payer = Payer { spender: account.spender.clone(), turn, day: account.day, limits };
+        let hold =
+            self.purse.admit(&self.ledger, payer, Spend::of(least, price), Spend::of(most, price)).await?;
+        Ok(Meter::new(self.ledger.clone(), hold, account, price, estimated_input))
     }
 
     fn today(&self) -> jiff::civil::Date {

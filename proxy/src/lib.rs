@@ -19,6 +19,7 @@ mod link;
 mod meter;
 mod price;
 mod provider;
+mod pulse;
 mod reply;
 mod retry;
 mod routes;
@@ -26,6 +27,7 @@ mod routing;
 mod salvage;
 mod session;
 mod streams;
+mod tab;
 mod upstream;
 pub mod usage;
 mod web;
@@ -38,8 +40,9 @@ pub use price::Price;
 pub use provider::{Event, Events, Model, Provider, Request, StopReason, Usage};
 pub use routing::{Hint, Routing};
 pub use session::{Proxy, Session};
+pub use tab::{Errand, Tab};
 pub use upstream::{http_client, install_tls};
-pub use usage::USAGE_SCHEMA;
+pub use usage::{JOB_USAGE_SCHEMA, USAGE_SCHEMA};
 pub use web::{
     CredentialConfig, CredentialError, Credentials, Gate, HostPort, Network, Passage, Service, WebError,
     WebRequest, WebResponse, WebRules,

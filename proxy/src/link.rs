@@ -20,8 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::reply::{self, Response};
 use crate::routes::Routes;
-use crate::streams::Streams;
-use crate::{ProviderError, Session};
+use crate::{ProviderError, Session, pulse};
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -51,6 +50,12 @@ pub enum LinkError {
     Read(io::Error),
     #[error("the sandbox's link broke: {0}; nothing but the runner may write to the sandbox's stdout")]
     Broken(String),
+    #[error(
+        "the sandbox did not respond for {} s, and was removed; check that nothing pauses it, and that \
+         the machine is not out of memory",
+        pulse::MAX_MISSED
+    )]
+    Frozen,
 }
 
 pub(crate) async fn serve(
@@ -65,8 +70,8 @@ pub(crate) async fn serve(
     let tasks = Tasks(CancellationToken::new());
     let _end_tasks = tasks.0.clone().drop_guard();
     let link = Link {
-        streams: Arc::clone(&session.streams),
-        routes: Routes::new(session),
+        session: session.clone(),
+        routes: Routes::new(session.clone()),
         tunnels: Arc::new(Semaphore::new(MAX_TUNNELS)),
         tasks: tasks.clone(),
     };
@@ -78,8 +83,11 @@ pub(crate) async fn serve(
         .initial_stream_window_size(2 * BUFFER_BYTES)
         .initial_connection_window_size(2 * BUFFER_BYTES * MAX_STREAMS)
         .auto_date_header(false)
-        .serve_connection(TokioIo::new(io), service_fn(move |request| link.clone().handle(request)))
-        .await;
+        .serve_connection(TokioIo::new(io), service_fn(move |request| link.clone().handle(request)));
+    let served = tokio::select! {
+        served = served => served,
+        () = session.frozen() => return Err(LinkError::Frozen),
+    };
     match served.as_ref().map_err(|error| error.source().unwrap_or(error)) {
         // A sandbox that exits takes its pipes along, which is how every link ends.
         Err(cause) if !cause.is::<io::Error>() => Err(LinkError::Broken(cause.to_string())),
@@ -104,7 +112,7 @@ async fn greeting(io: &mut (impl AsyncRead + Unpin)) -> Result<Vec<u8>, LinkErro
 #[derive(Clone)]
 struct Link {
     routes: Routes,
-    streams: Arc<Streams>,
+    session: Session,
     tunnels: Arc<Semaphore>,
     tasks: Tasks,
 }
@@ -117,7 +125,9 @@ impl Link {
         if target.is_some_and(|authority| authority == "link:3001") {
             Ok(self.tunnel(request))
         } else if let Some(server) = server {
-            Ok(self.streams.offer(server, request))
+            Ok(self.session.streams.offer(server, request))
+        } else if request.method() == Method::HEAD && request.uri().path() == "/pulse" {
+            Ok(self.session.answer_pulse(request.uri().query() == Some("leftovers")).await)
         } else {
             self.routes.handle(request).await
         }

@@ -80,7 +80,8 @@ impl Meter {
         if !self.finished || usage.output_tokens == 0 {
             usage.output_tokens = usage.output_tokens.max(self.output_bytes.div_ceil(BYTES_PER_TOKEN) as u64);
         }
-        Charge { usage, estimated: usage != self.reported, cost: self.price.map(|price| price.of(usage)) }
+        let (cost, spend) = (self.price.map(|price| price.of(usage)), Spend::of(usage, self.price));
+        Charge { usage, estimated: usage != self.reported, cost, spend }
     }
 }
 
@@ -88,7 +89,7 @@ impl Drop for Meter {
     fn drop(&mut self) {
         let entry =
             Entry { ledger: self.ledger.clone(), account: self.account.clone(), charge: self.charge() };
-        self.hold.settle(Spend::of(entry.charge.usage, self.price));
+        self.hold.settle(entry.charge.spend);
         // Yielding lets the link send the answer's end first. The write stays on this thread: from
         // another, it would hold the database just when the reply is to be stored.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {

@@ -47,6 +47,28 @@ const LIST_PRICES: &[(&str, [f64; 4])] = &[
     ("glm-5.3", [1.4, 4.4, 0.26, 1.4]),
 ];
 
+/// For a million tokens.
+const EMBEDDING_PRICES: &[(&str, f64)] = &[
+    ("text-embedding-3-small", 0.02),
+    ("text-embedding-3-large", 0.13),
+    ("text-embedding-ada-002", 0.1),
+    ("gemini-embedding-001", 0.15),
+    ("gemini-embedding-2", 0.2),
+    ("mistral-embed", 0.1),
+];
+
+/// For a second of sound. Any other model is taken to cost what `whisper-1` does.
+const TRANSCRIPTION_PRICES: &[(&str, f64)] = &[
+    ("gpt-4o-mini-transcribe", 0.000_05),
+    ("gpt-transcribe", 0.000_075),
+    ("whisper-large-v3", 0.000_030_83),
+    ("whisper-large-v3-turbo", 0.000_011_11),
+    ("voxtral-mini-latest", 0.000_05),
+];
+const WHISPER_PRICE: f64 = 0.000_1;
+/// The ledger and the limits count in tokens, so sound is too.
+pub(crate) const TOKENS_PER_SECOND: f64 = 10.0;
+
 /// US dollars for a million tokens. Cached tokens with no price of their own cost as much as input.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,15 +86,18 @@ pub struct Price {
 impl Price {
     pub const FREE: Self = Self { input: 0.0, output: 0.0, cache_read: None, cache_write: None };
 
-    /// A vendor before the name and a date after it are ignored. Any other ending is another model.
     pub(crate) fn listed(model: &str) -> Option<Self> {
-        let model = model.rsplit('/').next()?;
-        // Bedrock's names are like `us.anthropic.claude-haiku-4-5-20251001-v1:0`.
-        let model = model.split_once("anthropic.").map_or(model, |(_, name)| name.trim_end_matches("-v1:0"));
-        let is_date = |end: &str| end.strip_prefix('-').is_some_and(|end| end.parse::<Date>().is_ok());
-        let names = |name| model.strip_prefix(name).is_some_and(|end| end.is_empty() || is_date(end));
-        let (_, [input, output, read, write]) = *LIST_PRICES.iter().find(|(name, _)| names(*name))?;
+        let [input, output, read, write] = find(LIST_PRICES, model)?;
         Some(Self { input, output, cache_read: Some(read), cache_write: Some(write) })
+    }
+
+    pub(crate) fn of_embeddings(model: &str) -> Option<Self> {
+        Some(Self { input: find(EMBEDDING_PRICES, model)?, ..Self::FREE })
+    }
+
+    pub(crate) fn of_transcription(model: &str) -> Self {
+        let second = find(TRANSCRIPTION_PRICES, model).unwrap_or(WHISPER_PRICE);
+        Self { input: second * 1e6 / TOKENS_PER_SECOND, ..Self::FREE }
     }
 
     pub(crate) fn is_valid(self) -> bool {
@@ -93,4 +118,14 @@ impl Price {
             self.cache_write.unwrap_or(self.input),
         ]
     }
+}
+
+/// A vendor before the name and a date after it are ignored. Any other ending is another model.
+fn find<T: Copy>(prices: &[(&str, T)], model: &str) -> Option<T> {
+    let model = model.rsplit('/').next()?;
+    // Bedrock's names are like `us.anthropic.claude-haiku-4-5-20251001-v1:0`.
+    let model = model.split_once("anthropic.").map_or(model, |(_, name)| name.trim_end_matches("-v1:0"));
+    let is_date = |end: &str| end.strip_prefix('-').is_some_and(|end| end.parse::<Date>().is_ok());
+    let names = |name: &str| model.strip_prefix(name).is_some_and(|end| end.is_empty() || is_date(end));
+    prices.iter().find(|(name, _)| names(name)).map(|(_, price)| *price)
 }

@@ -1,7 +1,8 @@
 //! What the supervisor holds: the proxy, and one session of it for each sandbox.
 
+use std::collections::HashMap;
 use std::future::ready;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use futures_util::StreamExt;
 use rockpool_ipc::ModelProfile;
@@ -10,8 +11,9 @@ use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
-use crate::budget::{Purse, TurnSpend};
+use crate::budget::{Purse, Spender, TurnSpend};
 use crate::call::Call;
+use crate::pulse::Pulse;
 use crate::routing::Resting;
 use crate::streams::Streams;
 use crate::usage::Ledger;
@@ -27,16 +29,19 @@ pub struct Proxy {
     pub(crate) ledger: Ledger,
     pub(crate) purse: Arc<Purse>,
     pub(crate) resting: Arc<Mutex<Resting>>,
+    /// Of each group's running sandbox.
+    pub(crate) pulses: Arc<Mutex<HashMap<String, Weak<Pulse>>>>,
 }
 
 impl Proxy {
-    /// `database` must hold [`crate::USAGE_SCHEMA`] by the first request.
+    /// `database` must hold [`crate::USAGE_SCHEMA`] and [`crate::JOB_USAGE_SCHEMA`] by the first request.
     pub fn new(routing: Routing, database: Arc<Mutex<rusqlite::Connection>>) -> Self {
         Self {
             routing: Arc::new(Mutex::new(routing)),
             ledger: Ledger(database),
             purse: Arc::default(),
             resting: Arc::default(),
+            pulses: Arc::default(),
         }
     }
 
@@ -52,7 +57,13 @@ impl Proxy {
     }
 
     pub fn session(&self, group: &str) -> Session {
-        Session { proxy: self.clone(), group: group.into(), state: Arc::default(), streams: Arc::default() }
+        Session {
+            proxy: self.clone(),
+            group: group.into(),
+            state: Arc::default(),
+            streams: Arc::default(),
+            pulse: Arc::default(),
+        }
     }
 
     /// Each provider's name and model, the default first.
@@ -72,10 +83,11 @@ impl Proxy {
 /// One sandbox's standing with the proxy. The link that a request arrives on is its identity.
 #[derive(Clone)]
 pub struct Session {
-    proxy: Proxy,
+    pub(crate) proxy: Proxy,
     group: Arc<str>,
     state: Arc<Mutex<State>>,
     pub(crate) streams: Arc<Streams>,
+    pub(crate) pulse: Arc<Pulse>,
 }
 
 #[derive(Default)]
@@ -84,6 +96,8 @@ struct State {
     fault: Option<Fault>,
     choice: Option<String>,
     spent: TurnSpend,
+    /// The latest turn is a task's or a procedure's.
+    job: bool,
 }
 
 impl Session {
@@ -111,8 +125,16 @@ impl Session {
         self.end_turn();
         let mut state = lock(&self.state);
         state.fault = None;
+        state.job = false;
         state.spent = TurnSpend::default();
         state.turn = Some(Arc::new(Turn { ended: CancellationToken::new(), gate, rules }));
+        self.pulse.changed.notify_waiters();
+    }
+
+    /// The same for a task or a procedure, which spends from a share of the budget that no chat can touch.
+    pub fn begin_job(&self, gate: Arc<dyn Gate>, rules: WebRules) {
+        self.begin_turn(gate, rules);
+        lock(&self.state).job = true;
     }
 
     /// Closes every route, drops the gate, and ends the requests and tunnels still running.
@@ -149,9 +171,10 @@ impl Session {
         self.proxy.start(&self.caller(hint), request).await
     }
 
-    fn caller(&self, hint: Option<Hint>) -> Call<'_> {
+    pub(crate) fn caller(&self, hint: Option<Hint>) -> Call {
         let state = lock(&self.state);
-        Call { group: &self.group, turn: state.spent.clone(), choice: state.choice.clone(), hint }
+        let spender = Spender { group: self.group.to_string(), job: state.job };
+        Call { spender, turn: state.spent.clone(), choice: state.choice.clone(), hint }
     }
 
     pub(crate) fn credentials(&self) -> Credentials {

@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 
 use crate::Usage;
-use crate::budget::Spend;
+use crate::budget::{Spend, Spender};
 use rockpool_ipc::lock;
 
 /// `estimated` counts the requests whose tokens are in part a guess. `cost` is in US dollars, and
@@ -28,6 +28,21 @@ CREATE TABLE usage (
     cost REAL,
     PRIMARY KEY (day, group_id, provider, model)
 ) STRICT, WITHOUT ROWID;";
+
+/// The part of `usage` that tasks and procedures spent. `unpriced` is the tokens of models with no known price.
+pub const JOB_USAGE_SCHEMA: &str = "
+CREATE TABLE job_usage (
+    day TEXT NOT NULL,
+    group_id TEXT NOT NULL,
+    cost REAL NOT NULL,
+    tokens REAL NOT NULL,
+    unpriced REAL NOT NULL,
+    PRIMARY KEY (day, group_id)
+) STRICT, WITHOUT ROWID;";
+
+const ADD_JOB: &str = "
+INSERT INTO job_usage VALUES (?1, ?2, ?3, ?4, ?5)
+ON CONFLICT DO UPDATE SET cost = cost + ?3, tokens = tokens + ?4, unpriced = unpriced + ?5";
 
 const ADD: &str = "
 INSERT INTO usage VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9, ?10)
@@ -100,7 +115,7 @@ fn read_totals(row: &Row) -> rusqlite::Result<Totals> {
 #[derive(Clone)]
 pub(crate) struct Account {
     pub day: Date,
-    pub group: String,
+    pub spender: Spender,
     pub provider: String,
     pub model: String,
 }
@@ -109,6 +124,7 @@ pub(crate) struct Charge {
     pub usage: Usage,
     pub estimated: bool,
     pub cost: Option<f64>,
+    pub spend: Spend,
 }
 
 #[derive(Clone)]
@@ -116,12 +132,13 @@ pub(crate) struct Ledger(pub Arc<Mutex<Connection>>);
 
 impl Ledger {
     pub fn add(&self, account: &Account, charge: &Charge) -> rusqlite::Result<()> {
-        let Charge { usage, estimated, cost } = charge;
+        let Charge { usage, estimated, cost, spend } = charge;
+        let (day, Spender { group, job }) = (account.day.to_string(), &account.spender);
         // A server's absurd count must not overflow the sums.
         let count = |tokens: u64| u32::try_from(tokens).unwrap_or(u32::MAX);
         let row = params![
-            account.day.to_string(),
-            account.group,
+            day,
+            group,
             account.provider,
             account.model,
             estimated,
@@ -131,22 +148,32 @@ impl Ledger {
             count(usage.cache_write_tokens),
             cost,
         ];
-        lock(&self.0).prepare_cached(ADD)?.execute(row).map(drop)
+        let db = lock(&self.0);
+        db.prepare_cached(ADD)?.execute(row)?;
+        if *job {
+            db.execute(ADD_JOB, params![day, group, spend.usd, spend.tokens, spend.unpriced])?;
+        }
+        Ok(())
     }
 
-    /// By group: what was spent on `day`, and in its month.
-    pub fn spent(&self, day: Date) -> rusqlite::Result<HashMap<String, [Spend; 2]>> {
-        let sql = "SELECT group_id, total(cost * today), total(tokens * today), total(tokens * today * (cost IS NULL)),
-                          total(cost), total(tokens), total(tokens * (cost IS NULL))
-                   FROM (SELECT *, day = ?1 AS today,
-                                input_tokens + output_tokens + cache_read_tokens + cache_write_tokens AS tokens
-                         FROM usage WHERE day BETWEEN ?2 AND ?3)
-                   GROUP BY group_id";
+    /// What each has spent on `day`, and in its month. A group's chats have spent what its jobs have not.
+    pub fn spent(&self, day: Date) -> rusqlite::Result<HashMap<Spender, [Spend; 2]>> {
+        let sql = "
+            WITH counted AS (SELECT *, input_tokens + output_tokens + cache_read_tokens + cache_write_tokens AS tokens
+                             FROM usage),
+                 parts AS (SELECT day, group_id, 0 AS job, cost, tokens, tokens * (cost IS NULL) AS unpriced FROM counted
+                           UNION ALL SELECT day, group_id, 0, -cost, -tokens, -unpriced FROM job_usage
+                           UNION ALL SELECT day, group_id, 1, cost, tokens, unpriced FROM job_usage)
+            SELECT group_id, job, total(cost * (day = ?1)), total(tokens * (day = ?1)), total(unpriced * (day = ?1)),
+                   total(cost), total(tokens), total(unpriced)
+            FROM parts WHERE day BETWEEN ?2 AND ?3 GROUP BY group_id, job";
         let days = [day, day.first_of_month(), day.last_of_month()].map(|day| day.to_string());
         let spend = |row: &Row, at: usize| -> rusqlite::Result<_> {
             Ok(Spend { usd: row.get(at)?, tokens: row.get(at + 1)?, unpriced: row.get(at + 2)? })
         };
-        let group = |row: &Row| Ok((row.get(0)?, [spend(row, 1)?, spend(row, 4)?]));
-        lock(&self.0).prepare(sql)?.query_map(days, group)?.collect()
+        let spender = |row: &Row| {
+            Ok((Spender { group: row.get(0)?, job: row.get(1)? }, [spend(row, 2)?, spend(row, 5)?]))
+        };
+        lock(&self.0).prepare(sql)?.query_map(days, spender)?.collect()
     }
 }

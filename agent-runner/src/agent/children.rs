@@ -3,6 +3,9 @@
 //! Whoever adopts orphans must wait for any child at all, which would steal exit statuses from
 //! `tokio::process`. So every process is started here, and [`reap`] hands each status to its owner.
 
+#[path = "leftovers.rs"]
+pub mod leftovers;
+
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};

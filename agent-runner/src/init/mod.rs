@@ -4,6 +4,7 @@ mod foreign;
 mod gathering;
 pub mod link;
 mod mcp;
+mod pulse;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,6 +27,7 @@ pub async fn run(agent: impl AsyncFnOnce(link::Link) -> Result<()>) -> Result<()
     let stdio =
         link::stdio().context("stdin and stdout must be pipes or sockets; let rockpool start this")?;
     let (link, closed) = link::connect(stdio).await?;
+    tokio::spawn(pulse::beat(link.clone()));
     mcp::offer_all(&link)?;
     if let Ok(port) = std::env::var("ROCKPOOL_PORT") {
         link::forward(&port, link.clone())
@@ -40,9 +42,12 @@ pub async fn run(agent: impl AsyncFnOnce(link::Link) -> Result<()>) -> Result<()
         }
     };
     let result = tokio::select! {
+        // A kill's cause is noted before the agent sees its effect.
+        biased;
         _ = closed => Ok(()),
         _ = terminate.recv() => Ok(()),
         result = abandoned => result,
+        result = pulse::hear_of_kills() => result,
         result = children::reap() => result,
         result = agent => result,
     };

@@ -6,6 +6,7 @@ use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigL
 
 use super::{Engine, GROUP_LABEL, HOME_LABEL};
 use crate::plan::{Bind, Label, Launch, WORKSPACE};
+use crate::process::process_ceiling;
 use crate::{Backend, Config, Error, JobSystem, owner};
 
 /// Where `Dockerfile.agent` puts the runner for hosts whose own runner is not a Linux program.
@@ -70,7 +71,8 @@ impl Engine {
                 vec![RUNNER_IN_IMAGE.into()]
             };
             spec.entrypoint = Some(self.with_missing_limits(runner, &launch.limits(&self.config)));
-            let env = launch.env(WORKSPACE.as_ref(), "/tmp".as_ref(), true);
+            let env =
+                launch.env(WORKSPACE.as_ref(), "/tmp".as_ref(), true, launch.limits(&self.config).processes);
             spec.env = Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect());
             spec.working_dir = Some(format!("{WORKSPACE}/group"));
             spec.user = Some(self.user());
@@ -112,8 +114,10 @@ impl Engine {
             script += &format!("ulimit -d {}; ", config.memory_bytes() >> 10);
         }
         // This counts by user, so it is the container's own only in a user namespace. Dash spells it `-p`.
-        if !self.traits.limits_processes && self.traits.rootless {
-            script += &format!("ulimit -u {0} 2>/dev/null || ulimit -p {0}; ", config.processes);
+        let own = self.traits.rootless.then_some(config.processes.into());
+        if let Some(most) = own.or_else(|| process_ceiling(config)).filter(|_| !self.traits.limits_processes)
+        {
+            script += &format!("ulimit -u {most} 2>/dev/null || ulimit -p {most}; ");
         }
         if script.is_empty() {
             return runner;

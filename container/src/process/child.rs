@@ -17,7 +17,7 @@ const SPARE_PROCESSES: u64 = 2048;
 
 /// A command that inherits nothing, in a session of its own, with the limits that the kernel holds by itself.
 pub fn command(program: impl AsRef<OsStr>, config: &Config) -> Command {
-    let processes = threads_on_machine().map(|now| now + SPARE_PROCESSES + u64::from(config.processes));
+    let processes = process_ceiling(config);
     let memory = cfg!(target_os = "linux").then(|| config.memory_bytes());
     let limits = [(Resource::Core, Some(0)), (Resource::Data, memory), (Resource::Nproc, processes)];
     let mut command = Command::new(program);
@@ -43,6 +43,11 @@ pub fn command(program: impl AsRef<OsStr>, config: &Config) -> Command {
 fn before_exec(command: &mut Command, step: impl FnMut() -> io::Result<()> + Send + Sync + 'static) {
     // SAFETY: every step only makes system calls; see the top of this file.
     unsafe { command.pre_exec(step) };
+}
+
+/// The kernel's limit on the processes of a sandbox's user, which keeps a flood from filling the machine's table.
+pub fn process_ceiling(config: &Config) -> Option<u64> {
+    Some(threads_on_machine()? + SPARE_PROCESSES + u64::from(config.processes))
 }
 
 fn threads_on_machine() -> Option<u64> {

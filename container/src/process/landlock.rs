@@ -17,11 +17,12 @@ use crate::system::System;
 const NEWEST: ABI = ABI::V6;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// The rest of `/proc` describes other processes.
-const MACHINE: [&str; 6] = [
+const MACHINE: [&str; 7] = [
     "/proc/cpuinfo",
     "/proc/loadavg",
     "/proc/meminfo",
     "/proc/stat",
+    "/proc/sys/kernel/pid_max",
     "/proc/uptime",
     "/sys/devices/system/cpu",
 ];

@@ -31,6 +31,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::plan::{Bind, Home, Label, Launch, WORKSPACE};
 use crate::stderr::Stderr;
 use crate::{Backend, Config, Error, Exit, Instance, Job, Link, Live, Sandbox, blocking, owner};
+pub use child::process_ceiling;
 use keeper::Keeper;
 use watch::Watch;
 
@@ -117,7 +118,7 @@ impl Processes {
         };
         let command = self.command(&program, &binds, &workspace.join("group"), &launch.limits(&self.config));
         let mut command = command.map_err(|why| Error::Unavailable(self.backend, why))?;
-        command.envs(launch.env(&workspace, &tmp, namespaces));
+        command.envs(launch.env(&workspace, &tmp, namespaces, launch.limits(&self.config).processes));
         Ok(command)
     }
 

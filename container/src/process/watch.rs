@@ -1,12 +1,15 @@
 //! Limits on a whole sandbox where no cgroup holds them: once a second, count its processes and their memory.
 
+use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 
 use crate::plan::Launch;
 use crate::{Backend, Config};
+
+const MAX_ROUNDS: usize = 50;
 
 pub struct Watch {
     group: String,
@@ -24,6 +27,12 @@ struct Usage {
     threads: u64,
 }
 
+impl Usage {
+    fn group(&self) -> Option<Pid> {
+        getpgid(Some(Pid::from_raw(self.id)?)).ok()
+    }
+}
+
 impl Watch {
     pub fn new(launch: &Launch, root: u32, backend: Backend, config: &Config) -> Self {
         let trunk = if backend == Backend::Bubblewrap { 2 } else { 1 };
@@ -39,7 +48,9 @@ impl Watch {
             let trunk: Vec<_> = tree.iter().take(self.trunk).map(|process| process.id).collect();
             if tree.iter().map(|process| process.threads).sum::<u64>() > self.config.processes.into() {
                 tracing::warn!(group = self.group, "killed its tools: more than `processes` under [sandbox]");
-                tree.iter().skip(self.trunk).for_each(kill);
+                // This signal has the runner tell the model. Any other program ignores it.
+                trunk.last().into_iter().for_each(|runner| signal(*runner, Signal::URG));
+                self.kill_tools().await;
                 continue;
             }
             // As the kernel would, give up the largest first.
@@ -52,9 +63,29 @@ impl Watch {
                 );
                 self.ran_out_of_memory |= trunk.contains(&largest.id);
                 total -= largest.bytes;
-                kill(&largest);
+                signal(largest.id, Signal::KILL);
             }
         }
+    }
+
+    /// Stops them all first. A stopped process keeps its place, where one that forks without end would
+    /// replace a killed one.
+    async fn kill_tools(&self) {
+        let mut stopped = HashSet::new();
+        for _ in 0..MAX_ROUNDS {
+            let (tree, before) = (tree(self.root).await, stopped.len());
+            let (trunk, tools) = tree.split_at(self.trunk.min(tree.len()));
+            // A signal to a group also reaches those that come and go too fast to be listed.
+            let groups: HashSet<_> = tools.iter().filter_map(Usage::group).collect();
+            for group in groups.into_iter().filter(|it| trunk.iter().all(|own| own.group() != Some(*it))) {
+                let _ = kill_process_group(group, Signal::STOP);
+            }
+            tools.iter().filter(|it| stopped.insert(it.id)).for_each(|it| signal(it.id, Signal::STOP));
+            if stopped.len() == before {
+                break;
+            }
+        }
+        stopped.into_iter().for_each(|id| signal(id, Signal::KILL));
     }
 }
 
@@ -82,7 +113,7 @@ async fn tree(root: i32) -> Vec<Usage> {
     tree
 }
 
-fn kill(process: &Usage) {
+fn signal(id: i32, signal: Signal) {
     // It may have exited by itself.
-    let _ = Pid::from_raw(process.id).map(|id| kill_process(id, Signal::KILL));
+    let _ = Pid::from_raw(id).map(|id| kill_process(id, signal));
 }

@@ -2,11 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
+use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Spend;
+use super::{Spend, Spender};
+
+/// How much a spender may take of what all others have left of a global limit. So something always remains.
+const SHARE: f64 = 0.5;
+const MAINS_SHARE: f64 = 0.8;
 
 /// `inf` lifts a limit.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -42,7 +48,12 @@ impl TryFrom<f64> for Amount {
 pub struct Budgets {
     pub global: BudgetConfig,
     pub groups: BTreeMap<String, BudgetConfig>,
+    /// Whether there is nothing but `main`'s chats to keep money for: no other group, task or procedure.
+    /// Unset, no spender is held to a share.
+    pub main_is_alone: Option<Arc<Probe>>,
 }
+
+type Probe = dyn Fn(&Connection) -> bool + Send + Sync;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Period {
@@ -60,11 +71,28 @@ enum Unit {
 }
 
 pub(crate) struct Limit {
-    /// Whose spending counts. With none, everyone's.
-    pub(super) group: Option<String>,
+    pub(super) scope: Scope,
     pub(super) period: Period,
     pub(super) amount: f64,
     unit: Unit,
+}
+
+/// Whose spending counts against a limit.
+pub(super) enum Scope {
+    Everyone,
+    Group(String),
+    /// One spender's, against this part of what the others have left of the amount.
+    Share(Spender, f64),
+}
+
+impl Scope {
+    pub fn counts(&self, spender: &Spender) -> bool {
+        match self {
+            Self::Everyone => true,
+            Self::Group(group) => *group == spender.group,
+            Self::Share(own, _) => own == spender,
+        }
+    }
 }
 
 impl BudgetConfig {
@@ -79,10 +107,15 @@ impl BudgetConfig {
 }
 
 impl Budgets {
-    /// A group's daily and monthly limits hold besides the global ones. Its limits on a turn replace them.
-    pub(crate) fn limits(&self, group: &str) -> Vec<Limit> {
+    /// A group's daily and monthly limits hold besides the global ones, in place of its share of them. Its
+    /// limits on a turn replace the global ones.
+    pub(crate) fn limits(&self, spender: &Spender, database: &Connection) -> Vec<Limit> {
         const DEFAULTS: [(Period, f64, f64); 3] =
             [(Period::Month, 100.0, 5e7), (Period::Day, 20.0, 5e6), (Period::Turn, 5.0, 1e6)];
+        let (group, is_main) = (&spender.group, spender.group == "main");
+        let shares =
+            self.main_is_alone.as_ref().is_some_and(|alone| !is_main || spender.job || !alone(database));
+        let share = if is_main { MAINS_SHARE } else { SHARE };
         let own = self.groups.get(group).copied().unwrap_or_default();
         let mut limits = Vec::new();
         for (period, usd, tokens) in DEFAULTS {
@@ -91,10 +124,14 @@ impl Budgets {
             for ((own, global), (unit, default)) in
                 own.of(period).into_iter().zip(self.global.of(period)).zip(units)
             {
-                limits.extend(own.map(|amount| Limit { group: Some(group.into()), period, amount, unit }));
+                let scope = Scope::Group(group.clone());
+                limits.extend(own.map(|amount| Limit { scope, period, amount, unit }));
+                let (amount, unit) = global.map_or(default, |amount| (amount, unit));
                 if own.is_none() || period != Period::Turn {
-                    let (amount, unit) = global.map_or(default, |amount| (amount, unit));
-                    limits.push(Limit { group: None, period, amount, unit });
+                    limits.push(Limit { scope: Scope::Everyone, period, amount, unit });
+                }
+                if shares && own.is_none() && period != Period::Turn {
+                    limits.push(Limit { scope: Scope::Share(spender.clone(), share), period, amount, unit });
                 }
             }
         }
@@ -110,18 +147,29 @@ impl Limit {
             Unit::UnpricedTokens => spend.unpriced,
         }
     }
-}
 
-/// As it would be written in config.toml.
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let table = self.group.as_ref().map(|group| format!("groups.{group}.")).unwrap_or_default();
+    /// Its key in a `budget` table.
+    pub(super) fn key(&self) -> String {
         let period = match self.period {
             Period::Turn => "turn",
             Period::Day => "daily",
             Period::Month => "monthly",
         };
-        let unit = if self.unit == Unit::Dollars { "usd" } else { "tokens" };
-        write!(f, "{table}budget.{period}_{unit} = {}", self.amount)
+        format!("{period}_{}", if self.unit == Unit::Dollars { "usd" } else { "tokens" })
+    }
+}
+
+/// With the line of config.toml that sets it.
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.scope {
+            Scope::Everyone => {}
+            Scope::Group(group) => write!(f, "groups.{group}.")?,
+            Scope::Share(Spender { group, job: false }, _) => write!(f, "{group}'s share of ")?,
+            Scope::Share(Spender { group, job: true }, _) => {
+                write!(f, "the share for {group}'s tasks and procedures of ")?;
+            }
+        }
+        write!(f, "budget.{} = {}", self.key(), self.amount)
     }
 }

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 pub use config::{BudgetConfig, Budgets};
-use config::{Limit, Period};
+use config::{Limit, Period, Scope};
 use jiff::civil::Date;
 use tokio::sync::Notify;
 
@@ -52,9 +52,16 @@ impl Spend {
 /// What one turn has spent. Its identity tells the turn's own requests from others'.
 pub(crate) type TurnSpend = Arc<Mutex<Spend>>;
 
+/// A group's chats, or else its tasks and procedures. Each has a share of the budget to itself.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Spender {
+    pub group: String,
+    pub job: bool,
+}
+
 /// Who pays for a request, and under which limits.
 pub(crate) struct Payer {
-    pub group: String,
+    pub spender: Spender,
     pub turn: TurnSpend,
     pub day: Date,
     pub limits: Vec<Limit>,
@@ -70,8 +77,8 @@ pub(crate) struct Purse {
 struct Books {
     /// The day that `spent` was read from the ledger for.
     day: Option<Date>,
-    /// By group: today, and this month.
-    spent: HashMap<String, [Spend; 2]>,
+    /// Today's, and this month's.
+    spent: HashMap<Spender, [Spend; 2]>,
     held: Vec<(Arc<Payer>, Spend)>,
     warned: HashSet<String>,
     warnings: Vec<Warning>,
@@ -119,17 +126,17 @@ impl Hold {
     pub fn settle(&self, spend: Spend) {
         let (mut books, payer) = (lock(&self.purse.books), &self.payer);
         books.held.retain(|(holder, _)| !Arc::ptr_eq(holder, payer));
-        books.spent.entry(payer.group.clone()).or_default().iter_mut().for_each(|sum| sum.add(spend));
+        books.spent.entry(payer.spender.clone()).or_default().iter_mut().for_each(|sum| sum.add(spend));
         lock(&payer.turn).add(spend);
         for limit in
             payer.limits.iter().filter(|limit| limit.period != Period::Turn && limit.measure(spend) > 0.0)
         {
-            let share = books.used(payer, limit) / limit.amount;
+            let share = books.used(payer, limit) / books.allowed(limit);
             if share >= WARN_AT {
                 let since = if limit.period == Period::Day { payer.day } else { payer.day.first_of_month() };
                 books.warn(Warning::Budget {
                     limit: limit.to_string(),
-                    percent: (share * 100.0) as u32,
+                    percent: (share.min(1.0) * 100.0) as u32,
                     since,
                 });
             }
@@ -156,16 +163,17 @@ impl Books {
         // A free model is never stopped by a limit in dollars.
         for limit in payer.limits.iter().filter(|limit| limit.measure(most) > 0.0) {
             let needed = self.used(payer, limit) + limit.measure(input);
-            if needed >= limit.amount {
+            let allowed = self.allowed(limit);
+            if needed >= allowed {
                 return Err(refusal(limit));
             }
             let shares = |other: &Payer| match limit.period {
                 Period::Turn => Arc::ptr_eq(&other.turn, &payer.turn),
-                _ => limit.group.as_ref().is_none_or(|group| *group == other.group),
+                _ => limit.scope.counts(&other.spender),
             };
             let held: f64 =
                 self.held.iter().filter(|(other, _)| shares(other)).map(|(_, it)| limit.measure(*it)).sum();
-            room &= needed + held < limit.amount;
+            room &= needed + held < allowed;
         }
         Ok(room)
     }
@@ -174,8 +182,18 @@ impl Books {
         if limit.period == Period::Turn {
             return limit.measure(*lock(&payer.turn));
         }
-        let counted =
-            self.spent.iter().filter(|(group, _)| limit.group.as_ref().is_none_or(|it| it == *group));
+        self.spent_by(limit, |spender| limit.scope.counts(spender))
+    }
+
+    fn allowed(&self, limit: &Limit) -> f64 {
+        match &limit.scope {
+            Scope::Share(own, part) => part * (limit.amount - self.spent_by(limit, |it| it != own)).max(0.0),
+            _ => limit.amount,
+        }
+    }
+
+    fn spent_by(&self, limit: &Limit, counts: impl Fn(&Spender) -> bool) -> f64 {
+        let counted = self.spent.iter().filter(|(spender, _)| counts(spender));
         counted
             .map(|(_, [day, month])| limit.measure(if limit.period == Period::Day { *day } else { *month }))
             .sum()
@@ -194,7 +212,14 @@ fn refusal(limit: &Limit) -> ProviderError {
         Period::Day => (FaultKind::Budget, "wait until tomorrow"),
         Period::Month => (FaultKind::Budget, "wait until next month"),
     };
+    let fix = match &limit.scope {
+        Scope::Share(Spender { group, .. }, _) => format!(
+            "the rest is kept for other groups, tasks and procedures; raise that or set groups.{group}.budget.{}",
+            limit.key()
+        ),
+        _ => "raise that".into(),
+    };
     let detail =
-        format!("the next request would exceed the budget ({limit}); raise that in config.toml, or {wait}");
+        format!("the next request would exceed the budget ({limit}); {fix} in config.toml, or {wait}");
     ProviderError::new(402, &detail).with_fault(kind, detail)
 }

@@ -39,19 +39,22 @@ async fn passing_failures_are_waited_out() {
 #[tokio::test]
 async fn retries_are_bounded_and_obey_the_provider() {
     let busy = || Reply::json(429, json!({"error": "busy"}));
-    for (reply, requests) in [
-        (refusal(529, "Overloaded"), 4),
-        (refusal(400, "odd").header("x-should-retry", "true"), 4),
-        (refusal(429, "no").header("x-should-retry", "false"), 1),
-        (refusal(429, "Request too large for the model"), 1),
-        (refusal(403, "Your input was flagged"), 1),
-        (busy().header("retry-after", "3600"), 1),
-        (busy().header("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT"), 1),
+    let outage = Some(FaultKind::Outage);
+    for (reply, requests, kind) in [
+        (refusal(529, "Overloaded"), 4, outage),
+        (refusal(500, "Oops"), 4, Some(FaultKind::Breakdown)),
+        (refusal(400, "odd").header("x-should-retry", "true"), 4, None),
+        (refusal(429, "no").header("x-should-retry", "false"), 1, outage),
+        (refusal(429, "Request too large for the model"), 1, None),
+        (refusal(403, "Your input was flagged"), 1, None),
+        (busy().header("retry-after", "3600"), 1, outage),
+        (busy().header("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT"), 1, outage),
     ] {
         let status = reply.status;
         let world = World::new("anthropic", vec![reply]).await;
         let answer = world.ask().await;
-        assert_eq!((answer.status, world.seen().len(), world.session.fault()), (status, requests, None));
+        let fault = world.session.fault().map(|it| it.kind);
+        assert_eq!((answer.status, world.seen().len(), fault), (status, requests, kind));
         assert!(answer.headers.contains_key("retry-after"));
     }
 }

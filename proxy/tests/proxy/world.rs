@@ -10,7 +10,7 @@ use hyper::service::service_fn;
 use hyper::{HeaderMap, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rockpool_proxy::{
-    Credentials, Gate, LinkError, Passage, Proxy, Routing, Session, USAGE_SCHEMA, WebRules,
+    Credentials, Gate, JOB_USAGE_SCHEMA, LinkError, Passage, Proxy, Routing, Session, USAGE_SCHEMA, WebRules,
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -114,8 +114,10 @@ impl World {
         let folder = tempfile::tempdir().unwrap();
         let database = folder.path().join("usage.db");
         let db = rusqlite::Connection::open(&database).unwrap();
-        db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {USAGE_SCHEMA}"))
-            .unwrap();
+        db.execute_batch(&format!(
+            "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {USAGE_SCHEMA}{JOB_USAGE_SCHEMA}"
+        ))
+        .unwrap();
         let database = rusqlite::Connection::open(&database).unwrap();
         database.execute_batch("PRAGMA synchronous = OFF").unwrap();
         let database = Arc::new(database.into());

@@ -12,17 +12,24 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
 use super::{Context, confine};
-use crate::children::Child;
+use crate::children::{Child, leftovers};
 
 /// A process that prints more is stopped.
 const MAX_PRINTED_BYTES: usize = 64 << 20;
 /// The most that a pipe can hold.
 const PIPE_BYTES: usize = 1 << 20;
-/// Offers the process and all that it starts to the OOM killer, ahead of the runner.
-pub const WRAPPER: &str = r#"{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@""#;
+/// Offers the process and all that it starts to the OOM killer, ahead of the runner. It also caps their number
+/// a little above the machine's present one. The kernel counts that by user, and sandboxes share a user, so a
+/// flood must stop short of the cap that the others' runners and later commands have. Dash spells it `-p`.
+pub const WRAPPER: &str = r#"{
+    echo 1000 >/proc/self/oom_score_adj
+    cap() { ulimit -u "$1" || ulimit -p "$1"; }
+    IFS='/ ' read -r _ _ _ _ ROCKPOOL_THREADS _ </proc/loadavg && cap $((ROCKPOOL_THREADS + ROCKPOOL_PROCESSES + 1024))
+} 2>/dev/null; exec "$@""#;
 
 /// Returns stdout and stderr together. Unless the process exits with 0, that is an error which says why.
 pub async fn run(context: &Context<'_>, arguments: &[&str]) -> Result<String> {
+    leftovers::keep_room().await;
     let (reader, writer) = io::pipe()?;
     let mut pipe = Receiver::from_owned_fd(reader.into())?;
     let mut command = Command::new("/bin/sh");
@@ -53,6 +60,7 @@ pub async fn run(context: &Context<'_>, arguments: &[&str]) -> Result<String> {
     {
         output.push(&chunk[..count]);
     }
+    leftovers::keep_room().await;
     match failure {
         None => Ok(output.into_text()),
         Some(why) => bail!(format!("{}\n[{why}]", output.into_text().trim_end()).trim_start().to_owned()),

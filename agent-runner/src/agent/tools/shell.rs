@@ -1,7 +1,8 @@
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::{Context, Tool, process, string};
+use crate::children::leftovers;
 
 pub const TOOL: Tool = Tool {
     name: "shell",
@@ -22,5 +23,8 @@ async fn run(context: &Context<'_>, input: &Value) -> Result<String> {
         command.len() <= MAX_COMMAND_BYTES,
         "not run: the command is over {MAX_COMMAND_BYTES} bytes; write it to a file, and run that"
     );
-    process::run(context, &["/bin/sh", "-c", command]).await
+    let output = process::run(context, &["/bin/sh", "-c", command]).await;
+    // With no model, a program reads the output, and must get it as it is.
+    let notes = if context.turn.conversation.is_empty() { String::new() } else { leftovers::take_notes() };
+    output.map(|text| text + &notes).map_err(|error| anyhow!("{error:#}{notes}"))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use reqwest::{Client, RequestBuilder};
-use rockpool_proxy::{Gate, Passage, Proxy, Routing, Session, USAGE_SCHEMA, WebRules};
+use rockpool_proxy::{Gate, JOB_USAGE_SCHEMA, Passage, Proxy, Routing, Session, USAGE_SCHEMA, WebRules};
 use rockpool_testkit::{API_KEY, Dialect, Model};
 use serde_json::json;
 
@@ -38,7 +38,9 @@ async fn measure(dialect: Dialect, path: &str, messages: usize) -> (Vec<Duration
     let (model, folder) = (Model::start(), tempfile::tempdir().unwrap());
     let store = rusqlite::Connection::open(folder.path().join("usage.db")).unwrap();
     store
-        .execute_batch(&format!("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {USAGE_SCHEMA}"))
+        .execute_batch(&format!(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {USAGE_SCHEMA}{JOB_USAGE_SCHEMA}"
+        ))
         .unwrap();
     let session = Proxy::new(routing(&model, dialect), Arc::new(store.into())).session("family");
     let proxy_url = serve(session.clone());

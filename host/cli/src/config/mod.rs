@@ -8,6 +8,7 @@ mod file;
 mod hidden;
 mod mcp;
 mod parse;
+mod rules;
 mod schema;
 mod sections;
 pub mod sensitive;
@@ -149,13 +150,14 @@ impl Config {
         mcp::check(&mcp, &groups, &credentials, &leaks)?;
         hardware.check(&group_names)?;
         mqtt.check(&group_names)?;
+        let servers: Vec<_> = mcp.keys().cloned().collect();
         let tools = wiring::tools(home, search, &credentials, &memory, mcp)?;
 
         let name = assistant.name.as_deref().unwrap_or(NAME).trim().trim_start_matches('@').to_owned();
         ensure!(!name.is_empty(), "assistant.name is empty; give it a name, such as \"Rocky\"");
         let timezone = zone(assistant.timezone)?;
         let idle = Duration::from_secs(sandbox.idle_seconds);
-        Ok(Self {
+        let config = Self {
             path: home.config().display().to_string(),
             stamp: Stamp::new(),
             credentials,
@@ -188,6 +190,8 @@ impl Config {
             retention,
             sandbox,
             channels: platforms,
-        })
+        };
+        rules::check(home, &config.settings, &servers)?;
+        Ok(config)
     }
 }

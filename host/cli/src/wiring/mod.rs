@@ -12,6 +12,7 @@ use rockpool_supervisor::{Home, HostTool, SendFile, SendMessage};
 use rockpool_tools::mcp::{self, McpConfig};
 use rockpool_tools::memory::{self, MemoryConfig};
 use rockpool_tools::{SearchConfig, admin};
+use rusqlite::Connection;
 
 use crate::config::Config;
 
@@ -32,11 +33,24 @@ pub fn routing(home: &Home, config: &Config) -> Result<Routing> {
         budgets: Budgets {
             global: config.budget,
             groups: groups.clone().map(|(id, it)| (id.to_string(), it.budget)).collect(),
+            main_is_alone: Some(Arc::new(main_is_alone(home, config))),
         },
         groups: groups.filter_map(|(id, it)| Some((id.as_str().to_owned(), it.provider.clone()?))).collect(),
         timezone: config.settings.timezone.clone(),
         credentials: Credentials::new(&config.credentials).context(config.path.clone())?,
     })
+}
+
+/// Tasks and procedures come and go with no change to the config, so they are looked for each time.
+fn main_is_alone(home: &Home, config: &Config) -> impl Fn(&Connection) -> bool + use<> {
+    let only_group = config.settings.groups.len() == 1;
+    let procedures = home.root().join("sops");
+    move |database| {
+        let sql = "SELECT count(*) FROM tasks WHERE state = 'active'";
+        only_group
+            && database.query_row(sql, (), |row| row.get(0)) == Ok(0)
+            && procedures.read_dir().into_iter().flatten().next().is_none()
+    }
 }
 
 fn provider(home: &Home, name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>> {

@@ -9,6 +9,8 @@ use crate::{ask, stopped};
 fn priced(table: &str, budget: &str) -> World {
     let mut world = stopped();
     world.configure("providers.main", "price = { input = 0, output = 100000 }");
+    // Limits of its own take the place of its share, so it can reach the global ones.
+    world.configure("groups.family.budget", "daily_usd = inf\nmonthly_usd = inf");
     world.configure(table, budget);
     world.start();
     world

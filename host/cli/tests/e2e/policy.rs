@@ -116,3 +116,31 @@ fn a_mistake_in_a_table_is_named() {
         assert!(error.contains(named) && error.contains("channels.telegram"), "{error}");
     }
 }
+
+#[test]
+fn a_rule_that_can_match_no_tool_is_an_error_that_suggests_the_name() {
+    for (table, rule, fix) in [
+        ("autonomy", "never_allow = ['bash']", "did you mean `shell`"),
+        ("autonomy", "never_allow = ['Bash(rm:*)']", "did you mean `shell`"),
+        ("autonomy", "require_code = ['resume', 'gpio_wirte']", "did you mean `gpio_write`"),
+        ("autonomy", "never_allow = ['notes__*']", "matches no tool"),
+        ("groups.family.autonomy", "always_ask = ['write_file']", "did you mean `file_write`"),
+        ("groups.family.autonomy", "require_code = ['resume']", "move it to [autonomy]"),
+        ("channels.telegram.autonomy", "auto_approve = ['shel']", "did you mean `shell`"),
+    ] {
+        let mut world = stopped();
+        world.configure(table, rule);
+        let error = world.fails(&["config", "check"]);
+        assert!(error.contains(&format!("{table}.")) && error.contains(fix), "{rule}: {error}");
+        assert!(world.fails(&["chat", "-m", "hello"]).contains(fix));
+    }
+}
+
+#[test]
+fn a_rule_may_name_any_tool_on_offer_one_that_is_not_set_up_yet_or_an_own_agents() {
+    let mut world = crate::running();
+    let offered = ask(&world, OWNER, "hello").tools;
+    world.configure("autonomy", &format!("always_ask = {offered:?}\nnever_allow = ['gpio_*', 'web_search']"));
+    world.configure("groups.family", "agent = ['my-agent']\nautonomy.never_allow = ['bash']");
+    world.succeeds(&["config", "check"]);
+}

@@ -21,7 +21,7 @@ impl Stint {
         caller.consented = consented;
         let caller = Arc::new(caller);
         berth.session.choose(provider.as_deref());
-        berth.session.begin_turn(Arc::<Caller>::clone(&caller), web);
+        berth.session.begin_job(Arc::<Caller>::clone(&caller), web);
         Ok(Self(caller))
     }
 }

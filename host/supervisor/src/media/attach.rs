@@ -3,6 +3,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use anyhow::Result;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use rockpool_ipc::{Attached, Batch, Seq};
+use rockpool_proxy::ProviderError;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -30,6 +32,7 @@ const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(250), Duration::from_s
 const TOO_BIG: Trouble = (Problem::TooBig, "it is too big, so it was not downloaded");
 const TOO_MANY: Trouble = (Problem::Unavailable, "too many files came at once, so it was not downloaded");
 const TOO_SLOW: Trouble = (Problem::Unavailable, "it took too long to get");
+const NO_BUDGET: Trouble = (Problem::NoTranscription, "the budget is spent, so it was not transcribed");
 
 #[derive(Deserialize)]
 struct Stored {
@@ -64,16 +67,21 @@ pub(crate) async fn attach(caller: &Caller, batch: &mut Batch) -> Result<()> {
 
     let settings = caller.settings();
     let deadline = Instant::now() + MAX_TIME;
-    let intake = Intake { caller, config: &settings.media, deadline, taken: AtomicU64::new(0) };
+    let (config, taken, refusal) = (&settings.media, AtomicU64::new(0), OnceLock::new());
+    let intake = Intake { caller, config, deadline, taken, refusal };
     let jobs: Vec<_> = wanted.iter().enumerate().map(|(rank, it)| intake.outcome(it, rank)).collect();
     let mut jobs = stream::iter(jobs).buffer_unordered(AT_ONCE);
     let mut told = HashSet::new();
     while let Some((it, attached, problem)) = jobs.next().await {
+        // With no outcome stored, it is transcribed when the turn resumes.
+        if intake.refusal.get().is_some() && attached.problem.as_deref() == Some(NO_BUDGET.1) {
+            continue;
+        }
         record(caller, it, &attached, problem.filter(|_| it.trigger && told.insert(it.seq)))?;
         batch.messages[it.at.0].attachments[it.at.1] = attached;
     }
     flag_transcripts(batch);
-    Ok(())
+    intake.refusal.get().map_or(Ok(()), |refusal| Err(refusal.clone().into()))
 }
 
 fn attachments(tx: &Tx, batch: &Batch) -> Result<Vec<Wanted>> {
@@ -116,6 +124,8 @@ struct Intake<'a> {
     config: &'a MediaConfig,
     deadline: Instant,
     taken: AtomicU64,
+    /// Why the turn must wait for the budget.
+    refusal: OnceLock<ProviderError>,
 }
 
 impl Intake<'_> {
@@ -150,7 +160,14 @@ impl Intake<'_> {
         }
         let endpoint = self.config.transcription.as_ref();
         let endpoint = endpoint.ok_or((Problem::NoTranscription, "no transcription is set up"))?;
-        attached.transcript = Some(endpoint.transcribe(&kind, content).await?);
+        let session = self.caller.session();
+        let tab = session.open_tab(endpoint.errand(&content)).await.map_err(|refusal| {
+            if session.wait_for_budget(&refusal) {
+                self.refusal.get_or_init(|| refusal);
+            }
+            NO_BUDGET
+        })?;
+        attached.transcript = Some(endpoint.transcribe(tab, &kind, content).await?);
         Ok(())
     }
 

@@ -8,9 +8,11 @@ use bytes::Bytes;
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, StatusCode, Url};
 use rockpool_ipc::text::shorten;
+use rockpool_proxy::{Errand, Tab};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::kind::Kind;
@@ -46,16 +48,27 @@ pub(super) struct Endpoint {
 #[derive(Deserialize)]
 struct Answer {
     text: String,
+    /// Some servers give `seconds` here.
+    #[serde(default)]
+    usage: Value,
 }
 
 impl Endpoint {
-    pub async fn transcribe(&self, kind: &Kind, audio: Bytes) -> Result<String, Trouble> {
+    pub fn errand(&self, audio: &Bytes) -> Errand<'_> {
+        Errand::transcription(self.model(), self.api_key.is_some(), audio.len())
+    }
+
+    pub async fn transcribe(&self, tab: Tab, kind: &Kind, audio: Bytes) -> Result<String, Trouble> {
         let mut answer = self.ask(kind, audio.clone()).await;
         if answer.as_ref().is_err_and(may_pass) {
             tokio::time::sleep(RETRY_AFTER).await;
             answer = self.ask(kind, audio).await;
         }
-        let text = answer.map_err(|error| {
+        match &answer {
+            Ok(answer) => tab.used_seconds(answer.usage["seconds"].as_f64()),
+            Err(error) => tab.failed(error.downcast_ref()),
+        }
+        let Answer { text, .. } = answer.map_err(|error| {
             tracing::warn!("cannot transcribe a voice note: {error:#}; check [media.transcription]");
             match error
                 .downcast_ref::<reqwest::Error>()
@@ -92,15 +105,13 @@ impl Endpoint {
     }
 
     /// An error holds neither the address nor the server's words: either may hold a key.
-    async fn ask(&self, kind: &Kind, audio: Bytes) -> Result<String> {
+    async fn ask(&self, kind: &Kind, audio: Bytes) -> Result<Answer> {
         let build =
             || async { rockpool_proxy::http_client().redirect(reqwest::redirect::Policy::none()).build() };
         let client = self.client.get_or_try_init(build).await?;
         let length = audio.len() as u64;
         let file = Part::stream_with_length(audio, length).file_name(format!("voice.{}", kind.extension));
-        let mut form = Form::new()
-            .text("model", self.model.clone().unwrap_or_else(|| "whisper-1".into()))
-            .text("response_format", "json");
+        let mut form = Form::new().text("model", self.model().to_owned()).text("response_format", "json");
         if let Some(language) = &self.language {
             form = form.text("language", language.clone());
         }
@@ -116,7 +127,11 @@ impl Endpoint {
             ensure!(body.len() <= MAX_ANSWER_BYTES, "its answer is over {MAX_ANSWER_BYTES} bytes");
         }
         let answer = serde_json::from_slice::<Answer>(&body).ok();
-        Ok(answer.with_context(|| format!("its answer ({}) holds no text", response.status()))?.text)
+        answer.with_context(|| format!("its answer ({}) holds no text", response.status()))
+    }
+
+    fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or("whisper-1")
     }
 
     fn url(&self) -> Url {

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Client;
 use rockpool_ipc::lock;
+use rockpool_proxy::{Errand, ProviderError, Session, Tab};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::time::timeout;
 use url::Url;
 
 const MAX_DIMENSIONS: usize = 8192;
@@ -48,6 +50,8 @@ pub(super) struct Embedder {
 #[derive(Deserialize)]
 struct Answer {
     data: Vec<Item>,
+    #[serde(default)]
+    usage: Value,
 }
 
 #[derive(Deserialize)]
@@ -73,12 +77,27 @@ impl Embedder {
         Ok(Self { config: config.clone(), url, client: OnceLock::new(), failed: Mutex::default() })
     }
 
-    /// Nothing, if the endpoint fails now or lately did with as much time.
-    pub async fn embed_query(&self, query: &str, patience: Duration) -> Option<Vec<u8>> {
+    pub async fn open_tab(&self, payer: &Session, texts: &[String]) -> Result<Tab, ProviderError> {
+        let bytes = texts.iter().map(String::len).sum();
+        payer.open_tab(Errand::embeddings(&self.config.model, self.config.api_key.is_some(), bytes)).await
+    }
+
+    /// Nothing, if the payer's budget is spent, or the endpoint fails now or lately did with as much time.
+    pub async fn embed_query(
+        &self,
+        payer: Option<&Session>,
+        query: &str,
+        patience: Duration,
+    ) -> Option<Vec<u8>> {
         if lock(&self.failed).is_some_and(|(at, given)| at.elapsed() < REST && patience <= given) {
             return None;
         }
-        match self.embed(&[query.into()], patience).await {
+        let texts = [query.into()];
+        let tab = match payer {
+            Some(payer) => Some(timeout(patience, self.open_tab(payer, &texts)).await.ok()?.ok()?),
+            None => None,
+        };
+        match self.embed(tab, &texts, patience).await {
             Ok(mut vectors) => vectors.pop(),
             Err(error) => {
                 tracing::warn!("memory is searched by words alone; check [memory.embeddings]: {error:#}");
@@ -89,7 +108,29 @@ impl Embedder {
     }
 
     /// A vector of signed bytes for each text.
-    pub async fn embed(&self, texts: &[String], patience: Duration) -> Result<Vec<Vec<u8>>> {
+    pub async fn embed(
+        &self,
+        tab: Option<Tab>,
+        texts: &[String],
+        patience: Duration,
+    ) -> Result<Vec<Vec<u8>>> {
+        let answer = self.ask(texts, patience).await;
+        match (tab, &answer) {
+            (Some(tab), Ok(answer)) => tab.used_tokens(answer.usage["prompt_tokens"].as_u64()),
+            (Some(tab), Err(error)) => tab.failed(error.downcast_ref()),
+            (None, _) => {}
+        }
+        let mut data = answer?.data;
+        ensure!(
+            data.len() == texts.len()
+                && data.iter().all(|it| (1..=MAX_DIMENSIONS).contains(&it.embedding.len())),
+            "the answer lacks a vector of 1 to {MAX_DIMENSIONS} numbers for each text"
+        );
+        data.sort_by_key(|it| it.index);
+        Ok(data.iter().map(|it| quantize(&it.embedding)).collect())
+    }
+
+    async fn ask(&self, texts: &[String], patience: Duration) -> Result<Answer> {
         let body = json!({"model": self.config.model, "input": texts});
         let mut request = self.client()?.post(self.url.clone()).timeout(patience).json(&body);
         if let Some(key) = &self.config.api_key {
@@ -102,15 +143,7 @@ impl Embedder {
             ensure!(bytes.len() <= MAX_ANSWER_BYTES, "the answer is over {MAX_ANSWER_BYTES} bytes");
         }
         // The parser's message could quote the answer, and the answer could quote the key.
-        let Answer { mut data } =
-            serde_json::from_slice(&bytes).map_err(|_| anyhow!("the answer holds no embeddings"))?;
-        ensure!(
-            data.len() == texts.len()
-                && data.iter().all(|it| (1..=MAX_DIMENSIONS).contains(&it.embedding.len())),
-            "the answer lacks a vector of 1 to {MAX_DIMENSIONS} numbers for each text"
-        );
-        data.sort_by_key(|it| it.index);
-        Ok(data.iter().map(|it| quantize(&it.embedding)).collect())
+        serde_json::from_slice(&bytes).map_err(|_| anyhow!("the answer holds no embeddings"))
     }
 
     fn client(&self) -> Result<&Client> {

@@ -67,7 +67,7 @@ pub async fn maintain(store: Store, proxy: Proxy, mut configs: watch::Receiver<M
         let work = async {
             let embed = async {
                 if let Some(config) = &config.embeddings {
-                    vectors::backfill(&store, config).await;
+                    vectors::backfill(&store, &proxy, config).await;
                 }
             };
             let consolidate = async {

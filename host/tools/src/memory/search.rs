@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rockpool_proxy::Session;
 use rockpool_supervisor::store::Tx;
 use rockpool_supervisor::{GroupId, Store};
 
@@ -12,7 +13,7 @@ use super::index::MEMORIES;
 use super::{MemoryConfig, vectors, words};
 
 pub(super) const MAX_QUERY_BYTES: usize = 1000;
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 /// How far down each ranking is read.
 const DEPTH: usize = 20;
 
@@ -25,16 +26,17 @@ impl Searcher {
         Ok(Self { embedder: config.embeddings.as_ref().map(Embedder::new).transpose()? })
     }
 
-    /// Best first.
+    /// The owner's own search, which no budget limits. Best first.
     pub async fn search(&self, store: &Store, group: &GroupId, query: &str) -> Result<Vec<Memory>> {
         check_query(query)?;
-        self.search_within(PATIENCE, store, group, query).await
+        self.search_within(PATIENCE, None, store, group, query).await
     }
 
     /// If the endpoint has not answered after `patience`, words alone decide.
     pub(super) async fn search_within(
         &self,
         patience: Duration,
+        payer: Option<&Session>,
         store: &Store,
         group: &GroupId,
         query: &str,
@@ -42,7 +44,7 @@ impl Searcher {
         let mut by_meaning = Vec::new();
         if let Some(embedder) = &self.embedder
             && store.read(|tx| vectors::exist(tx, group, &embedder.config.model))?
-            && let Some(vector) = embedder.embed_query(query, patience).await
+            && let Some(vector) = embedder.embed_query(payer, query, patience).await
         {
             by_meaning =
                 store.read(|tx| vectors::nearest(tx, group, &vector, embedder.config.min_similarity))?;

@@ -10,7 +10,7 @@ use rockpool_supervisor::policy::{Risk, Verdict};
 use rockpool_supervisor::{Caller, GroupId, HostTool};
 use serde_json::{Value, json};
 
-use super::search::{MAX_QUERY_BYTES, Searcher, check_query};
+use super::search::{MAX_QUERY_BYTES, PATIENCE, Searcher, check_query};
 use super::{entries, history};
 use crate::spec;
 
@@ -75,7 +75,10 @@ impl HostTool for MemorySearch {
     }
 
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
-        let found = self.searcher.search(caller.store(), caller.group(), string(&input, "query")?).await?;
+        let (query, payer) = (string(&input, "query")?, Some(caller.session()));
+        check_query(query)?;
+        let found =
+            self.searcher.search_within(PATIENCE, payer, caller.store(), caller.group(), query).await?;
         Ok(results(
             found.iter().map(
                 |it| json!({"key": it.key, "content": it.content, "stored": local(caller, it.stored_at)}),
@@ -102,7 +105,8 @@ impl MemorySearch {
         if query.is_empty() {
             return Ok(Vec::new());
         }
-        let found = self.searcher.search_within(RECALL_PATIENCE, store, group, query).await?;
+        let found =
+            self.searcher.search_within(RECALL_PATIENCE, Some(caller.session()), store, group, query).await?;
         let (mut recalled, mut room) = (Vec::new(), self.recall_bytes);
         for memory in found.iter().take(MAX_RECALLED) {
             // No one memory takes more than half, so that a long one leaves room for others.

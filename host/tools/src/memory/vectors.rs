@@ -1,10 +1,12 @@
 //! The memories' embeddings: made in the background, compared by a bounded scan.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rockpool_proxy::Proxy;
 use rockpool_supervisor::store::Tx;
 use rockpool_supervisor::{GroupId, Store};
+use serde_json::Value;
 
 use super::embeddings::{Embedder, EmbeddingsConfig, is_refusal};
 use super::entries::Memory;
@@ -16,6 +18,8 @@ const MAX_SCANNED: usize = 8192;
 const BATCH: u32 = 16;
 const POLL: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(900);
+/// How long a group whose budget is spent is passed over.
+const BUDGET_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) fn exist(tx: &Tx, group: &GroupId, model: &str) -> Result<bool> {
     Ok(made_by(tx, model)?
@@ -40,12 +44,14 @@ fn dot(a: &[u8], b: &[u8]) -> f64 {
 }
 
 /// Embeds every memory that has no vector, now and as they come.
-pub(super) async fn backfill(store: &Store, config: &EmbeddingsConfig) {
+pub(super) async fn backfill(store: &Store, proxy: &Proxy, config: &EmbeddingsConfig) {
     // `tools` has refused a bad config already.
     let Ok(embedder) = Embedder::new(config) else { return };
     let (mut wait, mut count) = (POLL, BATCH);
+    let mut refused: Vec<(GroupId, Instant)> = Vec::new();
     loop {
-        match embed_next(store, &embedder, count).await {
+        refused.retain(|(_, at)| at.elapsed() < BUDGET_WAIT);
+        match embed_next(store, proxy, &embedder, count, &mut refused).await {
             Ok(true) => {
                 (wait, count) = (POLL, (count * 2).min(BATCH));
                 tokio::task::yield_now().await;
@@ -61,20 +67,31 @@ pub(super) async fn backfill(store: &Store, config: &EmbeddingsConfig) {
     }
 }
 
-/// Returns whether there was anything to do.
-async fn embed_next(store: &Store, embedder: &Embedder, count: u32) -> Result<bool> {
+/// Embeds some of one group's memories, at its cost. Returns whether there was anything to do.
+async fn embed_next(
+    store: &Store,
+    proxy: &Proxy,
+    embedder: &Embedder,
+    count: u32,
+    refused: &mut Vec<(GroupId, Instant)>,
+) -> Result<bool> {
     let model = &embedder.config.model;
     if !store.read(|tx| made_by(tx, model))? {
         store.write(|tx| start_over(tx, model))?;
     }
     let sql = "SELECT * FROM memories INDEXED BY memories_to_embed
-               WHERE NOT embedded AND superseded_by IS NULL ORDER BY id DESC LIMIT ?";
-    let memories = store.read(|tx| tx.all(sql, [count], Memory::read))?;
-    if memories.is_empty() {
-        return Ok(false);
-    }
+               WHERE NOT embedded AND superseded_by IS NULL AND grp NOT IN (SELECT value FROM json_each(?))
+               ORDER BY id DESC LIMIT ?";
+    let passed_over = Value::from_iter(refused.iter().map(|(group, _)| group.as_str())).to_string();
+    let mut memories = store.read(|tx| tx.all(sql, (&passed_over, count), Memory::read))?;
+    let Some(group) = memories.first().map(|it| it.group.clone()) else { return Ok(false) };
+    memories.retain(|it| it.group == group);
     let texts: Vec<_> = memories.iter().map(Memory::text).collect();
-    let vectors = embedder.embed(&texts, Duration::from_secs(120)).await;
+    let Ok(tab) = embedder.open_tab(&proxy.session(group.as_str()), &texts).await else {
+        refused.push((group, Instant::now()));
+        return Ok(true);
+    };
+    let vectors = embedder.embed(Some(tab), &texts, Duration::from_secs(120)).await;
     if vectors.as_ref().map_or_else(|error| count == 1 && is_refusal(error), |_| true) {
         store.write(|tx| {
             for memory in &memories {

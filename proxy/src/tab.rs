@@ -1,0 +1,85 @@
+//! Budgets and usage for the paid calls that the host makes by itself: transcription and embeddings.
+
+use crate::budget::TurnSpend;
+use crate::meter::Meter;
+use crate::price::TOKENS_PER_SECOND;
+use crate::provider::BYTES_PER_TOKEN;
+use crate::{Event, Price, ProviderError, Session, Usage};
+
+/// Sound is never decoded here, so its length is guessed from its size, at 32 kbit/s.
+const BYTES_PER_SECOND: f64 = 4000.0;
+
+/// A call that is about to be made. A server that needs no key is the owner's own, and free.
+pub struct Errand<'a> {
+    service: &'static str,
+    model: &'a str,
+    price: Option<Price>,
+    estimated_tokens: u64,
+}
+
+impl<'a> Errand<'a> {
+    pub fn transcription(model: &'a str, has_key: bool, bytes: usize) -> Self {
+        let price = Some(if has_key { Price::of_transcription(model) } else { Price::FREE });
+        let estimated_tokens = tokens_of_sound(bytes as f64 / BYTES_PER_SECOND);
+        Self { service: "transcription", model, price, estimated_tokens }
+    }
+
+    pub fn embeddings(model: &'a str, has_key: bool, bytes: usize) -> Self {
+        let price = if has_key { Price::of_embeddings(model) } else { Some(Price::FREE) };
+        Self { service: "embeddings", model, price, estimated_tokens: bytes.div_ceil(BYTES_PER_TOKEN) as u64 }
+    }
+}
+
+/// A call's place in the budget. When it is dropped, the call is charged at the estimate.
+pub struct Tab(Meter);
+
+impl Tab {
+    /// Charges what the server reported, if it did.
+    pub fn used_tokens(mut self, tokens: Option<u64>) {
+        self.0.see(&Event::Usage(input(tokens.unwrap_or_default())));
+    }
+
+    pub fn used_seconds(self, seconds: Option<f64>) {
+        self.used_tokens(seconds.map(tokens_of_sound));
+    }
+
+    /// Charges nothing if the server was not reached or turned the call away.
+    pub fn failed(self, error: Option<&reqwest::Error>) {
+        if error.is_some_and(|it| it.is_connect() || it.is_status()) {
+            self.0.refused();
+        }
+    }
+}
+
+impl Session {
+    /// Fails if the budget is spent. The estimate is rough, so it need not fit: one call may overrun a limit.
+    pub async fn open_tab(&self, errand: Errand<'_>) -> Result<Tab, ProviderError> {
+        let Errand { service, model, price, estimated_tokens } = errand;
+        let account = self.proxy.account(self.caller(None).spender, service, model);
+        let range = [input(1), input(estimated_tokens.max(1))];
+        self.proxy.admit(account, TurnSpend::default(), price, range, estimated_tokens).await.map(Tab)
+    }
+
+    /// Makes a refused tab the turn's fault, so that the turn waits for money. Returns false, and does not,
+    /// if a free model could answer meanwhile.
+    pub fn wait_for_budget(&self, refusal: &ProviderError) -> bool {
+        let choice = self.caller(None).choice;
+        let chain = {
+            let routing = self.proxy.routing();
+            routing.chosen(choice.as_deref()).map(|chosen| routing.chain(chosen, None))
+        };
+        let waits = chain.iter().flatten().all(|(_, it)| it.model().price != Some(Price::FREE));
+        if waits {
+            self.record(Some(refusal));
+        }
+        waits
+    }
+}
+
+fn tokens_of_sound(seconds: f64) -> u64 {
+    (seconds * TOKENS_PER_SECOND).ceil() as u64
+}
+
+fn input(input_tokens: u64) -> Usage {
+    Usage { input_tokens, ..Usage::default() }
+}
