@@ -117,10 +117,10 @@ fn families() -> Vec<Family> {
         return Vec::new();
     }
     let mut in_use: Vec<_> = super::owners().iter().map(|(pid, _)| *pid).collect();
-    in_use.push(process::getpgrp());
+    in_use.extend(group_of(process::getpid()));
     let mut families: Vec<Family> = Vec::new();
     for orphan in children_of(process::getpid()).unwrap_or_else(children_by_asking) {
-        let Ok(group) = process::getpgid(Some(orphan)) else { continue };
+        let Some(group) = group_of(orphan) else { continue };
         if in_use.contains(&group) || in_use.contains(&orphan) {
             continue;
         }
@@ -135,6 +135,13 @@ fn families() -> Vec<Family> {
         }
     }
     families
+}
+
+/// `None` for a group outside our namespace, whose id reads as 0. `getpgid` can't return that.
+fn group_of(pid: Pid) -> Option<Pid> {
+    let Ok(stat) = fs::read(format!("/proc/{pid}/stat")) else { return process::getpgid(Some(pid)).ok() };
+    // After the name, which may hold anything, come the state, the parent and the group.
+    Pid::from_raw(String::from_utf8_lossy(&stat).rsplit(')').next()?.split_whitespace().nth(2)?.parse().ok()?)
 }
 
 /// `None` where /proc is closed.
