@@ -133,10 +133,13 @@ pub fn lock(home: &Home) -> Result<std::fs::File> {
 pub fn write(home: &Home, text: &str) -> Result<()> {
     let path = home.config().canonicalize().unwrap_or_else(|_| home.config());
     let replace = || -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(home.root()))?;
+        let folder = path.parent().unwrap_or(home.root());
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        Ok(file.persist(&path).map(drop)?)
+        file.persist(&path)?;
+        // Until then, a power cut would bring the old file back.
+        Ok(std::fs::File::open(folder)?.sync_all()?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
