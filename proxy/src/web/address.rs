@@ -42,14 +42,21 @@ pub(super) fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// A server's own public address leads behind its firewall. Connecting a UDP socket sends nothing;
-/// it only makes the kernel choose a source, which for an address of ours is that address.
-pub(super) fn is_this_machine(address: SocketAddr) -> bool {
+/// A server's own public address leads behind its firewall, and so does the rest of its IPv6 network: the
+/// devices at home. Connecting a UDP socket sends nothing; it only makes the kernel choose the nearest source.
+pub(super) fn is_at_home(address: SocketAddr) -> bool {
     let ip = address.ip().to_canonical();
     let any: IpAddr = if ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let source = UdpSocket::bind((any, 0))
         .and_then(|socket| socket.connect((ip, address.port())).and_then(|()| socket.local_addr()));
-    source.is_ok_and(|source| source.ip() == ip)
+    source.is_ok_and(|source| share_a_home(source.ip(), ip))
+}
+
+fn share_a_home(ours: IpAddr, other: IpAddr) -> bool {
+    match (ours, other) {
+        (IpAddr::V6(ours), IpAddr::V6(other)) => ours.segments()[..4] == other.segments()[..4],
+        _ => ours == other,
+    }
 }
 
 #[cfg(test)]
@@ -85,6 +92,13 @@ mod tests {
     #[test]
     fn this_machine_knows_its_own_address() {
         let ours = UdpSocket::bind("127.0.0.1:0").unwrap();
-        assert!(is_this_machine(ours.local_addr().unwrap()));
+        assert!(is_at_home(ours.local_addr().unwrap()));
+    }
+
+    #[test]
+    fn a_home_is_one_ipv4_address_or_one_ipv6_network() {
+        let share = |ours: &str, other: &str| share_a_home(ours.parse().unwrap(), other.parse().unwrap());
+        assert!(share("2001:db8:1:2::5", "2001:db8:1:2:aaaa::9"));
+        assert!(!share("2001:db8:1:2::5", "2001:db8:1:3::5") && !share("192.0.2.1", "192.0.2.2"));
     }
 }

@@ -99,7 +99,7 @@ impl Turn {
         found.retain(|&at| {
             self.rules.names(target)
                 || self.rules.names(&at.into())
-                || address::is_public(at.ip()) && !address::is_this_machine(at)
+                || address::is_public(at.ip()) && !address::is_at_home(at)
         });
         if found.is_empty() {
             let fix = format!("the owner can allow it with private_hosts = [\"{target}\"] for this group");
