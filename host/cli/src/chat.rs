@@ -22,7 +22,9 @@ const LOST: &str = "the daemon stopped; a message that it had stored is answered
 
 pub async fn run(install: &Install, args: ChatArgs) -> Result<()> {
     args.message.as_deref().map(check).transpose()?;
-    let reach = if args.message.is_some() { Reach::OneMessage } else { Reach::TerminalOnly };
+    // Messages from a pipe or a file run out as soon as they are answered.
+    let lasts = args.message.is_none() && std::io::stdin().is_terminal();
+    let reach = if lasts { Reach::TerminalOnly } else { Reach::OneMessage };
     connected(install, reach, async |daemon, _| talk(install, daemon, args).await).await
 }
 
@@ -61,9 +63,15 @@ async fn alone(
     let mut terminate = signal(SignalKind::terminate())?;
     let mut daemon = Daemon::start(install, lock, config, reach)?;
     let connection = Connection::to_daemon(&install.home.data("")).await?;
+    let served = async {
+        tokio::select! {
+            result = work(connection, reach) => result?,
+            () = daemon.follow_config() => {}
+        }
+        daemon.finish().await
+    };
     let result = tokio::select! {
-        result = work(connection, reach) => result,
-        () = daemon.follow_config() => Ok(()),
+        result = served => result,
         _ = terminate.recv() => Err(anyhow::anyhow!(LOST)),
     };
     daemon.stop().await;

@@ -10,6 +10,7 @@ use rockpool_container::Sandboxes;
 use rockpool_gateway::{Gateway, Services};
 use rockpool_proxy::Proxy;
 use rockpool_supervisor::{ChannelSettings, Home, Parts, Settings, Supervisor};
+use rockpool_tools::sop::Procedures;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -59,7 +60,7 @@ pub enum Reach {
     AllChannels,
     /// A chat that runs on its own leaves the platforms' messages with the platforms.
     TerminalOnly,
-    /// As `TerminalOnly`, and it ends too soon to start any task.
+    /// As `TerminalOnly`, and it ends too soon to start any task, or any procedure that it is not asked for.
     OneMessage,
 }
 
@@ -71,6 +72,7 @@ pub struct Daemon {
     proxy: Proxy,
     supervisor: Supervisor,
     hub: Hub,
+    procedures: Procedures,
     background: JoinSet<()>,
     refreshes: mpsc::UnboundedReceiver<oneshot::Sender<()>>,
     _lock: File,
@@ -118,12 +120,12 @@ impl Daemon {
             supervisor.jobs().inbox(&name).alert(&cause);
         }
         let mut background = JoinSet::new();
-        let procedures = hub.start(&supervisor.jobs(), &proxy, &mut background);
+        let procedures = hub.start(&supervisor.jobs(), &proxy, &mut background)?;
         if let Some(gateway) = gateway {
             let served = Served { install: install.clone(), fixed_at_start: config.fixed_at_start.clone() };
             background.spawn(gateway.serve(Services {
                 jobs: supervisor.jobs(),
-                procedures,
+                procedures: procedures.clone(),
                 channels,
                 terminal: supervisor.jobs().inbox(wiring::TERMINAL),
                 tasks: hub.tasks.subscribe(),
@@ -138,6 +140,7 @@ impl Daemon {
             proxy,
             supervisor,
             hub,
+            procedures,
             background,
             refreshes,
             _lock: lock,
@@ -178,7 +181,17 @@ impl Daemon {
         Ok(self.hub.configure(&new))
     }
 
+    /// Lets the procedures under way get to their end, or to a question. Ctrl-C ends the wait.
+    pub async fn finish(&self) -> Result<()> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        tokio::select! {
+            finished = self.procedures.finish(|| eprintln!("Waiting for a procedure to end. Ctrl-C leaves now.")) => finished,
+            _ = interrupt.recv() => Ok(()),
+        }
+    }
+
     pub async fn stop(mut self) {
+        self.procedures.wind_down().await;
         self.hub.stop().await;
         self.background.abort_all();
         self.supervisor.shutdown().await;

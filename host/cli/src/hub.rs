@@ -1,5 +1,6 @@
 //! What works beside the supervisor with nobody asking: tasks, procedures, MQTT, hardware, pruning and memory's upkeep.
 
+use anyhow::Result;
 use rockpool_proxy::Proxy;
 use rockpool_supervisor::Settings;
 use rockpool_supervisor::jobs::Jobs;
@@ -24,6 +25,7 @@ pub struct Hub {
     pub memory: watch::Sender<MemoryConfig>,
     pub tasks: watch::Sender<TasksConfig>,
     retention: watch::Sender<RetentionConfig>,
+    listeners: watch::Sender<Listeners>,
 }
 
 pub fn listeners(config: &Config) -> Listeners {
@@ -44,6 +46,7 @@ impl Hub {
         self.memory.send_replace(config.memory.clone());
         self.tasks.send_replace(config.tasks.clone());
         self.retention.send_if_modified(|old| std::mem::replace(old, config.retention) != config.retention);
+        self.listeners.send_replace(listeners(config));
         let mut settings = config.settings.clone();
         settings.tools.extend(tasks::tools(&config.tasks, config.providers.keys().cloned().collect()));
         settings.tools.extend(rockpool_tools::sop::tools(listeners(config)));
@@ -52,17 +55,18 @@ impl Hub {
         settings
     }
 
-    pub fn start(&self, jobs: &Jobs, proxy: &Proxy, background: &mut JoinSet<()>) -> Procedures {
-        let procedures = Procedures::new(jobs.clone());
+    pub fn start(&self, jobs: &Jobs, proxy: &Proxy, background: &mut JoinSet<()>) -> Result<Procedures> {
+        let procedures = Procedures::new(jobs.clone(), !self.passing)?;
         background.spawn(memory::maintain(jobs.store().clone(), proxy.clone(), self.memory.subscribe()));
         if !self.passing {
             background.spawn(tasks::serve(jobs.clone(), self.tasks.subscribe()));
             background.spawn(retention::serve(jobs.clone(), self.retention.subscribe()));
+            background.spawn(procedures.clone().report_outages(self.listeners.subscribe()));
         }
         background.spawn(procedures.clone().serve());
         background.spawn(self.hardware.clone().serve(jobs.clone(), procedures.clone()));
         background.spawn(self.mqtt.clone().serve(jobs.clone(), procedures.clone()));
-        procedures
+        Ok(procedures)
     }
 
     pub async fn stop(&self) {

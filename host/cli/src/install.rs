@@ -26,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     store::GROWTH_SCHEMA,
     store::RECOVERY_SCHEMA,
     rockpool_tools::tasks::LOSSES_SCHEMA,
+    rockpool_tools::sop::QUEUE_SCHEMA,
 ];
 
 #[derive(Clone)]

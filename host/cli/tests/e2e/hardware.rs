@@ -299,6 +299,7 @@ fn a_wrong_table_is_refused_by_its_key_and_a_missing_chip_is_a_fault() {
         ("pins.heater", "pull = 'up'", "pins.heater.pull"),
         ("pins.heater", "safe = 'low'\nactive_low = true", "pins.heater.safe"),
         ("pins.heater", "max_on_seconds = 0", "pins.heater.max_on_seconds"),
+        ("pins.heater", "rest_seconds = 5", "pins.heater.rest_seconds"),
         ("pins.heater", "chip = 'x'", "pins.heater.chip"),
         ("pins.door", "board = 'other'", "pins.door.board"),
         ("pins.door", "safe = 0", "pins.door.safe"),

@@ -1,6 +1,6 @@
 //! MQTT triggers and `mqtt_publish`, against a real broker.
 
-mod broker;
+pub mod broker;
 
 use broker::{Broker, PASSWORD};
 use rockpool_testkit::{FAMILY, OWNER, Reply, World, says};

@@ -66,7 +66,7 @@ function run({ id, procedure, group, trigger, payload, state, detail, times, sta
       Ended: ended_at && when(ended_at),
     }),
     drawn,
-    ["running", "waiting"].includes(state) &&
+    ["queued", "running", "waiting"].includes(state) &&
       button("Cancel run", () => api("POST /api/procedure-runs/{id}/cancel", { id })),
   );
 }

@@ -2,7 +2,7 @@
 
 use rockpool_supervisor::jobs::Jobs;
 
-use super::Kind;
+use super::{Kind, SOURCE};
 
 pub struct Fault {
     jobs: Jobs,
@@ -16,7 +16,7 @@ impl Fault {
     }
 
     pub fn source(kind: Kind, name: &str) -> String {
-        format!("hardware {kind} {name}")
+        format!("{SOURCE}{kind} {name}")
     }
 
     /// Only a change is written and logged, however often a device is tried.
@@ -38,7 +38,7 @@ impl Fault {
     }
 
     pub fn forget_all(jobs: &Jobs) {
-        forget(jobs, "hardware *");
+        forget(jobs, &format!("{SOURCE}*"));
     }
 }
 

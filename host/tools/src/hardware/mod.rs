@@ -30,6 +30,8 @@ use self::fault::Fault;
 pub use self::serial::{Event, Message, parse};
 use crate::sop::Procedures;
 
+/// What each device's name in `status` starts with.
+pub(crate) const SOURCE: &str = "hardware ";
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(15);
 
 /// It lives as long as the daemon, whatever becomes of the config.

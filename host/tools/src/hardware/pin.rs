@@ -1,22 +1,26 @@
 //! A pin's task: it attaches the wire, again after each failure, and serves it as an input or an output.
 
 mod input;
+mod memory;
 mod output;
 
+use std::collections::VecDeque;
 use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use jiff::Timestamp;
 use rockpool_supervisor::jobs::Jobs;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
+use self::memory::Memory;
 use super::board::Presence;
 use super::config::PinConfig;
 use super::fault::Fault;
 use super::wire::Wire;
 use super::{Kind, Orders, Reply};
-use crate::sop::Procedures;
+use crate::sop::{Event, Procedures};
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -30,6 +34,11 @@ pub struct Pin {
     on_since: Option<Instant>,
     /// An input's last debounced level. It outlasts the wire, so a change during an outage is an event.
     settled: Option<bool>,
+    /// An input's events that could not be stored yet, oldest first.
+    unstored: VecDeque<Event>,
+    /// Until when an output that reached its limit stays off.
+    rests_until: Option<Instant>,
+    memory: Memory,
 }
 
 /// Why a wire was given up, though it worked.
@@ -40,6 +49,11 @@ enum End {
 
 impl Pin {
     pub fn new(name: &str, config: &PinConfig, jobs: &Jobs, procedures: &Procedures) -> Self {
+        let memory = Memory::of(jobs, name);
+        let rested = memory
+            .cut_at
+            .map(|at| Duration::try_from(at.duration_until(Timestamp::now())).unwrap_or_default());
+        let heard = memory.heard.as_ref().filter(|(wiring, _)| *wiring == config.about());
         Self {
             name: name.into(),
             config: config.clone(),
@@ -47,7 +61,10 @@ impl Pin {
             procedures: procedures.clone(),
             fault: Fault::new(jobs, Kind::Pin, name),
             on_since: None,
-            settled: None,
+            settled: heard.map(|(_, level)| *level),
+            unstored: VecDeque::new(),
+            rests_until: rested.map(|rested| Instant::now() + config.rest().saturating_sub(rested)),
+            memory,
         }
     }
 
@@ -62,6 +79,7 @@ impl Pin {
             self.fault.set(Some(&error));
             if self.on_since.take().is_some() {
                 self.tell(&format!("may still be on, and can't be switched off until it is back: {error:#}"));
+                self.remember(|it| it.is_on = false);
             }
             let retry = Instant::now() + RETRY;
             loop {
@@ -85,7 +103,10 @@ impl Pin {
         }
         if self.on_since.take().is_some() {
             self.tell("was on, and is now at its safe level because its board was reset");
+        } else if self.memory.is_on {
+            self.tell("was on when Rockpool stopped unexpectedly, and is now at its safe level");
         }
+        self.remember(|it| it.is_on = false);
         self.fault.set(None);
         self.drive(&mut wire, board, orders).await
     }
@@ -111,8 +132,15 @@ impl Pin {
     fn tell(&self, news: &str) {
         let news = format!("The output {} {news}.", self.name);
         tracing::warn!("{news}");
-        if let Err(error) = self.jobs.commit(|tx| self.jobs.alert(tx, &news)) {
+        let jobs = self.jobs.clone();
+        let alert = move || jobs.commit(|tx| jobs.alert(tx, &news));
+        if let Err(error) = alert() {
             tracing::error!("{error:#}");
+            tokio::spawn(async move {
+                while alert().is_err() {
+                    sleep(RETRY).await;
+                }
+            });
         }
     }
 }

@@ -16,14 +16,15 @@ use super::fault::Fault;
 const MAX_BYTES: usize = 4096;
 const PATIENCE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(10);
+/// So that a sensor that has gone is noticed before it is needed.
+const PROBE: Duration = Duration::from_secs(30);
 
 pub async fn serve(config: SensorConfig, mut orders: Orders, mut fault: Fault) {
     fault.set(read(&config).await.as_ref().err());
     loop {
         let order = tokio::select! {
             Some(order) = orders.recv() => Some(order),
-            () = sleep(RETRY), if fault.is_raised() => None,
-            else => return,
+            () = sleep(if fault.is_raised() { RETRY } else { PROBE }) => None,
         };
         let reading = read(&config).await;
         fault.set(reading.as_ref().err());

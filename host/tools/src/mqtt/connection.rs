@@ -6,17 +6,19 @@ use anyhow::{Context, Result, anyhow};
 use rockpool_supervisor::Home;
 use rockpool_supervisor::jobs::Jobs;
 use rumqttc::{
-    AckMode, AsyncClient, ConnectReturnCode, ConnectionError, EventLoop, Packet, Publish, StateError,
+    AckMode, AsyncClient, ConnectReturnCode, ConnectionError, EventLoop, Packet, Publish, QoS, StateError,
 };
+use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{MqttConfig, subscriptions};
+use super::{MqttConfig, SOURCE, subscriptions};
 use crate::payload;
-use crate::sop::{Event, Procedures};
+use crate::sop::{self, Event, Procedures};
 
 /// A message must be read to be skipped, and a wildcard may well match a camera's pictures.
 const MAX_PACKET_BYTES: usize = 8 << 20;
-const KEEP_ALIVE_SECONDS: u16 = 60;
+/// A broker that falls silent is noticed within twice this.
+const KEEP_ALIVE_SECONDS: u16 = 15;
 
 pub struct Connection<'a> {
     pub config: &'a MqttConfig,
@@ -35,6 +37,13 @@ impl Connection<'_> {
         }
         let (client, mut events) = self.dial(false).await?;
         self.client.send_replace(Some(client.clone()));
+        if !self.procedures.listens() {
+            self.jobs.health(SOURCE, None);
+            // It only publishes. What it does not acknowledge, the broker sends again to the next daemon.
+            loop {
+                events.poll().await.map_err(|error| explain(&error))?;
+            }
+        }
         tokio::select! {
             biased;
             failure = self.receive(&client, &mut events, is_blocked) => failure,
@@ -54,7 +63,10 @@ impl Connection<'_> {
             options.set_clean_session(true);
         }
         let (client, mut events) = AsyncClient::builder(options).unbounded().try_build()?;
-        events.poll().await.map_err(|error| explain(&error))?;
+        let answer = events.poll().await.map_err(|error| explain(&error))?;
+        if matches!(answer, rumqttc::Event::Incoming(Packet::ConnAck(it)) if !it.session_present) {
+            self.jobs.store().write(sop::forget_packets)?;
+        }
         Ok((client, events))
     }
 
@@ -64,7 +76,6 @@ impl Connection<'_> {
         events: &mut EventLoop,
         is_blocked: &mut bool,
     ) -> Result<Infallible> {
-        let mut has_warned = false;
         loop {
             let event = events.poll().await.map_err(|error| {
                 *is_blocked = is_too_big(&error);
@@ -73,17 +84,25 @@ impl Connection<'_> {
             let rumqttc::Event::Incoming(Packet::Publish(message)) = event else { continue };
             // A flood must leave the daemon's one thread time for the rest.
             tokio::task::yield_now().await;
-            match event_of(&message) {
-                Ok(Some(event)) => {
-                    drop(self.procedures.fire(&event).context("cannot store a message's run")?)
-                }
-                Ok(None) => {}
-                Err(error) if !std::mem::replace(&mut has_warned, true) => {
-                    tracing::warn!("mqtt: {error:#}; this message and any like it are skipped");
-                }
-                Err(_) => {}
-            }
+            self.store(&message).context("cannot store a message's run")?;
             client.try_ack(&message)?;
+        }
+    }
+
+    fn store(&self, message: &Publish) -> Result<()> {
+        // The broker marks as retained only what it replays to a new subscription. That is of any age, and is no event.
+        if message.retain {
+            return Ok(());
+        }
+        let event = |payload| Event::Mqtt {
+            topic: String::from_utf8_lossy(&message.topic).into_owned(),
+            payload,
+            packet: (message.qos != QoS::AtMostOnce)
+                .then_some(sop::Packet { id: message.pkid, resent: message.dup }),
+        };
+        match payload::json_or_text(&message.payload) {
+            Ok(payload) => self.procedures.fire(&event(payload)).map(drop),
+            Err(why) => self.procedures.refuse(&event(Value::Null), &format!("{why:#}")),
         }
     }
 }
@@ -94,16 +113,6 @@ pub async fn check(config: &MqttConfig, home: &Home) -> Result<String> {
         AsyncClient::builder(config.visitor().options(home)?).unbounded().try_build()?;
     events.poll().await.map_err(|error| explain(&error))?;
     Ok("the broker took the login".into())
-}
-
-/// The broker marks as retained only what it replays to a new subscription. That is of any age, and is no event.
-fn event_of(message: &Publish) -> Result<Option<Event>> {
-    if message.retain {
-        return Ok(None);
-    }
-    let topic = String::from_utf8_lossy(&message.topic).into_owned();
-    let payload = payload::json_or_text(&message.payload).with_context(|| format!("on {topic:?}"))?;
-    Ok(Some(Event::Mqtt { topic, payload }))
 }
 
 fn is_too_big(error: &ConnectionError) -> bool {

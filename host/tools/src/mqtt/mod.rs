@@ -21,9 +21,11 @@ use publish::Publish;
 pub(crate) use subscriptions::covers;
 
 /// Its name in the log and in `status`.
-const SOURCE: &str = "mqtt";
+pub(crate) const SOURCE: &str = "mqtt";
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Of messages that were dropped with one that is too big.
+const TELL_AGAIN: Duration = Duration::from_secs(24 * 3600);
 
 /// It lives as long as the daemon, whatever becomes of the config.
 #[derive(Clone, Default)]
@@ -47,8 +49,9 @@ impl Mqtt {
         let mut changes = self.config.subscribe();
         loop {
             let config = changes.borrow_and_update().clone();
+            let has_use = procedures.listens() || !config.publish.is_empty();
             tokio::select! {
-                () = self.stay_connected(&config, &jobs, &procedures), if config.url.is_some() => {}
+                () = self.stay_connected(&config, &jobs, &procedures), if config.url.is_some() && has_use => {}
                 () = report_unheard(&jobs, &procedures), if config.url.is_none() => {}
                 _ = changes.changed() => {}
             }
@@ -58,12 +61,18 @@ impl Mqtt {
 
     async fn stay_connected(&self, config: &MqttConfig, jobs: &Jobs, procedures: &Procedures) {
         let connection = Connection { config, jobs, procedures, client: &self.client };
-        let (mut pause, mut is_blocked) = (FIRST_PAUSE, false);
+        let (mut pause, mut is_blocked, mut told_at) = (FIRST_PAUSE, false, None::<Instant>);
         loop {
             let began = Instant::now();
             let Err(error) = connection.run(&mut is_blocked).await;
             self.client.send_replace(None);
             jobs.health(SOURCE, Some(format!("{error:#}")));
+            if is_blocked && told_at.is_none_or(|at| at.elapsed() > TELL_AGAIN) {
+                told_at = jobs
+                    .commit(|tx| jobs.alert(tx, &format!("{SOURCE}: {error:#}")))
+                    .ok()
+                    .map(|()| Instant::now());
+            }
             if began.elapsed() > LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
             }

@@ -12,6 +12,11 @@ pub fn is_granted(tx: &Tx, name: &str, digest: &str) -> Result<bool> {
     tx.value("SELECT count(*) FROM sop_approvals WHERE procedure = ? AND digest = ?", (name, digest))
 }
 
+/// Whether another version was approved, and this one was not.
+pub(super) fn is_outdated(tx: &Tx, name: &str, digest: &str) -> Result<bool> {
+    tx.value("SELECT count(*) FROM sop_approvals WHERE procedure = ? AND digest != ?", (name, digest))
+}
+
 /// Returns whether any version was approved.
 pub fn revoke(tx: &Tx, name: &str) -> Result<bool> {
     Ok(tx.run("DELETE FROM sop_approvals WHERE procedure = ?", [name])? == 1)

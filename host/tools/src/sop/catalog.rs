@@ -36,6 +36,10 @@ impl Catalog {
         catalog
     }
 
+    pub fn find(&self, name: &str) -> Option<&Definition> {
+        self.sound.iter().find(|it| it.name == name)
+    }
+
     pub fn is_stale(&self, home: &Home) -> bool {
         self.stamp != stamp(home)
     }

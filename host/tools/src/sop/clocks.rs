@@ -5,16 +5,19 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jiff::Timestamp;
 use rockpool_supervisor::Settings;
+use rockpool_supervisor::jobs::Jobs;
 use rockpool_supervisor::store::{Tx, json};
 use serde_json::json;
 
 use super::catalog::Catalog;
+use super::cause::Cause;
 use super::definition::Definition;
-use super::{runs, start};
+use super::{notices, runs, start};
 use crate::schedule::{Due, Missed, Place, Schedule};
 
 /// Starts what is due, and returns where every schedule then stands.
-pub(super) fn advance(tx: &Tx, settings: &Settings, catalog: &Catalog, now: Timestamp) -> Result<Vec<Place>> {
+pub(super) fn advance(jobs: &Jobs, tx: &Tx, catalog: &Catalog, now: Timestamp) -> Result<Vec<Place>> {
+    let settings = &jobs.settings();
     let (zone, zone_name) = (&settings.timezone, settings.timezone.iana_name().unwrap_or_default());
     let stored = tx.all("SELECT * FROM sop_clocks", (), |row| {
         Ok(((row.get("procedure")?, row.get("line")?, row.get("zone")?), json(row, "place")?))
@@ -28,7 +31,7 @@ pub(super) fn advance(tx: &Tx, settings: &Settings, catalog: &Catalog, now: Time
         }
         let mut due = Vec::new();
         for (line, (schedule, triggers)) in lines {
-            let cause = format!("cron {line}");
+            let cause = Cause::cron(&line);
             let key = (definition.name.clone(), line, zone_name.to_owned());
             let before = stored.remove(&key).flatten();
             let mut place = before.clone().unwrap_or_else(|| Place::start(&schedule, zone, now));
@@ -43,15 +46,15 @@ pub(super) fn advance(tx: &Tx, settings: &Settings, catalog: &Catalog, now: Time
         due.sort_by_key(|(due, ..)| std::cmp::Reverse(due.at));
         let mut fired = false;
         for (due, cause, triggers) in due {
-            log_missed(tx, settings, definition, &cause, &due)?;
+            log_missed(jobs, tx, definition, &cause.shown, &due)?;
             let payload = json!({"due": local(settings, due.at), "late": due.late});
             match start::admit(&triggers, &payload) {
-                Err(unmet) => runs::add_skip(tx, definition, &cause, &format!("{unmet:#}"))?,
+                Err(unmet) => runs::add_skip(tx, definition, &cause.shown, &format!("{unmet:#}"))?,
                 Ok(()) if fired => {
-                    runs::add_skip(tx, definition, &cause, "another of its cron lines was due too")?
+                    runs::add_skip(tx, definition, &cause.shown, "another of its cron lines was due too")?
                 }
                 Ok(()) => {
-                    start::triggered(tx, settings, definition, &cause, &payload)?;
+                    start::triggered(jobs, tx, definition, &cause, &payload)?;
                     fired = true;
                 }
             }
@@ -64,15 +67,17 @@ pub(super) fn advance(tx: &Tx, settings: &Settings, catalog: &Catalog, now: Time
     Ok(places)
 }
 
-fn log_missed(tx: &Tx, settings: &Settings, definition: &Definition, cause: &str, due: &Due) -> Result<()> {
+fn log_missed(jobs: &Jobs, tx: &Tx, definition: &Definition, cause: &str, due: &Due) -> Result<()> {
     let Some(Missed { first, count }) = due.missed else { return Ok(()) };
     let more = if count == Missed::MOST { " or more" } else { "" };
-    runs::add_skip(
-        tx,
-        definition,
-        cause,
-        &format!("missed {count}{more}, from {} on", local(settings, first)),
-    )
+    let missed = format!("missed {count}{more}, from {} on", local(&jobs.settings(), first));
+    runs::add_skip(tx, definition, cause, &missed)?;
+    let text = format!(
+        "The procedure {} ({cause}) {missed}. Rockpool or the procedure was not running, or the clock was set \
+         forward. Only the newest occurrence is made up for.",
+        definition.name
+    );
+    notices::tell(jobs, tx, &definition.name, cause, &text)
 }
 
 fn local(settings: &Settings, at: Timestamp) -> String {

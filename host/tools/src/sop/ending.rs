@@ -1,4 +1,4 @@
-//! Recording how a run ended, and telling people of a failure without flooding them.
+//! Recording how a run ended, and telling people of a failure.
 
 use std::fmt;
 
@@ -6,12 +6,11 @@ use anyhow::Result;
 use rockpool_ipc::text::shorten;
 use rockpool_supervisor::estop;
 use rockpool_supervisor::jobs::Jobs;
-use rockpool_supervisor::store::{Tx, now};
+use rockpool_supervisor::store::Tx;
 
+use super::notices;
 use super::run::origin;
 use super::runs::{self, State, StepRow, StepState};
-
-const HOUR_MS: i64 = 3_600_000;
 
 /// The context of an error in a step.
 #[derive(Debug)]
@@ -26,10 +25,10 @@ impl fmt::Display for AtStep {
     }
 }
 
-pub(super) fn record(jobs: &Jobs, tx: &Tx, id: i64, result: &Result<()>) -> Result<()> {
+pub(super) fn record(jobs: &Jobs, tx: &Tx, id: i64, is_resumed: bool, result: &Result<()>) -> Result<()> {
     let Some(run) = runs::get(tx, id)?.filter(|run| run.ended_at.is_none()) else { return Ok(()) };
     let Err(error) = result else {
-        tx.run("UPDATE sop_notices SET recovered = 1 WHERE procedure = ?", [&run.procedure])?;
+        notices::recovered(tx, &run.procedure)?;
         return runs::end(tx, id, State::Done, None).map(drop);
     };
     if estop::is_stopped(tx)? {
@@ -44,19 +43,17 @@ pub(super) fn record(jobs: &Jobs, tx: &Tx, id: i64, result: &Result<()>) -> Resu
             StepRow { number: *number, title: title.clone(), state: StepState::Failed, output: None, turn };
         runs::set_step(tx, id, &step)?;
     }
-    // An owner who started it is watching it.
-    if let Ok(definition) = runs::definition(tx, id)
-        && !run.by_owner
-        && is_news(tx, &run.procedure, at.map_or(0, |at| at.number))?
-    {
-        jobs.report_failure(tx, &origin(&definition, id), &shorten(&cause, 500))?;
+    // An owner who started it is watching it, unless the daemon has stopped since.
+    if !run.by_owner || is_resumed {
+        let event = notices::event(jobs, &run.trigger, &run.payload.unwrap_or_default());
+        let text = format!("{}\nIt was started by {event}.", shorten(&cause, 500));
+        let about = format!("step {} {}", at.map_or(0, |at| at.number), run.source);
+        if notices::is_news(tx, &run.procedure, &about, &text)? {
+            match runs::definition(tx, id) {
+                Ok(definition) => jobs.report_failure(tx, &origin(&definition, id), &text),
+                Err(_) => jobs.alert(tx, &format!("The {} failed: {text}", runs::label(&run.procedure, id))),
+            }?;
+        }
     }
     runs::end(tx, id, State::Failed, Some(&cause)).map(drop)
-}
-
-/// A failure at one step is told once a day, or once an hour if a run has succeeded in between.
-fn is_news(tx: &Tx, procedure: &str, step: u32) -> Result<bool> {
-    tx.run("DELETE FROM sop_notices WHERE abs(told_at - ?) > ? * iif(recovered, 1, 24)", (now(), HOUR_MS))?;
-    let sql = "INSERT INTO sop_notices VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING";
-    Ok(tx.run(sql, (procedure, step, now()))? == 1)
 }

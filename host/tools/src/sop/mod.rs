@@ -1,21 +1,28 @@
 //! Procedures: steps that a trigger starts, with or without a model.
 //!
-//! `start` adds a run to the log, from any process. `serve` finds it there, and `run` carries it out.
+//! `start` adds a run to the log, from any process. `serve` finds it there, `queue` says when its turn
+//! has come, and `run` carries it out.
 
 pub mod approval;
 mod catalog;
+mod cause;
 mod clocks;
 pub mod definition;
 mod ending;
 pub mod listing;
+mod notices;
+mod outages;
 mod prompt;
 pub mod proposing;
+mod queue;
+mod repeats;
 mod run;
 pub mod runs;
 mod serve;
 pub mod start;
 mod tool;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -26,9 +33,13 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use self::catalog::Catalog;
-use self::definition::Definition;
+use self::cause::Cause;
+use self::definition::{Definition, Trigger};
+pub(crate) use self::repeats::forget_packets;
 
 pub const SCHEMA: &str = include_str!("schema.sql");
+/// The queue of events, and what pins remember.
+pub const QUEUE_SCHEMA: &str = concat!(include_str!("queue.sql"), include_str!("../hardware/schema.sql"));
 
 /// What may start procedures.
 #[derive(Clone, Debug)]
@@ -36,6 +47,8 @@ pub enum Event {
     Mqtt {
         topic: String,
         payload: Value,
+        /// Only a message that is to be acknowledged has one.
+        packet: Option<Packet>,
     },
     /// `path` starts with `/sop/`. With an `id` that was seen before, nothing starts.
     Webhook {
@@ -48,6 +61,24 @@ pub enum Event {
         signal: String,
         payload: Value,
     },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Packet {
+    pub id: u16,
+    /// The broker has sent it before, and got no acknowledgement.
+    pub resent: bool,
+}
+
+impl Event {
+    fn cause_and_payload(&self) -> (Cause, &Value) {
+        let (shown, payload) = match self {
+            Self::Mqtt { topic, payload, .. } => (format!("mqtt {topic}"), payload),
+            Self::Webhook { path, payload, .. } => (format!("webhook {path}"), payload),
+            Self::Peripheral { board, signal, payload } => (format!("peripheral {board}/{signal}"), payload),
+        };
+        (Cause::event(&shown, payload), payload)
+    }
 }
 
 /// What an event came to for one procedure whose trigger names it.
@@ -71,26 +102,38 @@ pub struct Procedures {
     catalog: watch::Sender<Arc<Catalog>>,
     topics: watch::Sender<Vec<String>>,
     started: Arc<Notify>,
+    listens: bool,
+    /// Runs with a lower id are left from before this daemon.
+    first_new_run: i64,
+    /// The ids of the runs that this daemon is to carry out.
+    served: watch::Sender<RangeInclusive<i64>>,
 }
 
 impl Procedures {
-    pub fn new(jobs: Jobs) -> Self {
+    /// A daemon that ends with a command must not listen. It then carries out only the runs that are asked of it,
+    /// and leaves events, cron triggers and unfinished runs to the next one that does.
+    pub fn new(jobs: Jobs, listens: bool) -> Result<Self> {
         let catalog = Catalog::load(jobs.home());
-        Self {
+        let first_new_run = jobs.store().read(runs::newest)? + 1;
+        Ok(Self {
             jobs,
             started: Arc::default(),
             topics: watch::Sender::new(catalog.topics()),
             catalog: watch::Sender::new(Arc::new(catalog)),
-        }
+            listens,
+            first_new_run,
+            served: watch::Sender::new(if listens { 0 } else { first_new_run }..=i64::MAX),
+        })
+    }
+
+    /// Whether this daemon takes events.
+    pub fn listens(&self) -> bool {
+        self.listens
     }
 
     /// Records the runs durably before it returns.
     pub fn fire(&self, event: &Event) -> Result<Vec<Fired>> {
-        let (cause, payload) = match event {
-            Event::Mqtt { topic, payload } => (format!("mqtt {topic}"), payload),
-            Event::Webhook { path, payload, .. } => (format!("webhook {path}"), payload),
-            Event::Peripheral { board, signal, payload } => (format!("peripheral {board}/{signal}"), payload),
-        };
+        let (cause, payload) = event.cause_and_payload();
         // Readings may come too often for that, and a caller is told at once that a path is unknown.
         if matches!(event, Event::Webhook { .. }) {
             self.refresh();
@@ -104,7 +147,7 @@ impl Procedures {
                 Err(why) => {
                     // A reading that just misses its condition costs no write.
                     if start::is_unreadable(&triggers, payload) {
-                        store.write(|tx| runs::add_skip(tx, it, &cause, &why))?;
+                        self.skip_unreadable(it, &cause, &why)?;
                     }
                     fired.push(Fired::skipped(it, why));
                 }
@@ -114,19 +157,16 @@ impl Procedures {
             return Ok(fired);
         }
         let record = |tx: &Tx| {
-            let repeated = match event {
-                Event::Webhook { path, id: Some(id), .. } => !start::first_delivery(tx, path, id)?,
-                _ => false,
-            };
+            let repeated = !repeats::is_first(tx, event)?;
             let fired = admitted.iter().map(|it| match repeated {
                 true => Ok(Fired::skipped(it, "this id was seen before".into())),
-                false => start::triggered(tx, &settings, it, &cause, payload),
+                false => start::triggered(&self.jobs, tx, it, &cause, payload),
             });
             fired.collect::<Result<Vec<_>>>()
         };
         // Only a run is worth a sync: a stream of events in a cooldown would wear out a memory card.
         let held = |it: &&Definition| {
-            matches!(store.read(|tx| start::obstacle(tx, &settings, it, payload)), Ok(Some(_)))
+            matches!(store.read(|tx| start::obstacle(tx, &settings, it, &cause)), Ok(Some(_)))
         };
         fired.extend(if admitted.iter().all(held) {
             store.write(record)
@@ -135,6 +175,21 @@ impl Procedures {
         }?);
         self.started.notify_one();
         Ok(fired)
+    }
+
+    /// For an event whose payload can't be used at all.
+    pub fn refuse(&self, event: &Event, why: &str) -> Result<()> {
+        let (catalog, (cause, _)) = (Arc::clone(&self.catalog.borrow()), event.cause_and_payload());
+        let names_it = |trigger: &Trigger| trigger.names(event);
+        let mut named = catalog.sound.iter().filter(|it| it.triggers.iter().any(names_it));
+        named.try_for_each(|it| self.skip_unreadable(it, &cause, why))
+    }
+
+    fn skip_unreadable(&self, it: &Definition, cause: &Cause, why: &str) -> Result<()> {
+        self.jobs.commit(|tx| {
+            runs::add_skip(tx, it, &cause.shown, why)?;
+            notices::unreadable(&self.jobs, tx, it, &cause.shown, why)
+        })
     }
 
     /// The MQTT topic filters that triggers name.

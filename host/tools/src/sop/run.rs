@@ -8,13 +8,14 @@ use rockpool_supervisor::jobs::{Consent, Job, Jobs, Origin};
 use rockpool_supervisor::receipts::Outcome;
 use serde_json::{Value, json};
 
-use super::definition::{Definition, Mode, Priority, Scope, Step};
+use super::definition::{Definition, Mode, Priority, READS, Scope, Step};
 use super::runs::{self, Run, StepRow, StepState};
 use super::{approval, ending, prompt};
 
-/// Repeating one of these changes nothing.
-const READS: [&str; 6] =
-    ["file_read", "file_list", "memory_search", "web_search", "gpio_read", "sensor_read"];
+/// The supervisor refuses a further question from a group's jobs.
+const MAX_QUESTIONS: usize = 5;
+/// While the database can't be written.
+const RETRY: Duration = Duration::from_secs(5);
 /// Of the payload and of the last output, in a question to an owner.
 const SHOWN_BYTES: usize = 1000;
 
@@ -29,12 +30,25 @@ struct Runner<'a> {
     confirmed: bool,
 }
 
-pub(super) async fn carry_out(jobs: Jobs, id: i64) {
-    let result = take_steps(&jobs, id).await;
-    while let Err(error) = jobs.commit(|tx| ending::record(&jobs, tx, id, &result)) {
+pub(super) async fn carry_out(jobs: Jobs, id: i64, is_resumed: bool) {
+    let result = loop {
+        match take_steps(&jobs, id).await {
+            // It goes on as after a restart.
+            Err(error) if is_disk_fault(&error) => tracing::error!("run {id} waits for the disk: {error:#}"),
+            result => break result,
+        }
+        tokio::time::sleep(RETRY).await;
+    };
+    while let Err(error) = jobs.commit(|tx| ending::record(&jobs, tx, id, is_resumed, &result)) {
         tracing::error!("cannot record the end of run {id}: {error:#}");
-        tokio::time::sleep(Duration::from_secs(30)).await;
+        tokio::time::sleep(RETRY).await;
     }
+}
+
+fn is_disk_fault(error: &anyhow::Error) -> bool {
+    use rusqlite::ErrorCode::{DatabaseBusy, DiskFull, SystemIoFailure};
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    matches!(code, Some(DatabaseBusy | DiskFull | SystemIoFailure))
 }
 
 pub(super) fn origin(definition: &Definition, id: i64) -> Origin {
@@ -102,7 +116,9 @@ impl Runner<'_> {
         let call =
             step.call.as_ref().map(|it| anyhow::Ok((it.tool.as_str(), it.input(scope)?))).transpose()?;
         let asks = step.checkpoint || step.requires_confirmation || self.definition.mode == Mode::StepByStep;
-        let mut repeats_freely = call.as_ref().is_some_and(|(tool, _)| READS.contains(tool));
+        // Setting a level twice is setting it once.
+        let mut repeats_freely =
+            call.as_ref().is_some_and(|(tool, _)| READS.contains(tool) || *tool == "gpio_write");
         loop {
             let repeat = in_doubt && !std::mem::take(&mut repeats_freely);
             if repeat || asks {
@@ -168,12 +184,25 @@ impl Runner<'_> {
         self.jobs.commit(|tx| {
             runs::set_waiting(tx, self.run.id, Some(&format!("asks an owner to allow {action}")))
         })?;
+        self.wait_for_room_to_ask().await?;
         let always = match offer_always {
             true => self.job.confirm(action, &shown).await?,
             false => self.job.confirm_once(action, &shown).await.map(|()| false)?,
         };
         self.jobs.commit(|tx| runs::set_waiting(tx, self.run.id, None))?;
         Ok(always)
+    }
+
+    async fn wait_for_room_to_ask(&self) -> Result<()> {
+        let (mut changes, label) = (self.jobs.changes(), Some(self.label()));
+        loop {
+            let mut asked = self.jobs.store().read(|tx| tx.pending_approvals())?;
+            asked.retain(|it| it.group == self.definition.group && it.job.is_some() && it.job != label);
+            if asked.len() < MAX_QUESTIONS {
+                return Ok(());
+            }
+            changes.changed().await?;
+        }
     }
 
     fn excerpt(&self, text: &str) -> String {

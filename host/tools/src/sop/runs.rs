@@ -9,6 +9,7 @@ use rusqlite::Row;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::cause::Cause;
 use super::definition::Definition;
 
 /// For each procedure, this many runs and as many skips.
@@ -23,6 +24,8 @@ const STOPPED: &str = "the emergency stop ended it";
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
+    /// For its turn.
+    Queued,
     Running,
     /// For an owner's answer.
     Waiting,
@@ -33,6 +36,7 @@ pub enum State {
     Skipped,
 }
 stored_as_words!(State {
+    Queued = "queued",
     Running = "running",
     Waiting = "waiting",
     Done = "done",
@@ -71,6 +75,8 @@ pub struct Run {
     pub(super) by_owner: bool,
     #[serde(skip)]
     pub(super) confirmed: bool,
+    #[serde(skip)]
+    pub(super) source: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -94,14 +100,15 @@ pub fn list(tx: &Tx, procedure: Option<&str>, count: u32) -> Result<Vec<Run>> {
     tx.all(sql, (procedure, count), read)?.into_iter().rev().map(|run| with_steps(tx, run)).collect()
 }
 
-/// How many runs are running, how many wait for an owner, and how many procedures' last run failed.
+/// How many runs are running or queued, how many wait for an owner, and how many procedures' last run failed.
 pub fn counts(tx: &Tx) -> Result<(u32, u32, u32)> {
-    let open =
-        |state| tx.value("SELECT count(*) FROM sop_runs WHERE ended_at IS NULL AND state = ?", [state]);
+    let open = |state| {
+        tx.value::<u32>("SELECT count(*) FROM sop_runs WHERE ended_at IS NULL AND state = ?", [state])
+    };
     let failing =
         "SELECT count(*) FROM (SELECT state, max(id) FROM sop_runs WHERE state IN ('done', 'failed')
                    GROUP BY procedure) WHERE state = 'failed'";
-    Ok((open(State::Running)?, open(State::Waiting)?, tx.value(failing, ())?))
+    Ok((open(State::Running)? + open(State::Queued)?, open(State::Waiting)?, tx.value(failing, ())?))
 }
 
 pub fn get(tx: &Tx, id: i64) -> Result<Option<Run>> {
@@ -118,7 +125,12 @@ pub fn stop_all(tx: &Tx) -> Result<()> {
     open(tx)?.into_iter().try_for_each(|id| end(tx, id, State::Cancelled, Some(STOPPED)).map(drop))
 }
 
-pub(super) fn open(tx: &Tx) -> Result<Vec<i64>> {
+/// The highest id so far.
+pub(super) fn newest(tx: &Tx) -> Result<i64> {
+    tx.value("SELECT coalesce(max(id), 0) FROM sop_runs", ())
+}
+
+fn open(tx: &Tx) -> Result<Vec<i64>> {
     tx.all("SELECT id FROM sop_runs WHERE ended_at IS NULL ORDER BY id", (), |row| row.get(0))
 }
 
@@ -126,10 +138,15 @@ pub(super) fn is_open(tx: &Tx, id: i64) -> Result<bool> {
     tx.value("SELECT count(*) FROM sop_runs WHERE id = ? AND ended_at IS NULL", [id])
 }
 
-pub(super) fn add(tx: &Tx, it: &Definition, cause: &str, payload: &str, by_owner: bool) -> Result<i64> {
-    let sql = "INSERT INTO sop_runs (procedure, grp, cause, payload, definition, by_owner, state, started_at)
-               VALUES (?, ?, ?, ?, ?, ?, 'running', ?) RETURNING id";
-    tx.value(sql, (&it.name, &it.group, shorten(cause, 200), payload, it.to_stored(), by_owner, now()))
+/// An owner's run does not queue.
+pub(super) fn add(tx: &Tx, it: &Definition, cause: &Cause, payload: &str, by_owner: bool) -> Result<i64> {
+    let sql = "INSERT INTO sop_runs (procedure, grp, cause, source, payload, definition, by_owner, state, started_at)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id";
+    let state = if by_owner { State::Running } else { State::Queued };
+    tx.value(
+        sql,
+        (&it.name, &it.group, &cause.shown, &cause.source, payload, it.to_stored(), by_owner, state, now()),
+    )
 }
 
 pub(super) fn add_skip(tx: &Tx, it: &Definition, cause: &str, why: &str) -> Result<()> {
@@ -175,7 +192,7 @@ pub(super) fn end(tx: &Tx, id: i64, state: State, detail: Option<&str>) -> Resul
                WHERE run = ?2 AND length(output) > ?1";
     tx.run(sql, (KEPT_TEXT, id))?;
     tx.withdraw_approvals_of(&label(&procedure, id))?;
-    prune(tx, &procedure, false)?;
+    prune(tx, &procedure, state == State::Skipped)?;
     Ok(true)
 }
 
@@ -203,6 +220,7 @@ fn read(row: &Row) -> rusqlite::Result<Run> {
         steps: Vec::new(),
         by_owner: row.get("by_owner")?,
         confirmed: row.get("confirmed")?,
+        source: row.get("source")?,
     })
 }
 
@@ -224,7 +242,7 @@ mod tests {
     use rockpool_supervisor::{Store, jobs, store};
 
     use super::super::definition::Files;
-    use super::super::{SCHEMA, start};
+    use super::super::{QUEUE_SCHEMA, SCHEMA, repeats};
     use super::*;
 
     fn new_store() -> Store {
@@ -235,6 +253,7 @@ mod tests {
             store::CHAT_LIFE_SCHEMA,
             jobs::SCHEMA,
             SCHEMA,
+            QUEUE_SCHEMA,
         ];
         Store::open(":memory:".as_ref(), &schemas).unwrap()
     }
@@ -247,7 +266,7 @@ mod tests {
                        VALUES (?, 'main', 'owner', 'done', 0, 0)";
             (1..5000).try_for_each(|n| tx.run(sql, [format!("p{n}")]).map(drop))?;
             for oldest in [1, 2] {
-                end(tx, add(tx, &it, "owner", "{}", true)?, State::Done, None)?;
+                end(tx, add(tx, &it, &Cause::manual("owner"), "{}", true)?, State::Done, None)?;
                 assert_eq!(tx.value::<u32>("SELECT count(*) FROM sop_runs", ())?, 5000);
                 assert_eq!(tx.value::<u32>("SELECT min(id) FROM sop_runs", ())?, oldest);
             }
@@ -269,9 +288,10 @@ mod tests {
             turn: None,
         };
         let check = |tx: &Tx| {
-            let waiting = add(tx, &it, "owner", "{}", true)?;
+            let waiting = add(tx, &it, &Cause::manual("owner"), "{}", true)?;
             for _ in 0..120 {
-                let id = add(tx, &it, "owner", &Value::from(long.as_str()).to_string(), true)?;
+                let id =
+                    add(tx, &it, &Cause::manual("owner"), &Value::from(long.as_str()).to_string(), true)?;
                 set_step(tx, id, &step)?;
                 end(tx, id, State::Done, None)?;
                 (0..3).try_for_each(|_| add_skip(tx, &it, "cron", "busy"))?;
@@ -282,10 +302,12 @@ mod tests {
             assert_eq!(tx.value::<u32>("SELECT count(*) FROM sop_steps", ())?, 100);
 
             for id in 0..=10_000 {
-                assert!(start::first_delivery(tx, "/sop/a", &id.to_string())?);
+                assert!(repeats::first_delivery(tx, "/sop/a", &id.to_string())?);
             }
-            assert!(!start::first_delivery(tx, "/sop/a/", "1")?);
-            assert!(start::first_delivery(tx, "/sop/a", "0")? && start::first_delivery(tx, "/sop/b", "9")?);
+            assert!(!repeats::first_delivery(tx, "/sop/a/", "1")?);
+            assert!(
+                repeats::first_delivery(tx, "/sop/a", "0")? && repeats::first_delivery(tx, "/sop/b", "9")?
+            );
             Ok(())
         };
         store.write(check).unwrap();

@@ -1,16 +1,17 @@
 //! Whether a run may start. Starting one is adding it to the log.
 
 use anyhow::{Result, anyhow};
+use rockpool_supervisor::jobs::Jobs;
 use rockpool_supervisor::store::{Tx, now};
 use rockpool_supervisor::{Settings, estop};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
-use super::definition::{Definition, Scope, Source, Trigger};
-use super::{Fired, runs};
+use super::cause::Cause;
+use super::definition::{Admission, Definition, Scope, Source, Trigger};
+use super::{Fired, notices, queue, runs};
 
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
-const KEPT_IDS: u32 = 10_000;
+const STOPPED: &str = "the emergency stop is on; `rockpool resume` ends it";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum By {
@@ -22,29 +23,39 @@ pub enum By {
 /// Returns the run's id, or fails with the reason why there is none.
 pub fn manually(tx: &Tx, settings: &Settings, it: &Definition, payload: &Value, by: By) -> Result<i64> {
     let manual: Vec<_> = it.triggers.iter().filter(|it| it.source == Source::Manual).collect();
+    let cause = Cause::manual(if by == By::Owner { "owner" } else { "agent" });
     let why = match admit(&manual, payload) {
-        Ok(()) => obstacle(tx, settings, it, payload)?,
         Err(unmet) => Some(format!("{unmet:#}")),
+        Ok(()) if payload.to_string().len() > MAX_PAYLOAD_BYTES => {
+            Some("the payload is over 256 KiB; send less".into())
+        }
+        Ok(()) => first_obstacle(tx, settings, it, None, Some(by))?,
     };
     if let Some(why) = why {
         return Err(anyhow!("{} did not start: {why}", it.name));
     }
-    let cause = if by == By::Owner { "owner" } else { "agent" };
-    runs::add(tx, it, cause, &payload.to_string(), by == By::Owner)
+    runs::add(tx, it, &cause, &payload.to_string(), by == By::Owner)
 }
 
-/// Starts a run, or logs why not.
+/// Queues a run, or logs why not.
 pub(super) fn triggered(
+    jobs: &Jobs,
     tx: &Tx,
-    settings: &Settings,
     it: &Definition,
-    cause: &str,
+    cause: &Cause,
     payload: &Value,
 ) -> Result<Fired> {
-    if let Some(why) = obstacle(tx, settings, it, payload)? {
-        runs::add_skip(tx, it, cause, &why)?;
+    if let Some(why) = obstacle(tx, &jobs.settings(), it, cause)? {
+        runs::add_skip(tx, it, &cause.shown, &why)?;
+        // Any other obstacle is the owner's own choice, or is reported as an outage.
+        if why == STOPPED {
+            let event = notices::event(jobs, &cause.shown, payload);
+            let text = format!("The procedure {} did not run for {event}: {why}.", it.name);
+            notices::tell(jobs, tx, &it.name, &format!("stopped {}", cause.source), &text)?;
+        }
         return Ok(Fired::skipped(it, why));
     }
+    queue::make_room(jobs, tx, it, cause)?;
     let run = runs::add(tx, it, cause, &payload.to_string(), false)?;
     Ok(Fired { procedure: it.name.clone(), run: Some(run), skipped: None })
 }
@@ -71,31 +82,42 @@ pub(super) fn obstacle(
     tx: &Tx,
     settings: &Settings,
     it: &Definition,
-    payload: &Value,
+    cause: &Cause,
 ) -> Result<Option<String>> {
-    let sql = "SELECT count(*) FROM sop_runs WHERE procedure = ? AND ended_at IS NULL";
-    let under_way: u32 = tx.value(sql, [&it.name])?;
-    // By distance, so that a run dated in the future by a wrong clock holds nothing up.
-    let sql = "SELECT count(*) > 0 FROM sop_runs
-               WHERE procedure = ? AND state != 'skipped' AND abs(coalesce(ended_at, started_at) - ?) < ?";
-    let cooling: bool = tx.value(sql, (&it.name, now(), i64::from(it.cooldown_secs) * 1000))?;
+    first_obstacle(tx, settings, it, Some(&cause.source), None)
+}
+
+/// An event has a `source`, and only that source's runs count for its cooldown. Any other start is `by` someone.
+fn first_obstacle(
+    tx: &Tx,
+    settings: &Settings,
+    it: &Definition,
+    source: Option<&str>,
+    by: Option<By>,
+) -> Result<Option<String>> {
+    let has_open = |count: u32| {
+        let sql = "SELECT count(*) >= ? FROM sop_runs WHERE procedure = ? AND ended_at IS NULL";
+        tx.value::<bool>(sql, (count, &it.name))
+    };
+    // An owner's run starts now or not at all.
+    let never_waits = by == Some(By::Owner) || it.admission_policy == Admission::Drop;
     Ok(if estop::is_stopped(tx)? {
-        Some("the emergency stop is on; `rockpool resume` ends it".into())
-    } else if payload.to_string().len() > MAX_PAYLOAD_BYTES {
-        Some("the payload is over 256 KiB; send less".into())
-    } else if under_way >= it.max_concurrent {
-        Some(format!("max_concurrent allows {} at once; see `rockpool sop runs`", it.max_concurrent))
-    } else if cooling {
+        Some(STOPPED.into())
+    } else if never_waits && has_open(it.at_once())? {
+        Some(format!("max_concurrent allows {} at once; see `rockpool sop runs`", it.at_once()))
+    } else if by.is_some() && has_open(queue::MAX_QUEUED)? {
+        Some(format!("{} runs are queued already; see `rockpool sop runs`", queue::MAX_QUEUED))
+    } else if it.cooldown_secs > 0 && is_cooling(tx, it, source)? {
         Some(format!("its cooldown of {} s has not passed", it.cooldown_secs))
     } else {
         defect(settings, it)
     })
 }
 
-/// Remembers a webhook's id, and returns whether it is new.
-pub(super) fn first_delivery(tx: &Tx, path: &str, id: &str) -> Result<bool> {
-    let digest = Sha256::digest(json!([path.trim_end_matches('/'), id]).to_string()).to_vec();
-    let new = tx.run("INSERT INTO sop_deliveries (digest) VALUES (?) ON CONFLICT DO NOTHING", [digest])? == 1;
-    tx.run("DELETE FROM sop_deliveries WHERE seq <= (SELECT max(seq) FROM sop_deliveries) - ?", [KEPT_IDS])?;
-    Ok(new)
+/// A cooldown also covers the time that the source's runs take, since a queued one would start right after them.
+fn is_cooling(tx: &Tx, it: &Definition, source: Option<&str>) -> Result<bool> {
+    // By distance, so that a run dated in the future by a wrong clock holds nothing up.
+    let sql = "SELECT total(abs(coalesce(ended_at, started_at) - ?) < ?) > 0 OR total(ended_at IS NULL) >= ?
+               FROM sop_runs WHERE procedure = ? AND state != 'skipped' AND source = coalesce(?, source)";
+    tx.value(sql, (now(), i64::from(it.cooldown_secs) * 1000, it.at_once(), &it.name, source))
 }

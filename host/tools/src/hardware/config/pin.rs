@@ -37,6 +37,9 @@ pub struct PinConfig {
     safe: Option<Value>,
     /// For an output: the longest that it stays on.
     max_on_seconds: Option<NonZeroU32>,
+    /// For an output: how long it stays off once `max_on_seconds` has switched it off. Unset, it is as long again.
+    /// With 0 the limit is a plain timer, and nobody is told.
+    rest_seconds: Option<u32>,
     /// For an input: its pull resistor.
     #[serde(default)]
     pub pull: Pull,
@@ -83,6 +86,10 @@ impl PinConfig {
         self.max_on_seconds.map(|it| Duration::from_secs(it.get().into()))
     }
 
+    pub fn rest(&self) -> Duration {
+        self.rest_seconds.map(|it| Duration::from_secs(it.into())).or(self.max_on()).unwrap_or_default()
+    }
+
     pub fn debounce(&self) -> Duration {
         Duration::from_millis(self.debounce_ms.unwrap_or(50).into())
     }
@@ -107,7 +114,7 @@ impl PinConfig {
         }
     }
 
-    pub(super) fn about(&self) -> String {
+    pub fn about(&self) -> String {
         let mut parts =
             vec![format!("{} on {}", if self.is_output() { "output" } else { "input" }, self.place())];
         parts.extend(self.active_low.then(|| "active low".into()));
@@ -131,6 +138,10 @@ impl PinConfig {
         if let Some((key, _)) = misplaced.iter().find(|(_, is_set)| *is_set) {
             bail!("{key}: only an {other} has this; remove it, or change `direction`");
         }
+        ensure!(
+            self.rest_seconds.is_none() || self.max_on_seconds.is_some(),
+            "rest_seconds: a rest follows max_on_seconds; set that too, or remove this"
+        );
         if let Some(Err(error)) = self.safe.as_ref().map(|it| self.level(it)) {
             bail!("safe: {error}");
         }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::{Source, Trigger};
 
 /// The sources of events that the config sets up.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Listeners {
     pub gateway: bool,
     pub broker: bool,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use super::{Condition, Definition, Mode, Priority, Source, Trigger};
+use super::{Admission, Condition, Definition, Mode, Priority, Source, Trigger};
 
 const MAX_TRIGGERS: usize = 32;
 const MAX_CONCURRENT: u32 = 100;
@@ -34,6 +34,8 @@ struct Header {
     deterministic: bool,
     cooldown_secs: u32,
     max_concurrent: Option<Spanned<u32>>,
+    #[serde(deserialize_with = "any_case")]
+    admission_policy: Admission,
     #[serde(rename = "version")]
     _version: IgnoredAny,
     #[serde(rename = "author")]
@@ -95,6 +97,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
         priority: sop.priority,
         cooldown_secs: sop.cooldown_secs,
         max_concurrent: sop.max_concurrent.map_or(1, Spanned::into_inner),
+        admission_policy: sop.admission_policy,
         triggers: triggers
             .into_iter()
             .map(|written| {
@@ -149,6 +152,7 @@ pub(super) fn write(definition: &Definition) -> Result<String> {
         "priority": definition.priority,
         "cooldown_secs": definition.cooldown_secs,
         "max_concurrent": definition.max_concurrent,
+        "admission_policy": Some(definition.admission_policy).filter(|it| *it != Admission::default()),
     });
     if let Value::Object(fields) = &mut sop {
         fields.retain(|_, value| !value.is_null());

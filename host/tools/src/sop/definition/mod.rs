@@ -26,6 +26,9 @@ pub use template::literal;
 pub use trigger::{Source, Trigger};
 
 const STORED_VERSION: u64 = 1;
+/// Repeating one of these changes nothing.
+pub(super) const READS: [&str; 6] =
+    ["file_read", "file_list", "memory_search", "web_search", "gpio_read", "sensor_read"];
 
 /// Its serialized form is what an owner is shown and what the digest covers. A new field must be left out of
 /// that while it has its default, or every approval is withdrawn.
@@ -45,6 +48,8 @@ pub struct Definition {
     #[serde(default, skip_serializing_if = "is_default")]
     pub cooldown_secs: u32,
     pub max_concurrent: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admission_policy: Admission,
     pub triggers: Vec<Trigger>,
     pub steps: Vec<Step>,
 }
@@ -68,6 +73,21 @@ pub enum Mode {
     StepByStep,
     PriorityBased,
     Deterministic,
+}
+
+/// What becomes of an event that finds the procedure busy. The names are ZeroClaw's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Admission {
+    /// It queues.
+    #[default]
+    Parallel,
+    /// It queues until no other run is under way, not even one that waits for an owner.
+    Hold,
+    /// It queues, in place of any from its source.
+    Coalesce,
+    /// It is skipped.
+    Drop,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,6 +124,13 @@ pub struct Call {
     pub args: Map<String, Value>,
 }
 
+impl Call {
+    /// The pin, topic, file or address that it acts on, if it names one.
+    pub(super) fn target(&self) -> Option<&Value> {
+        ["name", "topic", "path", "url"].iter().find_map(|key| self.args.get(*key))
+    }
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -123,6 +150,17 @@ impl Definition {
         let mut shown = self.shown();
         shown.sort_all_objects();
         hex::encode(Sha256::digest(shown.to_string()))
+    }
+
+    /// How many of its runs may work at once.
+    pub(super) fn at_once(&self) -> u32 {
+        if self.admission_policy == Admission::Hold { 1 } else { self.max_concurrent }
+    }
+
+    /// The calls that leave something in a new state.
+    pub(super) fn effects(&self) -> impl Iterator<Item = &Call> {
+        let calls = self.steps.iter().filter_map(|step| step.call.as_ref());
+        calls.filter(|call| !READS.contains(&call.tool.as_str()) && call.tool != "send_message")
     }
 
     /// A run's own copy.

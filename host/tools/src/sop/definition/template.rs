@@ -1,6 +1,9 @@
 //! `{{$.temp}}` in a call's arguments. What is filled in is never read as a template again.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::Call;
@@ -11,6 +14,10 @@ const MAX_FILLED_BYTES: usize = 1024 * 1024;
 /// A template that is a whole string keeps its value's type, except under these arguments, which take text.
 const TEXT: [&str; 11] =
     ["text", "content", "caption", "prompt", "query", "key", "name", "path", "url", "topic", "env"];
+/// All but the characters that RFC 3986 calls unreserved.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// A host may come with its port.
+const ESCAPED_IN_HOST: &AsciiSet = &ESCAPED.remove(b':');
 
 enum Piece<'a> {
     Text(&'a str),
@@ -22,8 +29,7 @@ impl Call {
     pub fn input(&self, scope: Scope) -> Result<Value> {
         let mut room = MAX_FILLED_BYTES;
         let filled = self.args.iter().map(|(key, value)| {
-            let typed = !TEXT.contains(&key.as_str());
-            let value = map_strings(value, &mut |text| fill(text, scope, typed, &mut room));
+            let value = map_strings(value, &mut |text| fill(text, scope, key, &mut room));
             Ok((key.clone(), value.with_context(|| format!("cannot fill in `{key}`"))?))
         });
         filled.collect::<Result<Map<_, _>>>().map(Value::Object)
@@ -85,19 +91,49 @@ fn map_strings(value: &Value, change: &mut dyn FnMut(&str) -> Result<Value>) -> 
     }
 }
 
-fn fill(template: &str, scope: Scope, typed: bool, room: &mut usize) -> Result<Value> {
+/// `key` is the argument that the template is in.
+fn fill(template: &str, scope: Scope, key: &str, room: &mut usize) -> Result<Value> {
     let (pieces, mut filled) = (pieces(template)?, String::new());
+    let alone = match pieces.as_slice() {
+        [Piece::Text(""), Piece::Value(path), Piece::Text("")] => Some(path),
+        _ => None,
+    };
     for piece in &pieces {
-        let text = match piece {
-            Piece::Text(text) => *text,
-            Piece::Value(path) => &scope.text(path)?,
+        let text: Cow<str> = match piece {
+            Piece::Text(text) => (*text).into(),
+            Piece::Value(path) if alone.is_some() => scope.text(path)?.into(),
+            Piece::Value(path) => {
+                as_part(key, &filled, scope.text(path)?).with_context(|| path.to_string())?.into()
+            }
         };
         *room = room.checked_sub(text.len()).context("the arguments come to over 1 MiB")?;
-        filled.push_str(text);
+        filled.push_str(&text);
     }
-    match pieces.as_slice() {
-        [Piece::Text(""), Piece::Value(path), Piece::Text("")] if typed => scope.value(path),
+    match alone {
+        Some(path) if !TEXT.contains(&key) => scope.value(path),
         _ => Ok(filled.into()),
+    }
+}
+
+/// Keeps a value within the part of an address or a path where it is written, after the text `before`.
+fn as_part(key: &str, before: &str, value: String) -> Result<String> {
+    let is_name = !matches!(value.as_str(), "" | "." | "..");
+    match key {
+        "path" => {
+            ensure!(
+                is_name && !value.contains('/'),
+                "within a path it must be one name: no /, and not empty, . or .."
+            );
+            Ok(value)
+        }
+        // A value that starts the address is the address.
+        "url" if !before.is_empty() => {
+            let is_in_query = before.contains(['?', '#']);
+            ensure!(is_name || is_in_query, "within an address's path it can't be empty, . or ..");
+            let set = if before.ends_with("://") && !is_in_query { ESCAPED_IN_HOST } else { ESCAPED };
+            Ok(utf8_percent_encode(&value, set).to_string())
+        }
+        _ => Ok(value),
     }
 }
 

@@ -71,7 +71,7 @@ fn topic_filters_match_as_a_broker_would() {
         ("$SYS/#", "$SYS/load", true),
     ] {
         let trigger = Trigger { source: Source::mqtt(filter).unwrap(), condition: None };
-        let event = Event::Mqtt { topic: topic.into(), payload: Value::Null };
+        let event = Event::Mqtt { topic: topic.into(), payload: Value::Null, packet: None };
         assert_eq!(trigger.names(&event), expected, "{filter} {topic}");
     }
 }

@@ -13,7 +13,7 @@ use rockpool_supervisor::{Caller, GroupId, HostTool};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::definition::{Definition, Listeners, Mode, Priority, Step, Trigger};
+use super::definition::{Admission, Definition, Listeners, Mode, Priority, Step, Trigger};
 use crate::spec;
 pub use recording::{Recording, record};
 use submit::submit;
@@ -36,6 +36,8 @@ struct Proposal {
     #[serde(default)]
     cooldown_secs: u32,
     max_concurrent: Option<u32>,
+    #[serde(default)]
+    admission_policy: Admission,
     /// As they came, so that a misspelt `condition` is not passed over.
     #[serde(default)]
     triggers: Vec<Value>,
@@ -73,8 +75,17 @@ impl HostTool for Propose {
     }
 
     async fn run(&self, caller: &Caller, input: Value) -> Result<String> {
-        let Proposal { name, description, mode, priority, cooldown_secs, max_concurrent, triggers, steps } =
-            serde_json::from_value(input)?;
+        let Proposal {
+            name,
+            description,
+            mode,
+            priority,
+            cooldown_secs,
+            max_concurrent,
+            admission_policy,
+            triggers,
+            steps,
+        } = serde_json::from_value(input)?;
         let needs_model = steps.iter().any(Step::needs_model);
         let draft = Definition {
             name,
@@ -85,6 +96,7 @@ impl HostTool for Propose {
             priority,
             cooldown_secs,
             max_concurrent: max_concurrent.unwrap_or(1),
+            admission_policy,
             triggers: triggers.iter().map(trigger).collect::<Result<_>>()?,
             steps,
         };

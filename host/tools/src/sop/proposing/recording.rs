@@ -74,6 +74,7 @@ pub fn record(tx: &Tx, name: &str, group: &GroupId, chat: Option<&ChatId>) -> Re
         priority: Priority::Normal,
         cooldown_secs: 0,
         max_concurrent: 1,
+        admission_policy: Default::default(),
         triggers: vec![Trigger { source: Source::Manual, condition: None }],
         steps,
     };

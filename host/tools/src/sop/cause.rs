@@ -1,0 +1,35 @@
+//! What started a run.
+
+use rockpool_ipc::text::shorten;
+use serde_json::Value;
+
+const CRON: &str = "cron";
+
+pub(super) struct Cause {
+    /// As the log shows it.
+    pub shown: String,
+    /// Runs with one source keep their order and share a cooldown.
+    pub source: String,
+}
+
+impl Cause {
+    /// One topic or path may serve a whole house, and name the place in its payload.
+    pub fn event(shown: &str, payload: &Value) -> Self {
+        let places = [&payload["room"], &payload["device"]];
+        let places = places.into_iter().filter(|it| it.is_string() || it.is_number());
+        let source = places.fold(shown.to_owned(), |source, place| format!("{source} {place}"));
+        Self { shown: shorten(shown, 200).into(), source: shorten(&source, 1000).into() }
+    }
+
+    pub fn cron(line: &str) -> Self {
+        Self { shown: format!("{CRON} {line}"), source: CRON.into() }
+    }
+
+    pub fn manual(by: &str) -> Self {
+        Self { shown: by.into(), source: by.into() }
+    }
+
+    pub fn is_cron(&self) -> bool {
+        self.source == CRON
+    }
+}
