@@ -10,7 +10,7 @@ use super::catalog::Catalog;
 use super::cause::Cause;
 use super::definition::{Admission, Definition};
 use super::notices;
-use super::runs::{self, State};
+use super::runs::{self, Run, State};
 
 /// For each procedure.
 pub(super) const MAX_QUEUED: u32 = 1000;
@@ -99,6 +99,12 @@ pub(super) fn due(catalog: &Catalog, mut started: Vec<Entry>, heads: Vec<Entry>)
         ahead.push(head);
     }
     due
+}
+
+/// Whether another event from its source waits behind it.
+pub(super) fn has_newer(tx: &Tx, run: &Run) -> Result<bool> {
+    let sql = "SELECT count(*) > 0 FROM sop_runs WHERE state = 'queued' AND procedure = ? AND source = ?";
+    tx.value(sql, (&run.procedure, &run.source))
 }
 
 /// Ends the queued runs of a procedure whose folder is gone.

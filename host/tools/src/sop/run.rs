@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::definition::{Definition, Mode, Priority, READS, Scope, Step};
 use super::runs::{self, Run, StepRow, StepState};
-use super::{approval, ending, prompt};
+use super::{approval, ending, prompt, queue};
 
 /// The supervisor refuses a further question from a group's jobs.
 const MAX_QUESTIONS: usize = 5;
@@ -116,9 +116,13 @@ impl Runner<'_> {
         let call =
             step.call.as_ref().map(|it| anyhow::Ok((it.tool.as_str(), it.input(scope)?))).transpose()?;
         let asks = step.checkpoint || step.requires_confirmation || self.definition.mode == Mode::StepByStep;
-        // Setting a level twice is setting it once.
-        let mut repeats_freely =
-            call.as_ref().is_some_and(|(tool, _)| READS.contains(tool) || *tool == "gpio_write");
+        let mut repeats_freely = match &call {
+            // Setting a level twice does no harm, whereas a question would hold up the newer events.
+            Some(("gpio_write", _)) if in_doubt => {
+                self.jobs.store().read(|tx| queue::has_newer(tx, self.run))?
+            }
+            call => call.as_ref().is_some_and(|(tool, _)| READS.contains(tool)),
+        };
         loop {
             let repeat = in_doubt && !std::mem::take(&mut repeats_freely);
             if repeat || asks {

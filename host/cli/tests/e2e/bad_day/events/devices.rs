@@ -25,7 +25,7 @@ fn wired(board: &Board, heater: &str) -> World {
 }
 
 #[test]
-fn a_pins_burst_is_followed_in_order_through_a_restart() {
+fn a_pins_burst_is_followed_in_order_through_a_kill() {
     let board = Board::start();
     let mut world = wired(&board, "");
     let follow = r#"call: gpio_write {"name": "heater", "value": "{{$.value}}"}"#;
@@ -37,10 +37,13 @@ fn a_pins_burst_is_followed_in_order_through_a_restart() {
         board.drive(DOOR, count % 2 == 1);
         eventually("the event", || states(&world, "follow").len() == count);
     }
-    board.set_delay(Duration::from_millis(200));
+    // The kill then finds the first run in the middle of its write.
+    board.set_replies_lost(true);
     open_gate(&world);
-    eventually("the first run", || states(&world, "follow")[0] == "done");
-    world.restart();
+    board.wait_for_level(HEATER, true);
+    world.kill();
+    board.set_replies_lost(false);
+    world.start();
     wait_for_runs_to_end(&world);
     assert_eq!(states(&world, "follow"), ["done"; 9]);
     assert!(board.level(HEATER));
