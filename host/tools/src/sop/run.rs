@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rockpool_ipc::text::shorten;
 use rockpool_supervisor::jobs::{Consent, Job, Jobs, Origin};
 use rockpool_supervisor::receipts::Outcome;
+use rockpool_supervisor::store::Trouble;
 use serde_json::{Value, json};
 
 use super::definition::{Definition, Mode, Priority, READS, Scope, Step};
@@ -34,7 +35,9 @@ pub(super) async fn carry_out(jobs: Jobs, id: i64, is_resumed: bool) {
     let result = loop {
         match take_steps(&jobs, id).await {
             // It goes on as after a restart.
-            Err(error) if is_disk_fault(&error) => tracing::error!("run {id} waits for the disk: {error:#}"),
+            Err(error) if Trouble::behind(&error).is_some() => {
+                tracing::error!("run {id} waits for the database: {error:#}")
+            }
             result => break result,
         }
         tokio::time::sleep(RETRY).await;
@@ -43,12 +46,6 @@ pub(super) async fn carry_out(jobs: Jobs, id: i64, is_resumed: bool) {
         tracing::error!("cannot record the end of run {id}: {error:#}");
         tokio::time::sleep(RETRY).await;
     }
-}
-
-fn is_disk_fault(error: &anyhow::Error) -> bool {
-    use rusqlite::ErrorCode::{DatabaseBusy, DiskFull, SystemIoFailure};
-    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(DatabaseBusy | DiskFull | SystemIoFailure))
 }
 
 pub(super) fn origin(definition: &Definition, id: i64) -> Origin {
