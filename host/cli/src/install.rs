@@ -34,6 +34,7 @@ const MIGRATIONS: &[&str] = &[
     store::RECOVERY_SCHEMA,
     rockpool_tools::tasks::LOSSES_SCHEMA,
     rockpool_proxy::JOB_USAGE_SCHEMA,
+    rockpool_tools::sop::QUEUE_SCHEMA,
 ];
 
 #[derive(Clone)]
