@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::wire::Call;
 
 /// The model cannot pick a control token in the middle of text, but it can spell one out.
-const MARKERS: [&str; 6] = ["<tool_", "</tool_", "<think", "</think", "<|", "\"arguments\":"];
+const MARKERS: [&str; 4] = ["<tool_", "</tool_", "<|", "\"arguments\":"];
 
 /// Passes text on up to the first marker, holding back an end that may become one.
 #[derive(Default)]
@@ -47,7 +47,7 @@ mod tests {
 
     #[test]
     fn markup_is_withheld_however_it_is_split() {
-        let cases = [("Sí. <tool_call>{}", "Sí. "), ("<think>hm", ""), ("1 < 2, <to", "1 < 2, <to")];
+        let cases = [("Sí. <tool_call>{}", "Sí. "), ("<|end", ""), ("1 < 2, <to", "1 < 2, <to")];
         for (text, expected) in cases {
             for (at, _) in text.char_indices() {
                 let (mut filter, (start, end)) = (Filter::default(), text.split_at(at));

@@ -2,24 +2,32 @@
 
 pub const SILENT: &str = "[SILENT]";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Silence,
+    Thinking,
+    /// Thinking only ahead of the answer, since documents have such tags too.
+    Preamble,
+    Call,
+}
+
 /// How a hidden stretch starts and ends, in lower case. One that never ends hides the rest.
-const HIDDEN: &[(&str, &str)] = &[
-    ("[silent]", ""),
-    ("</think>", ""),
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("<thought>", "</thought>"),
-    ("<reasoning>", "</reasoning>"),
-    ("<tool_call>", "</tool_call>"),
-    ("<tool_calls>", "</tool_calls>"),
-    ("<tool_use>", "</tool_use>"),
-    ("<function_calls>", "</function_calls>"),
-    ("<function=", "</function>"),
-    ("<invoke name=", "</invoke>"),
-    ("<|tool_call_start|>", "<|tool_call_end|>"),
-    ("<|python_tag|>", "<|eom_id|>"),
-    ("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"),
-    ("[tool_calls]", "[/tool_calls]"),
+const HIDDEN: &[(&str, &str, Kind)] = &[
+    ("[silent]", "", Kind::Silence),
+    ("<think>", "</think>", Kind::Thinking),
+    ("<thinking>", "</thinking>", Kind::Thinking),
+    ("<thought>", "</thought>", Kind::Preamble),
+    ("<reasoning>", "</reasoning>", Kind::Preamble),
+    ("<tool_call>", "</tool_call>", Kind::Call),
+    ("<tool_calls>", "</tool_calls>", Kind::Call),
+    ("<tool_use>", "</tool_use>", Kind::Call),
+    ("<function_calls>", "</function_calls>", Kind::Call),
+    ("<function=", "</function>", Kind::Call),
+    ("<invoke name=", "</invoke>", Kind::Call),
+    ("<|tool_call_start|>", "<|tool_call_end|>", Kind::Call),
+    ("<|python_tag|>", "<|eom_id|>", Kind::Call),
+    ("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>", Kind::Call),
+    ("[tool_calls]", "[/tool_calls]", Kind::Call),
 ];
 
 pub struct Speech {
@@ -41,28 +49,30 @@ fn scan(text: &str, whole: bool) -> Speech {
     // It has the same offsets as `text`.
     let lower = text.to_ascii_lowercase();
     let mut speech = Speech { text: String::new(), silent: false };
-    let (mut at, mut think_mentioned) = (0, false);
+    let mut at = 0;
     while let Some(rest) = lower.get(at..)
         && let Some(first) = rest.chars().next()
     {
-        if !whole && matches!(first, '<' | '[') && HIDDEN.iter().any(|(start, _)| start.starts_with(rest)) {
+        let tags = || HIDDEN.iter().take_while(|_| matches!(first, '<' | '['));
+        if !whole && tags().any(|(start, ..)| start.starts_with(rest)) {
             break;
         }
         let mut kept = code(rest).unwrap_or(first.len_utf8());
-        let mut starts = HIDDEN.iter().take_while(|_| matches!(first, '<' | '['));
-        if let Some((start, end, after)) =
-            starts.find_map(|(start, end)| Some((*start, *end, rest.strip_prefix(start)?)))
+        if let Some((start, end, kind)) = tags().find(|(start, ..)| rest.starts_with(start))
+            && may_start(*kind, &speech.text)
         {
-            if !(is_mention(&speech.text, after) || start == "</think>" && think_mentioned) {
-                // Some chat templates write the opening tag themselves.
-                if start == "</think>" {
-                    speech.text.clear();
-                }
-                speech.silent |= start.eq_ignore_ascii_case(SILENT);
-                at += start.len() + after.find(end).map_or(after.len(), |inside| inside + end.len());
+            let inside = at + start.len();
+            let beyond = lower.get(inside..).and_then(|it| it.find(end)).map(|it| inside + it + end.len());
+            if !whole && beyond.is_none() {
+                break;
+            }
+            let (after, after_end) =
+                (text.get(inside..).unwrap_or_default(), beyond.and_then(|it| text.get(it..)));
+            if !is_mention(*kind, &speech.text, after, after_end) {
+                speech.silent |= *kind == Kind::Silence;
+                at = beyond.unwrap_or(text.len());
                 continue;
             }
-            think_mentioned |= start == "<think>";
             kept = start.len();
         }
         speech.text += text.get(at..at + kept).unwrap_or_default();
@@ -95,15 +105,53 @@ fn code(text: &str) -> Option<usize> {
     })
 }
 
-/// Whether a tag is being talked about: it follows an opening quote, or stands as a word inside a sentence.
-fn is_mention(before: &str, after: &str) -> bool {
-    let quoted = before.strip_suffix(['"', '\'', '“', '‘', '«', '「']);
-    let opens = quoted.is_some_and(|rest| rest.is_empty() || rest.ends_with([' ', '\n', '(']));
-    let last = before.trim_end_matches([' ', '\t']).chars().next_back();
-    let inside = last.is_some_and(|last| !"\n.!?。".contains(last));
-    opens
+/// Whether a tag can be meant after this text. Nothing is after an opening quote, nor thinking within a sentence.
+fn may_start(kind: Kind, before: &str) -> bool {
+    let quoted = before.strip_suffix(['"', '\'', '‘', '«', '(']);
+    if quoted.is_some_and(|rest| rest.is_empty() || rest.ends_with([' ', '\n', '(']))
         || before.ends_with(['“', '「'])
-        || (inside && after.starts_with([' ', ',', '.', ';', ':', ')', '?', '!']))
+    {
+        return false;
+    }
+    match kind {
+        Kind::Preamble => before.trim_start().is_empty(),
+        // A colon brings in an example.
+        Kind::Thinking => !in_sentence(before) && !before.trim_end().ends_with([':', '：']),
+        Kind::Silence | Kind::Call => true,
+    }
+}
+
+/// Whether a tag is being talked about, going by what follows it and what follows its closing tag, if it has one.
+fn is_mention(kind: Kind, before: &str, after: &str, after_end: Option<&str>) -> bool {
+    let block = after_end.and_then(|rest| after.strip_suffix(rest));
+    // As in "<think> opens it and </think> closes it".
+    let both_are_words =
+        goes_on(after) && after_end.is_none_or(goes_on) && block.is_none_or(|it| !it.contains('\n'));
+    match kind {
+        Kind::Silence => goes_on(after) && (in_sentence(before) || after.contains(char::is_alphabetic)),
+        Kind::Preamble => both_are_words || block.is_none() && after.starts_with(' '),
+        Kind::Thinking => both_are_words,
+        Kind::Call => {
+            let body = after.trim_start();
+            let has_call = body.starts_with(['{', '[', '<']) && !body.starts_with("</")
+                || after.starts_with(|next: char| next.is_ascii_alphabetic() || next == '"');
+            !has_call && (both_are_words || in_sentence(before) && block.is_none_or(|it| !it.contains('\n')))
+        }
+    }
+}
+
+fn in_sentence(before: &str) -> bool {
+    let line = before.trim_end_matches([' ', '\t']);
+    // The dot of a list's number ends none.
+    let numbered = line.strip_suffix('.').is_some_and(|it| it.ends_with(|last: char| last.is_ascii_digit()));
+    numbered || line.ends_with(|last| !"\n.!?。".contains(last))
+}
+
+/// Whether this reads as the rest of a sentence that has begun.
+fn goes_on(after: &str) -> bool {
+    let word = after.strip_prefix(' ').and_then(|rest| rest.chars().next());
+    word.is_some_and(|first| !first.is_uppercase() && !first.is_whitespace())
+        || after.starts_with([',', '.', ';', ':', '(', ')', '?', '!', '…'])
 }
 
 #[cfg(test)]
@@ -114,8 +162,11 @@ mod tests {
     fn hidden_text_shows_at_no_point_of_a_stream() {
         for (raw, said) in [
             ("<think>secret `</think>\n\nSeven.", "Seven."),
-            ("Seven. <THINK> secret", "Seven."),
-            ("It's ` 七<thinking>secret</thinking>.", "It's ` 七."),
+            ("Seven. <THINK> Secret", "Seven."),
+            ("It's ` 七。<thinking>secret</thinking>", "It's ` 七。"),
+            ("<think> secret </think> Seven.", "Seven."),
+            ("<thought>secret</thought><reasoning>secret</reasoning>Seven.", "Seven."),
+            ("Looking: <function=secret>", "Looking:"),
             ("Looking.\n<tool_call>{\"name\": \"secret\"}</tool_call>", "Looking."),
             ("[TOOL_CALLS]secret{}", ""),
             ("<think>secret</think> [SILENT]\n", ""),
@@ -128,7 +179,6 @@ mod tests {
                 assert!(said.starts_with(so_far(start).trim()), "{start}");
             }
         }
-        assert_eq!(clean("secret\n</think>\nSeven.").text, "Seven.");
         assert!(clean("[SILENT]").silent && !clean("<think>[SILENT]").silent);
     }
 
@@ -140,6 +190,8 @@ mod tests {
             "`<think>` opens it.",
             "It puts <think> before and </think> after.",
             "Write \"<think>hm</think>\" or answer [SILENT], as you like.",
+            "[Silent](https://a.test) Night",
+            "1. <think>\n2. <tool_call>\n3. <thought>",
             "1 < 2 [sic] <",
             "...",
         ] {

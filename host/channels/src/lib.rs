@@ -6,8 +6,11 @@ mod commands;
 pub mod discord;
 #[cfg(feature = "email")]
 pub mod email;
+#[cfg(any(feature = "discord", feature = "matrix"))]
+mod held;
 #[cfg(feature = "irc")]
 pub mod irc;
+pub mod json;
 pub mod markdown;
 #[cfg(feature = "matrix")]
 pub mod matrix;
@@ -20,5 +23,6 @@ pub mod slack;
 pub mod telegram;
 pub mod terminal;
 mod typing;
+mod unreadable;
 pub mod webhook;
 pub mod whatsapp;

@@ -91,12 +91,13 @@ impl Reader {
         }
         let start = format!("{}{next}", self.held);
         let lower = start.to_ascii_lowercase();
-        // Inside a sentence, the tag is more likely being talked about.
-        let may_think = !self.said.mid_line;
+        // Thinking comes first. A later tag, or one that stands as a word, is left for the runner to judge.
+        let may_think = !self.said.begun;
         let call = CALLS.iter().find(|(opener, _)| !self.tools.is_empty() && opener.starts_with(&lower));
-        if may_think && lower == THINK {
+        if may_think && self.held.eq_ignore_ascii_case(THINK) && !" ,.;:".contains(next) {
             self.held.clear();
             self.state = State::Thinking;
+            self.read_thought(next);
         } else if let Some((_, closer)) = call.filter(|(opener, _)| *opener == lower) {
             self.held.clear();
             self.state = State::Call(Candidate::new(start, closer));
@@ -171,7 +172,8 @@ impl Reader {
 /// Where the text so far has left off. Markup inside Markdown code is only shown, not meant.
 #[derive(Clone, Copy, Default)]
 struct Said {
-    mid_line: bool,
+    /// There has been more than white space.
+    begun: bool,
     /// The backticks just read.
     ticks: usize,
     /// The backticks that opened the current span or block.
@@ -180,7 +182,7 @@ struct Said {
 
 impl Said {
     fn note(&mut self, next: char) {
-        self.mid_line = next != '\n' && (self.mid_line || !next.is_whitespace());
+        self.begun |= !next.is_whitespace();
         if next == '`' {
             self.ticks += 1;
             return;

@@ -42,7 +42,7 @@ fn markup_becomes_calls_and_thinking() {
             r#"«read {"name":"read","arguments":{"a</tool_call>»"#,
         ),
         ("<think>a <</think>\n\nb", "A <b"),
-        ("b\n<THINK>a </thi", "b\nA </THI"),
+        ("\n<THINK>a </thi", "\nA </THI"),
         ("<think>a</think><tool_call>CALL</tool_call>", "ACALL"),
     ] {
         assert_eq!(shown(vec![text(written), Ok(STOP)]), meant.replace("CALL", CALLED), "{written}");
@@ -53,6 +53,7 @@ fn markup_becomes_calls_and_thinking() {
 fn ordinary_text_stays_as_it_is() {
     for written in [
         "1 < 2 <tool_ca",
+        "<think> opens it.\n<think>",
         "It writes <think> and <tool_call> tags.",
         "`<tool_call>CALL</tool_call>`",
         "```xml\n<think>a</think>\n<tool_call>CALL</tool_call>\n```",

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, routing};
 use serde_json::{Value, json};
 
-use super::{BOT, BOT_ROLE, Call, Fault, State, gateway, rules, user};
+use super::{BOT, BOT_ROLE, Call, Fault, GENERAL, State, gateway, rules, user};
 use crate::server::Watched;
 
 type Shared = extract::State<Arc<Watched<State>>>;
@@ -76,7 +76,10 @@ async fn handle(
         if login != format!("Bot {}", state.account.token) && !call.path.starts_with("interactions/") {
             return (None, Err(refusal(401, 0, "401: Unauthorized")));
         }
-        if state.broken.as_ref().is_some_and(|it| call.path.starts_with(it)) {
+        let reads_history = call.route == "GET channels/*/messages" && call.path.contains(GENERAL);
+        if state.history_broken && reads_history
+            || state.broken.as_ref().is_some_and(|it| call.path.starts_with(it))
+        {
             return (None, Err(refusal(500, 0, "500: Internal Server Error")));
         }
         match state.faults.get_mut(&call.route).and_then(|faults| faults.pop_front()) {

@@ -79,6 +79,7 @@ struct State {
     faults: HashMap<String, VecDeque<Fault>>,
     /// Calls whose path begins so get a 500.
     broken: Option<String>,
+    history_broken: bool,
     violations: Vec<String>,
     link: gateway::Link,
 }
@@ -172,6 +173,15 @@ impl Discord {
         self.state.change(|state| state.post(channel, fields))
     }
 
+    pub fn edit(&self, message: &Value, text: &str) {
+        self.state.change(|state| {
+            let message = state.messages.iter_mut().find(|it| it["id"] == message["id"]).unwrap();
+            (message["content"], message["edited_timestamp"]) =
+                (text.into(), "2026-01-05T00:50:00+00:00".into());
+            state.link.dispatch("MESSAGE_UPDATE", message.clone());
+        });
+    }
+
     /// An entry for a message's `attachments`.
     pub fn upload(&self, name: &str, bytes: &[u8]) -> Value {
         self.state.change(|state| {
@@ -244,6 +254,11 @@ impl Discord {
     /// Every call about this channel gets a 500, until that is `None`.
     pub fn break_down(&self, channel: Option<&str>) {
         self.state.change(|state| state.broken = channel.map(|id| format!("channels/{id}")));
+    }
+
+    /// Only reading [`GENERAL`]'s history gets a 500.
+    pub fn break_history(&self, broken: bool) {
+        self.state.change(|state| state.history_broken = broken);
     }
 
     /// The bot's messages in a channel, as they stand.

@@ -55,7 +55,7 @@ async fn call(
         return refusal(*status, "M_UNKNOWN", "Internal server error");
     }
     if path == "sync" {
-        let since = query.get("since").map(|it| it.parse().unwrap());
+        let since = query.get("since").map(|it| it.parse().unwrap_or(usize::MAX));
         if since > Some(state.read().events.len()) {
             return refusal(400, "M_INVALID_PARAM", "Invalid stream token");
         }

@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
 
 use super::Config;
-use super::message::{Message, User, number};
+use super::message::{User, number};
 use crate::net::{Http, refusal, retry_after};
 
 pub const BAD_TOKEN: &str = "Discord refuses the channel's `token`; make a new one with Reset Token on the bot's \
@@ -73,7 +73,7 @@ impl Api {
 
     /// Reads the next page of a channel's messages, oldest first, and moves `after` past it.
     /// Also says whether there may be more.
-    pub async fn history(&self, channel: &str, after: &mut u64) -> Result<(Vec<Message>, bool), SendError> {
+    pub async fn history(&self, channel: &str, after: &mut u64) -> Result<(Vec<Value>, bool), SendError> {
         let query = [("after", after.to_string()), ("limit", PAGE.to_string())];
         let mut page: Vec<Value> = self.get(&["channels", channel, "messages"], &query).await?;
         let id = |it: &Value| number(it["id"].as_str().unwrap_or_default());
@@ -81,12 +81,7 @@ impl Api {
         let last = page.last().map_or(0, id);
         let more = page.len() >= PAGE && last > *after;
         *after = last.max(*after);
-        let read = |it| {
-            serde_json::from_value(it)
-                .inspect_err(|error| tracing::warn!("skipped a Discord message that cannot be read: {error}"))
-                .ok()
-        };
-        Ok((page.into_iter().filter_map(read).collect(), more))
+        Ok((page, more))
     }
 
     /// A read does no harm twice, so it is tried once more after a short rate limit.

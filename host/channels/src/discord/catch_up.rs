@@ -1,13 +1,14 @@
 //! A new session replays nothing, so what was said since the last one is read from each registered chat.
 
 use anyhow::Result;
-use rockpool_supervisor::{Place, SendError};
+use rockpool_supervisor::{Incoming, Place, SendError};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::directory::{Room, unless_refused};
-use super::message::number;
+use super::message::{Message, number};
 use super::progress::Progress;
-use super::receive::Receiver;
+use super::receive::{Receiver, read};
 
 #[derive(Default, Deserialize)]
 struct Threads {
@@ -28,20 +29,48 @@ impl Receiver<'_> {
         }
         let (inbox, mut problems) = (self.inbox, Vec::new());
         for chat in std::mem::take(&mut self.unread).into_iter().filter(|it| inbox.is_registered(it)) {
-            let Err(error) = self.read_chat(&chat).await else { continue };
-            let failure: SendError = error.downcast()?;
-            let problem = format!("cannot catch up on {}:{chat}: {failure}", inbox.channel());
-            if matches!(failure, SendError::Refused(_)) {
+            if let Err(error) = self.read_chat(&chat).await {
+                let failure: SendError = error.downcast()?;
+                let problem = format!("cannot catch up on {}:{chat}: {failure}", inbox.channel());
+                if !matches!(failure, SendError::Refused(_)) {
+                    problems.push(problem);
+                    self.held.behind(inbox, &chat)?;
+                    self.unread.push(chat);
+                    continue;
+                }
                 tracing::warn!("{problem}");
-            } else {
-                problems.push(problem);
-                self.unread.push(chat);
+            }
+            self.held.caught_up(inbox, &chat)?;
+        }
+        for edit in self.progress.edits.clone() {
+            match self.read_edit(&edit).await {
+                Ok(()) => drop(self.progress.edits.remove(&edit)),
+                Err(error) => {
+                    problems.push(format!(
+                        "cannot read an edit in {}: {}",
+                        edit.0,
+                        error.downcast::<SendError>()?
+                    ));
+                }
             }
         }
         self.again.put_off();
         self.progress.behind = !problems.is_empty();
         inbox.warn("history", self.progress.behind.then(|| problems.join("; ")));
         self.progress.save(inbox)
+    }
+
+    /// One that is gone needs no reading.
+    async fn read_edit(&mut self, (channel, id): &(String, String)) -> Result<()> {
+        let found: Option<Value> =
+            unless_refused(self.api.get(&["channels", channel, "messages", id], &[]).await)?;
+        if let Some(found) = found
+            && let Some(message) = read::<Message>(self.inbox, &found)?
+            && let Some(incoming) = message.incoming(&mut self.directory, self.inbox, self.me).await?
+        {
+            self.inbox.accept(&[Incoming { revision: message.revision(), ..incoming }])?;
+        }
+        Ok(())
     }
 
     async fn read_chat(&mut self, chat: &str) -> Result<()> {
@@ -67,7 +96,8 @@ impl Receiver<'_> {
             while more {
                 let (page, goes_on) = self.api.history(&channel, &mut after).await?;
                 let mut messages = Vec::new();
-                for message in &page {
+                for found in &page {
+                    let Some(message) = read::<Message>(self.inbox, found)? else { continue };
                     messages.extend(message.incoming(&mut self.directory, self.inbox, self.me).await?);
                 }
                 self.inbox.accept(&messages)?;

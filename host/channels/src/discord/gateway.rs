@@ -20,6 +20,7 @@ use super::directory::Directory;
 use super::message::User;
 use super::progress::Progress;
 use super::receive::{self, Receiver};
+use crate::held::Held;
 use crate::net::Backoff;
 use crate::net::websocket::{Frame, Socket};
 use crate::skipped::Skipped;
@@ -115,6 +116,7 @@ impl Gateway<'_> {
             directory,
             unread: Vec::new(),
             again: Backoff::new(),
+            held: Held::default(),
         };
         // What was read before the socket ended is still dealt with.
         let listening = async { anyhow::Ok(self.listen(socket, &login, me, &heard, queue).await) };
@@ -131,10 +133,13 @@ impl Gateway<'_> {
             Some(address) => address,
             None => self.entrance(progress.session.is_none()).await?,
         };
-        let mut url =
-            Url::parse(&address).context("Discord named no gateway; check the channel's `base_url`")?;
-        url.set_query(Some("v=10&encoding=json"));
-        let opened = Socket::open(&url, self.api.http.base()).await;
+        let opened = match Url::parse(&address) {
+            Ok(mut url) => {
+                url.set_query(Some("v=10&encoding=json"));
+                Socket::open(&url, self.api.http.base()).await
+            }
+            Err(_) => Err(anyhow!("Discord named no gateway; check the channel's `base_url`")),
+        };
         match (&opened, &mut progress.session) {
             (Ok(_), Some(session)) => session.url = Some(address),
             // The session's own server may be gone for good, so the next try takes the common address.
@@ -185,12 +190,17 @@ impl Gateway<'_> {
             let frame = match frame {
                 Frame::Json(frame) => frame,
                 Frame::Alive => continue,
+                // To resume would bring it again. A new session reads the chats' history instead.
+                Frame::Unreadable(cause) => {
+                    crate::unreadable::event(self.inbox, "", cause)?;
+                    bail!(End::SessionOver);
+                }
                 Frame::Closed(code) => return Err(closed(code)),
             };
             match frame["op"].as_u64() {
                 Some(DISPATCH) => {
                     if frame["t"] == "INTERACTION_CREATE" {
-                        receive::press(self.api, self.inbox, me, &self.skipped, &frame)?;
+                        receive::press(self.api, self.inbox, me, &frame)?;
                     }
                     queue.send(frame).await?;
                 }

@@ -47,7 +47,7 @@ pub struct Message {
     #[serde(rename = "type")]
     kind: u64,
     timestamp: Timestamp,
-    pub edited_timestamp: Option<Timestamp>,
+    edited_timestamp: Option<Timestamp>,
     #[serde(default)]
     pub flags: u64,
     webhook_id: Option<IgnoredAny>,
@@ -135,6 +135,10 @@ impl Press {
 }
 
 impl Message {
+    pub fn revision(&self) -> i64 {
+        self.edited_timestamp.unwrap_or_default().as_millisecond()
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &File> {
         let forwarded = self.message_snapshots.iter().flat_map(|it| &it.message.attachments);
         self.body.attachments.iter().chain(forwarded)

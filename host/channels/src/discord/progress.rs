@@ -1,5 +1,7 @@
 //! How far we have heard, which outlasts the daemon.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use rockpool_supervisor::Inbox;
@@ -20,6 +22,9 @@ pub struct Progress {
     /// There is a gap that is not yet filled, as when a session begins.
     pub behind: bool,
     pub session: Option<Session>,
+    /// The channel and id of each edited message that is still to be read. The history tells of no edits.
+    #[serde(default)]
+    pub edits: BTreeSet<(String, String)>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -33,7 +38,7 @@ pub struct Session {
 
 impl Progress {
     pub fn load(inbox: &Inbox, login: String) -> Result<Self> {
-        let kept = inbox.kept(KEY)?.and_then(|it| serde_json::from_str::<Self>(&it).ok());
+        let kept = crate::unreadable::kept::<Self>(inbox, KEY)?;
         let progress = match kept.filter(|it| it.login == login) {
             Some(progress) => progress,
             None => Self { login, first: id_at(Timestamp::now()), ..Self::default() },

@@ -8,25 +8,27 @@ use anyhow::{Context, Result};
 use reqwest::Method;
 use reqwest::header::USER_AGENT;
 use rockpool_supervisor::{Inbox, Incoming};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::api::{AGENT, Api};
-use super::directory::Directory;
+use super::directory::{Directory, Room};
 use super::message::{Message, Press, User, number};
 use super::progress::{Progress, Session};
+use crate::held::Held;
 use crate::net::Backoff;
 use crate::skipped::Skipped;
+use crate::unreadable;
 
 const SECOND_TRY: Duration = Duration::from_secs(1);
 
-fn read<T: DeserializeOwned>(skipped: &Skipped, frame: &Value) -> Option<T> {
-    let kind = frame["t"].as_str().unwrap_or_default();
-    T::deserialize(&frame["d"])
-        .inspect_err(|error| skipped.note(&format!("{kind} that cannot be read: {error}")))
-        .ok()
+/// Tells the owner of what cannot be read.
+pub fn read<T: DeserializeOwned>(inbox: &Inbox, data: &Value) -> Result<Option<T>> {
+    let channel = data["channel_id"].as_str().unwrap_or_default();
+    T::deserialize(data).map(Some).or_else(|error| unreadable::event(inbox, channel, error).map(|()| None))
 }
 
 pub struct Receiver<'a> {
@@ -39,6 +41,7 @@ pub struct Receiver<'a> {
     /// The chats that we are behind in, and when to read them again.
     pub unread: Vec<String>,
     pub again: Backoff,
+    pub held: Held,
 }
 
 impl Receiver<'_> {
@@ -76,7 +79,7 @@ impl Receiver<'_> {
                 self.fall_behind();
             }
             "MESSAGE_CREATE" => {
-                let Some(message) = read::<Message>(self.skipped, frame) else { return Ok(()) };
+                let Some(message) = read::<Message>(self.inbox, data)? else { return Ok(()) };
                 let chat = self.store(&message, 0).await?;
                 // No cursor may pass what is still unread.
                 if !self.progress.behind || chat.is_some_and(|it| !self.unread.contains(&it)) {
@@ -88,14 +91,13 @@ impl Receiver<'_> {
             }
             // A preview or a pin is an update too, but changes no time of editing.
             "MESSAGE_UPDATE" if data["edited_timestamp"].is_string() => {
-                let message = read::<Message>(self.skipped, frame);
+                let message = read::<Message>(self.inbox, data)?;
                 if let Some(message) = message.filter(|it| number(&it.id) > self.progress.first) {
-                    self.store(&message, message.edited_timestamp.unwrap_or_default().as_millisecond())
-                        .await?;
+                    self.store(&message, message.revision()).await?;
                 }
             }
             "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
-                if let Some(room) = read(self.skipped, frame) {
+                if let Ok(room) = Room::deserialize(data) {
                     self.directory.learn(room);
                 }
             }
@@ -105,7 +107,7 @@ impl Receiver<'_> {
         Ok(())
     }
 
-    /// Returns its chat, if it was handed in. One whose look-ups keep failing must not hold up the events behind it.
+    /// Returns a new message's chat, if it was read. One whose look-ups keep failing must not hold up the events behind it.
     async fn store(&mut self, message: &Message, revision: i64) -> Result<Option<String>> {
         let mut read = message.incoming(&mut self.directory, self.inbox, self.me).await;
         if read.is_err() && !self.progress.behind {
@@ -114,27 +116,29 @@ impl Receiver<'_> {
         }
         let channel = &message.channel_id;
         match read {
-            Ok(Some(incoming)) => {
+            Ok(Some(incoming)) if revision == 0 => {
                 let chat = incoming.place.chat.clone();
-                return self.inbox.accept(&[Incoming { revision, ..incoming }]).map(|()| Some(chat));
+                return self.held.accept(self.inbox, &chat, vec![incoming]).map(|()| Some(chat));
             }
+            Ok(Some(incoming)) => self.inbox.accept(&[Incoming { revision, ..incoming }])?,
             Ok(None) => {}
-            Err(failure) if revision == 0 => {
-                tracing::warn!(
-                    "a Discord message in {channel} is left to catching up, if its chat is registered: {failure}"
-                );
+            Err(failure) => {
+                tracing::warn!("a Discord message in {channel} is left to catching up: {failure}");
+                if revision != 0 {
+                    self.progress.edits.insert((channel.clone(), message.id.clone()));
+                } else if self.inbox.is_registered(channel) {
+                    self.held.behind(self.inbox, channel)?;
+                }
                 self.fall_behind();
             }
-            // The history tells of no edits.
-            Err(failure) => self.inbox.missed(&format!("cannot read an edit in {channel}: {failure}"))?,
         }
         Ok(None)
     }
 }
 
 /// Discord wants an answer within three seconds, so a press waits behind no other event.
-pub fn press(api: &Arc<Api>, inbox: &Inbox, me: &User, skipped: &Skipped, frame: &Value) -> Result<()> {
-    let Some(press) = read::<Press>(skipped, frame) else { return Ok(()) };
+pub fn press(api: &Arc<Api>, inbox: &Inbox, me: &User, frame: &Value) -> Result<()> {
+    let Some(press) = read::<Press>(inbox, &frame["d"])? else { return Ok(()) };
     inbox.accept(press.incoming(inbox, me).as_slice())?;
     let (api, url) = (Arc::clone(api), api.http.url(&["interactions", &press.id, &press.token, "callback"]));
     // It only says that the press was heard, so it may fail. No rate limit of the bot's applies to it.

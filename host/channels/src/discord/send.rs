@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::api::{Api, Created};
-use super::message::{MINUTE, id_at, number};
+use super::message::{MINUTE, Message, id_at, number};
 use crate::net::FILE_DEADLINE;
 
 /// For a preview Discord fetches the address, which would be a way out of a sandbox with no network.
@@ -78,7 +78,8 @@ async fn find(api: &Api, channel: &str, mut after: u64, text: &str) -> Result<Op
     let (me, wanted) = (api.me().await?, letters(text));
     loop {
         let (page, more) = api.history(channel, &mut after).await?;
-        let found = page.into_iter().find(|it| it.author.id == me.id && letters(&it.body.content) == wanted);
+        let mut page = page.iter().filter_map(|it| Message::deserialize(it).ok());
+        let found = page.find(|it| it.author.id == me.id && letters(&it.body.content) == wanted);
         if found.is_some() || !more {
             return Ok(found.map(|it| it.id));
         }

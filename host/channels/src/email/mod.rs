@@ -1,5 +1,6 @@
 //! Email: IMAP with IDLE to receive, SMTP to send. A chat is one correspondent, by their address in lower case.
 
+mod bounce;
 mod compose;
 mod html;
 mod imap;

@@ -42,7 +42,10 @@ pub fn address(text: &str) -> Option<Address> {
 /// A refusal comes with the sender that the mail claims, if someone may be waiting for an answer.
 pub fn letter(account: &Account, start: &[u8]) -> Result<Letter, (Skipped, Option<String>)> {
     let unreadable = || (Skipped::Unreadable, None);
-    let head = mime::head(start).ok_or_else(unreadable)?;
+    let Some(head) = mime::head(start) else {
+        let from = MessageParser::new().parse_headers(start).as_ref().and_then(sender);
+        return Err((Skipped::Unreadable, from.map(|(address, _)| address.to_string())));
+    };
     let mail = MessageParser::new().parse_headers(head).ok_or_else(unreadable)?;
     let (sender, name) = sender(&mail).ok_or_else(unreadable)?;
     if sender == account.address || is_automatic(&mail, &sender) {

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::imap::{Entry, Imap};
 use super::incoming::{self, Arrival};
 use super::screen::{self, Skipped};
-use super::{AFTER_REFUSED_LOGIN, Account, MAX_MAIL_BYTES, RefusedLogin};
+use super::{AFTER_REFUSED_LOGIN, Account, MAX_MAIL_BYTES, RefusedLogin, bounce};
 use crate::net::Backoff;
+use crate::unreadable;
 
 /// Read first. It holds the header, most mails whole, and all that a stranger can have to say: a command.
 const START_BYTES: usize = 128 << 10;
@@ -74,8 +75,7 @@ impl Watcher<'_> {
     }
 
     async fn resume(&self, imap: &mut Imap<'_>) -> Result<Cursor> {
-        let kept = self.inbox.kept(&self.key())?.map(|text| serde_json::from_str::<Cursor>(&text));
-        let kept = match kept.transpose().context("the stored place in the mailbox cannot be read")? {
+        let kept = match unreadable::kept::<Cursor>(self.inbox, &self.key())? {
             Some(cursor) if cursor.validity == imap.validity => return Ok(cursor),
             other => other,
         };
@@ -100,7 +100,11 @@ impl Watcher<'_> {
             Ok(letter) => letter,
             Err((why, claimed)) => {
                 self.skip(why, claimed.as_deref());
-                return Ok(());
+                return match (why, claimed.filter(|sender| self.knows(sender))) {
+                    (Skipped::Automatic, _) => bounce::record(self.inbox, &raw),
+                    (Skipped::Unreadable, Some(sender)) => unreadable::event(self.inbox, &sender, why),
+                    _ => Ok(()),
+                };
             }
         };
         let known = self.knows(&letter.sender);

@@ -71,7 +71,9 @@ impl Session<'_> {
         } else if channel.is_none() && !self.is_us(target) {
             return self.link.skipped.note("broadcast");
         } else if self.heard.len() >= MOST_WAITING {
-            return self.link.skipped.note("beyond the 1000 that may wait for WHOIS");
+            let told =
+                crate::unreadable::event(self.inbox, target, "it is beyond the 1000 that may wait for WHOIS");
+            return told.unwrap_or_else(|error| tracing::error!("{error:#}"));
         }
         let who = match (self.us.tags_accounts, is_nick(nick)) {
             (true, _) => Who::of(tag(message, "account")),

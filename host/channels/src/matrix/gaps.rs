@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use rockpool_supervisor::SendError;
 use serde_json::json;
 
-use super::Session;
 use super::api::is_server_fault;
 use super::timeline::Timeline;
+use super::{Session, later};
 
 /// For each room, the positions between which it has events that we have not read.
 type Gaps = BTreeMap<String, (String, String)>;
@@ -20,21 +20,25 @@ impl Session {
         timeline: &Timeline,
         (since, until): (&str, &str),
     ) -> Result<bool, SendError> {
-        match self.read_room(room, timeline, since).await {
-            Err(failure) if is_server_fault(&failure) => {
-                self.inbox
-                    .warn(room, Some(format!("some of its messages wait, and are tried again: {failure}")));
-                let mut gaps = self.gaps()?;
-                gaps.entry(room.into()).or_insert_with(|| (since.into(), String::new())).1 = until.into();
-                self.keep("gaps", &json!(gaps).to_string()).map(|()| false)
-            }
-            other => other.map(|()| true),
+        let failure = match self.read_room(room, timeline, since).await {
+            Err(failure) if is_server_fault(&failure) => Some(failure),
+            other => other.map(|()| None)?,
+        };
+        let mut gaps = self.gaps()?;
+        // What is new may be held until the gap is filled, so it becomes part of it.
+        if failure.is_some() || gaps.contains_key(room) {
+            gaps.entry(room.into()).or_insert_with(|| (since.into(), String::new())).1 = until.into();
+            self.keep("gaps", &json!(gaps).to_string())?;
         }
+        let Some(failure) = failure else { return Ok(true) };
+        self.inbox.warn(room, Some(format!("some of its messages wait, and are tried again: {failure}")));
+        self.held.behind(&self.inbox, room).map(|()| false).map_err(later)
     }
 
     pub async fn fill_gaps(&self) -> Result<(), SendError> {
         for (room, (since, until)) in self.gaps()? {
             if self.read_or_note(&room, &Timeline::before(&until), (&since, &until)).await? {
+                self.held.caught_up(&self.inbox, &room).map_err(later)?;
                 let mut gaps = self.gaps()?;
                 gaps.remove(&room);
                 self.keep("gaps", &json!(gaps).to_string())?;
@@ -45,6 +49,6 @@ impl Session {
     }
 
     pub fn gaps(&self) -> Result<Gaps, SendError> {
-        Ok(self.kept("gaps")?.and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default())
+        self.kept_json("gaps")
     }
 }

@@ -91,6 +91,6 @@ impl Session {
     }
 
     fn waiting(&self) -> Result<Waiting, SendError> {
-        Ok(self.kept("invitations")?.and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default())
+        self.kept_json("invitations")
     }
 }

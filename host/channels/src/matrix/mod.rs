@@ -28,9 +28,11 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use tokio::sync::SetOnce;
 
+use crate::held::Held;
 use crate::net::Backoff;
 use crate::skipped::Skipped;
 use crate::typing::Typing;
+use crate::unreadable;
 use api::Api;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -59,12 +61,17 @@ struct Session {
     /// The chats that show us typing.
     typing_in: Mutex<HashSet<String>>,
     skipped: Skipped,
+    held: Held,
 }
 
 impl Session {
     /// Keys have the format's version and the account, as another account has other rooms and positions.
     fn kept(&self, key: &str) -> Result<Option<String>, SendError> {
         self.inbox.kept(&format!("1 {} {key}", self.me)).map_err(later)
+    }
+
+    fn kept_json<T: serde::de::DeserializeOwned + Default>(&self, key: &str) -> Result<T, SendError> {
+        Ok(unreadable::kept(&self.inbox, &format!("1 {} {key}", self.me)).map_err(later)?.unwrap_or_default())
     }
 
     fn keep(&self, key: &str, value: &str) -> Result<(), SendError> {
@@ -104,6 +111,7 @@ impl Channel for Matrix {
             opening: tokio::sync::Mutex::default(),
             typing_in: Mutex::default(),
             skipped: Skipped::new("Matrix"),
+            held: Held::default(),
         });
         self.session.set(session.clone()).ok();
         sync::run(&session, backoff).await;

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::event::{Event, Reader};
 use super::{Session, later};
+use crate::unreadable;
 
 /// In events, each of up to 64 KiB.
 pub const PAGE: usize = 20;
@@ -18,6 +19,9 @@ pub struct Timeline {
     /// Earlier events were left out.
     limited: bool,
     prev_batch: Option<String>,
+    /// It stands for a gap, and came in no poll.
+    #[serde(skip)]
+    is_gap: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,29 +34,29 @@ struct Page {
 impl Timeline {
     /// One that leaves out all events up to this position.
     pub fn before(position: &str) -> Self {
-        Self { events: Vec::new(), limited: true, prev_batch: Some(position.into()) }
+        Self { events: Vec::new(), limited: true, prev_batch: Some(position.into()), is_gap: true }
     }
 }
 
 impl Session {
     pub async fn read_room(&self, room: &str, timeline: &Timeline, since: &str) -> Result<(), SendError> {
         let mut reader = Reader::new(self, room);
-        let (newest, mut complete) = self.since_joining(&timeline.events);
+        let (newest, mut complete) = self.since_joining(room, &timeline.events)?;
         let mut next = timeline.prev_batch.clone().filter(|_| timeline.limited);
         // Only walking back finds where we joined. The pages are then fetched again, so that a gap of any
         // length needs the memory of one.
         let mut pages = Vec::new();
         while !complete && let Some(from) = next {
             let page = self.page(room, &from, since).await?;
-            complete = self.since_joining(&page.chunk).1;
+            complete = self.since_joining(room, &page.chunk)?.1;
             next = page.end.filter(|end| *end != from);
             pages.extend((!page.chunk.is_empty()).then_some(from));
         }
         for from in pages.iter().rev() {
             let page = self.page(room, from, since).await?;
-            self.take(&mut reader, &self.since_joining(&page.chunk).0).await?;
+            self.take(&mut reader, &self.since_joining(room, &page.chunk)?.0, timeline.is_gap).await?;
         }
-        self.take(&mut reader, &newest).await?;
+        self.take(&mut reader, &newest, timeline.is_gap).await?;
         reader.unread_edit.map_or(Ok(()), Err)
     }
 
@@ -72,16 +76,20 @@ impl Session {
     }
 
     /// The events that follow our joining, and whether that is among them.
-    fn since_joining(&self, events: &[Box<RawValue>]) -> (Vec<Event>, bool) {
+    fn since_joining(&self, room: &str, raw: &[Box<RawValue>]) -> Result<(Vec<Event>, bool), SendError> {
+        let mut events = Vec::new();
         // One by one, so that an event of a shape we don't know cannot hold up the rest.
-        let events = events.iter().map(|raw| serde_json::from_str::<Event>(raw.get()));
-        let mut events: Vec<_> =
-            events.filter_map(|it| it.inspect_err(|_| self.skipped.note("malformed")).ok()).collect();
+        for raw in raw {
+            match serde_json::from_str::<Event>(raw.get()) {
+                Ok(event) => events.push(event),
+                Err(error) => unreadable::event(&self.inbox, room, error).map_err(later)?,
+            }
+        }
         let joined = events.iter().rposition(|event| event.is_joining_of(&self.me));
-        (events.split_off(joined.map_or(0, |at| at + 1)), joined.is_some())
+        Ok((events.split_off(joined.map_or(0, |at| at + 1)), joined.is_some()))
     }
 
-    async fn take(&self, reader: &mut Reader<'_>, events: &[Event]) -> Result<(), SendError> {
+    async fn take(&self, reader: &mut Reader<'_>, events: &[Event], is_gap: bool) -> Result<(), SendError> {
         let mut messages = Vec::new();
         for event in events.iter().filter(|event| event.sender != self.me) {
             match event.kind.as_str() {
@@ -91,6 +99,9 @@ impl Session {
                 kind => self.skipped.note(kind),
             }
         }
-        if messages.is_empty() { Ok(()) } else { self.inbox.accept(&messages).map_err(later) }
+        if is_gap {
+            return self.inbox.accept(&messages).map_err(later);
+        }
+        self.held.accept(&self.inbox, reader.room, messages).map_err(later)
     }
 }

@@ -79,7 +79,7 @@ impl Http {
             FetchError::Failed(cause) => cause,
         };
         let parsed = body.map_err(explain).and_then(|body| {
-            serde_json::from_slice(&body)
+            crate::json::parse(&String::from_utf8_lossy(&body))
                 .map_err(|error| format!("{error}; check the channel's `{}`", self.key))
         });
         parsed.map_err(|cause| self.no_answer(&self.redact(&cause)))

@@ -8,8 +8,8 @@ use reqwest::Url;
 use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -19,6 +19,8 @@ pub struct Socket(WebSocketStream<MaybeTlsStream<TcpStream>>);
 
 pub enum Frame {
     Json(Value),
+    /// With the cause. The socket may be of no more use.
+    Unreadable(String),
     /// A ping, which is answered here, or anything else that only shows the other side to be there.
     Alive,
     Closed(
@@ -46,14 +48,13 @@ impl Socket {
 
     /// Safe to cancel.
     pub async fn next(&mut self) -> Result<Frame> {
-        Ok(match self.0.next().await.transpose().context("the socket broke")? {
-            Some(Message::Text(text)) => serde_json::from_str(&text).map_or_else(
-                |error| {
-                    tracing::warn!("skipped an event that is not JSON: {error}");
-                    Frame::Alive
-                },
-                Frame::Json,
-            ),
+        let message = match self.0.next().await.transpose() {
+            Err(Error::Utf8(_)) => return Ok(Frame::Unreadable("it is not UTF-8".into())),
+            other => other.context("the socket broke")?,
+        };
+        Ok(match message {
+            Some(Message::Text(text)) => crate::json::parse(&text)
+                .map_or_else(|error| Frame::Unreadable(error.to_string()), Frame::Json),
             Some(Message::Close(frame)) => Frame::Closed(frame.map(|it| it.code.into())),
             Some(_) => Frame::Alive,
             None => Frame::Closed(None),

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::api::{Api, Failure, Login, list, micros, text};
 use super::event::Reader;
+use crate::unreadable;
 
 /// An event may be this far behind its message, in microseconds. What is read twice is dropped as a repeat.
 const OVERLAP: i64 = 300_000_000;
@@ -19,6 +20,8 @@ const NOTED_EVERY: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(5);
 const PAGE: usize = 200;
 const MAX_PAGES: usize = 25;
+/// How many of a chat's threads are remembered. The history tells only of those that began lately.
+const THREADS: usize = 20;
 
 /// How far we have heard everything. Times are microseconds by Slack's clock.
 pub struct Progress<'a> {
@@ -47,6 +50,14 @@ impl<'a> Progress<'a> {
         if !self.inbox.is_registered(&message.place.chat) && message.revision == 0 {
             self.keep(&format!("ignored {}", message.place.chat), message.sent_at.as_microsecond())?;
         }
+        if let Some(thread) =
+            message.place.thread.as_ref().filter(|_| self.inbox.is_registered(&message.place.chat))
+        {
+            let earlier = self.threads(&message.place.chat)?;
+            let threads = [thread].into_iter().chain(earlier.iter().filter(|it| *it != thread)).take(THREADS);
+            let key = self.key(&format!("threads {}", message.place.chat));
+            self.inbox.keep(&key, &json!(threads.collect::<Vec<_>>()).to_string())?;
+        }
         if lock(&self.refused).remove(&message.place.chat) {
             self.inbox.warn(&message.place.chat, None);
         }
@@ -66,7 +77,7 @@ impl<'a> Progress<'a> {
             let mut wait = RETRY;
             for chat in std::mem::take(&mut chats) {
                 let since = since.max(self.kept(&format!("ignored {chat}"))?);
-                let problem = match missed(reader, &chat, since).await {
+                let problem = match missed(reader, &chat, since, &self.threads(&chat)?).await {
                     Ok((messages, whole)) => {
                         if !whole {
                             let cause =
@@ -100,7 +111,12 @@ impl<'a> Progress<'a> {
     }
 
     fn kept(&self, name: &str) -> Result<i64> {
-        Ok(self.inbox.kept(&self.key(name))?.and_then(|time| time.parse().ok()).unwrap_or_default())
+        Ok(unreadable::kept(self.inbox, &self.key(name))?.unwrap_or_default())
+    }
+
+    /// The chat's threads that were last written in.
+    fn threads(&self, chat: &str) -> Result<Vec<String>> {
+        Ok(unreadable::kept(self.inbox, &self.key(&format!("threads {chat}")))?.unwrap_or_default())
     }
 
     fn keep(&self, name: &str, time: i64) -> Result<()> {
@@ -113,15 +129,22 @@ impl<'a> Progress<'a> {
 }
 
 /// The chat's messages after `since`, with those in threads, oldest first, and whether that is all of them.
-async fn missed(reader: &Reader<'_>, chat: &str, since: i64) -> Result<(Vec<Incoming>, bool), Failure> {
+async fn missed(
+    reader: &Reader<'_>,
+    chat: &str,
+    since: i64,
+    known_threads: &[String],
+) -> Result<(Vec<Incoming>, bool), Failure> {
     let (api, is_new) = (reader.api, |ts: &Value| micros(ts) > Some(since));
     let channel = api.conversation(chat).await?;
     // The history has no replies, and only a thread's first message tells of them. So it is read past `since`.
     let far_enough = |page: &[Value]| page.iter().any(|message| !is_new(&message["ts"]));
     let (mut found, mut whole) =
         pages(api, "conversations.history", json!({ "channel": channel }), far_enough).await?;
-    let threads: Vec<_> =
+    let mut threads: Vec<_> =
         found.iter().filter(|it| is_new(&it["latest_reply"])).map(|it| it["ts"].clone()).collect();
+    threads
+        .extend(known_threads.iter().map(|ts| json!(ts)).filter(|ts| found.iter().all(|it| it["ts"] != *ts)));
     let oldest = format!("{}.{:06}", since / 1_000_000, since % 1_000_000);
     for thread in threads {
         let request = json!({ "channel": channel, "ts": thread, "oldest": oldest });
@@ -134,7 +157,7 @@ async fn missed(reader: &Reader<'_>, chat: &str, since: i64) -> Result<(Vec<Inco
             }
         }
     }
-    found.retain(|message| is_new(&message["ts"]));
+    found.retain(|message| is_new(&message["ts"]) || is_new(&message["edited"]["ts"]));
     found.sort_by_key(|message| micros(&message["ts"]));
     let mut messages = Vec::new();
     for message in &found {

@@ -9,10 +9,11 @@ use super::files;
 use super::names::{Cache, Names};
 use crate::commands::with_slash;
 use crate::skipped::Skipped;
+use crate::unreadable;
 
 pub struct Reader<'a> {
     pub api: &'a Api,
-    inbox: &'a Inbox,
+    pub inbox: &'a Inbox,
     me: &'a str,
     skipped: &'a Skipped,
     cache: Cache,
@@ -96,7 +97,9 @@ impl<'a> Reader<'a> {
     ) -> Option<Incoming> {
         let sent_at = micros(ts).and_then(|time| Timestamp::from_microsecond(time).ok());
         let Some(sent_at) = sent_at.filter(|_| !channel.is_empty() && !user.is_empty()) else {
-            return self.skip("incomplete message");
+            let told = unreadable::event(self.inbox, channel, "it lacks its chat, its sender or its time");
+            told.unwrap_or_else(|error| tracing::error!("{error:#}"));
+            return None;
         };
         let private = channel.starts_with('D');
         // Slack's own id for a private chat serves too, if that is what the config has.

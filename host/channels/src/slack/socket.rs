@@ -16,6 +16,7 @@ use super::event::Reader;
 use crate::net::Backoff;
 use crate::net::websocket::{Frame, Socket};
 use crate::skipped::Skipped;
+use crate::unreadable;
 
 /// Slack pings several times in this time.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -67,6 +68,7 @@ async fn listen(socket: &mut Socket, reader: &Reader<'_>, progress: &Progress<'_
         match frame.context("Slack has gone silent; check the network")?? {
             Frame::Closed(_) => bail!("Slack closed the socket"),
             Frame::Alive => {}
+            Frame::Unreadable(cause) => unreadable::event(reader.inbox, "", cause)?,
             Frame::Json(envelope) => {
                 let message = match (text(&envelope["type"]), text(&envelope["reason"])) {
                     ("disconnect", "link_disabled") => {

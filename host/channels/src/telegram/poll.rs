@@ -21,6 +21,7 @@ use super::api::{Api, Failure};
 use super::migration;
 use super::update::{Update, User};
 use crate::net::Backoff;
+use crate::unreadable;
 
 const LONG_POLL: Duration = Duration::from_secs(30);
 /// How much longer than asked Telegram may take before the connection counts as dead.
@@ -106,12 +107,8 @@ impl Poller<'_> {
             serde_json::from_str(last.get()).context("Telegram sent an update with no id")?;
 
         // One by one, so that an update of a shape we don't know cannot hold up the rest.
-        let decode = |raw: &RawValue| {
-            serde_json::from_str::<Update>(raw.get())
-                .inspect_err(|error| tracing::warn!("skipped a Telegram update that cannot be read: {error}"))
-                .ok()
-        };
-        let mut updates: Vec<_> = updates.iter().filter_map(|raw| decode(raw)).collect();
+        let decoded = updates.iter().filter_map(|raw| decode(self.inbox, raw).transpose());
+        let mut updates = decoded.collect::<anyhow::Result<Vec<_>>>()?;
         self.stored.retain(|id| updates.iter().any(|update| update.update_id == *id));
         updates.retain(|update| !self.stored.contains(&update.update_id));
 
@@ -148,6 +145,14 @@ impl Poller<'_> {
         }
         Ok(())
     }
+}
+
+fn decode(inbox: &Inbox, update: &RawValue) -> anyhow::Result<Option<Update>> {
+    serde_json::from_str(update.get()).map(Some).or_else(|error| {
+        let update: Value = serde_json::from_str(update.get()).unwrap_or_default();
+        let chat = ["message", "edited_message"].iter().find_map(|kind| update[kind]["chat"]["id"].as_i64());
+        unreadable::event(inbox, &chat.map(|id| id.to_string()).unwrap_or_default(), error).map(|()| None)
+    })
 }
 
 /// Only the last of the updates may be a notice of migration.

@@ -133,7 +133,10 @@ pub async fn read(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<
 
 fn message(line: &[u8]) -> Message {
     let bad = |id, code, why: &str| Message::Bad { id, error: Error::new(code, why) };
-    let mut fields = match serde_json::from_slice::<Value>(line) {
+    let Ok(line) = str::from_utf8(line) else {
+        return bad(Value::Null, NOT_JSON, "the line is not JSON in UTF-8");
+    };
+    let mut fields = match rockpool_channels::json::parse(line) {
         Ok(Value::Object(fields)) => fields,
         Ok(_) => return bad(Value::Null, BAD_REQUEST, "send one JSON object on each line"),
         Err(error) => return bad(Value::Null, NOT_JSON, &format!("the line is not JSON: {error}")),

@@ -36,6 +36,7 @@ fn bad_input_gets_its_error_and_the_next_line_is_served() {
         (b"{".to_vec(), -32700, "not JSON"),
         (b"\"\xff\"".to_vec(), -32700, "not JSON"),
         (vec![b'['; 100_000], -32700, "not JSON"),
+        (br#"{"jsonrpc": "2.0", "id": "half", "method": "\ud83d"}"#.to_vec(), -32601, "method"),
         (b"[]".to_vec(), -32600, "one JSON object"),
         (br#"{"id": "a", "method": "initialize"}"#.to_vec(), -32600, "2.0"),
         (br#"{"jsonrpc": "2.0", "id": "b"}"#.to_vec(), -32600, "method"),

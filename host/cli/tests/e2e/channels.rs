@@ -1,5 +1,7 @@
 //! What holds for all channels together.
 
+pub mod damage;
+
 use rockpool_testkit::{OWNER, says};
 
 use crate::{ask, running_with, stopped};

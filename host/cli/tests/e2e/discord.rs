@@ -1,6 +1,7 @@
 //! The Discord channel through the real executable.
 
 mod connection;
+mod damage;
 mod limits;
 mod messages;
 mod wire;

@@ -199,3 +199,53 @@ fn a_wrong_setting_is_named() {
         assert_eq!(mail.provider.logins(), logins, "{setting}");
     }
 }
+
+#[test]
+fn email_goes_on_after_its_place_in_the_mailbox_is_damaged() {
+    let mut mail = Mail::start();
+    mail.world.stop();
+    crate::channels::damage::overwrite_kept(&mail.world, "email cursor%", "'{'");
+    mail.world.start();
+    assert!(mail.provider.wait_for_sent(1).text().contains("is damaged"));
+    mail.world.wait_for_status("the place to be set", |status| status["faults"] == serde_json::json!([]));
+    mail.settle();
+    assert!(mail.shown(proven(ANN, "\nhello")).contains("hello"));
+}
+
+#[test]
+fn an_undecodable_name_costs_no_mail_and_the_owner_is_told_of_one_that_cannot_be_read() {
+    let mut mail = Mail::start();
+    for name in [&b"Ann \xf0\x9f\x98"[..], b"=?utf-8?b?QW5uIPCf?=", b"=?utf-16be?b?AEHYPQ==?="] {
+        let written = proven(&format!("NAME <{ANN}>"), "\nhello");
+        let (before, after) = written.split_once("NAME").unwrap();
+        assert!(mail.shown([before.as_bytes(), name, after.as_bytes()].concat()).contains("hello"));
+    }
+    mail.provider.deliver(proven(ANN, &format!("{}\nhello", "X-Padding: tide\n".repeat(9000))));
+    mail.settle();
+    assert!(mail.texts()[3].contains(&format!("in {ANN} cannot be read")));
+}
+
+#[test]
+fn a_reply_that_bounces_has_failed_and_the_owner_is_told() {
+    let mut mail = Mail::stopped();
+    mail.world.configure("groups.family", "chats = ['email:bob@home.test']");
+    let mut mail = mail.serve();
+    mail.shown(proven("bob@home.test", "\nhello"));
+    let ours = mail.provider.wait_for_sent(1).header("Message-ID");
+    for (action, id, failed) in
+        [("delayed", &*ours, 0), ("failed", "<guess@pool.test>", 0), ("failed", &ours, 1)]
+    {
+        let report = format!(
+            "Content-Type: multipart/report; report-type=delivery-status; boundary=x\n\n--x\n\nSorry.\n\
+             --x\nContent-Type: message/delivery-status\n\nReporting-MTA: dns; mx.pool.test\n\n\
+             Final-Recipient: rfc822; Bob@home.test\nAction: {action}\nStatus: 5.2.2\n\
+             Diagnostic-Code: smtp; 552 mailbox full\n\n\
+             --x\nContent-Type: text/rfc822-headers\n\nMessage-ID: {id}\n\n--x--\n"
+        );
+        mail.provider.deliver(rockpool_testkit::email::unproven("MAILER-DAEMON@pool.test", &report));
+        mail.settle();
+        assert_eq!(mail.world.status()["outbox"]["failed"], failed);
+    }
+    let told = mail.provider.wait_for_sent(2);
+    assert!(told.to == [ANN] && told.text().contains("mailbox full"), "{}", told.text());
+}

@@ -262,3 +262,17 @@ fn a_running_daemon_answers_the_next_message_and_none_of_the_old() {
     assert!(request.mentions("no mention") && !request.mentions("marmalade"));
     assert_eq!(world.model.requests().len(), 2);
 }
+
+#[test]
+fn a_group_or_chat_that_the_owner_removed_stays_out_of_a_later_import() {
+    let mut world = stopped();
+    let (source, _open) = nanoclaw(&mut world, true);
+    import(&world, &source, &[]);
+    let mut config: toml::Table = world.read("config.toml").unwrap().parse().unwrap();
+    config["groups"].as_table_mut().unwrap().remove("games");
+    config["groups"]["book-club"].as_table_mut().unwrap().remove("chats");
+    world.write("config.toml", config.to_string());
+    let before = groups(&world);
+    assert_says(&import(&world, &source, &[]), &["games: you removed", "book-club: you removed"]);
+    assert_eq!(groups(&world), before);
+}

@@ -1,10 +1,10 @@
 //! What is taken out of messages on their way to a chat, and flagged on their way in.
 
-use rockpool_testkit::{API_KEY, FAMILY, GUEST, OWNER, Reply, says};
+use rockpool_testkit::{API_KEY, Dialect, FAMILY, GUEST, OWNER, Reply, Settings, World, says};
 use serde_json::json;
 
 use crate::secrets::set;
-use crate::{ask, running, running_with, stopped};
+use crate::{ROCKPOOL, ask, running, running_with, stopped};
 
 const PASSWORD: &str = "limpet barnacle whelk";
 
@@ -63,4 +63,48 @@ fn a_model_that_obeys_an_injection_still_needs_the_owners_approval() {
     world.telegram.post(says(OWNER, &format!("{token} deny")));
     world.settle();
     assert_eq!(world.read("groups/family/obeyed"), None);
+}
+
+/// Has the model write each text, in Anthropic's dialect and in a translated one, and checks what arrives.
+fn check_replies(cases: &[(&str, &str)]) {
+    for dialect in [Dialect::Anthropic, Dialect::OpenAi] {
+        let mut world = World::new(ROCKPOOL, Settings { dialect, ..Settings::default() });
+        world.start();
+        for (written, said) in cases {
+            world.model.will([Reply::text(*written)]);
+            ask(&world, OWNER, "go on");
+            assert_eq!(world.telegram.texts(OWNER).pop().unwrap(), *said, "{dialect:?}");
+        }
+    }
+}
+
+#[test]
+fn a_reply_that_only_has_or_names_a_reasoning_tag_arrives_whole() {
+    let replies = [
+        "Today's card\n<thought>Be kind\nAnd buy milk.",
+        "<thought> Be kind.\nAnd buy milk.",
+        "The file has two lines.\n<reasoning>It is cheaper.</reasoning>\nThat is all.",
+        "It ends like this.\n</think>\nThen comes the answer.",
+        "</think>",
+        "<think> opens the block and </think> closes it.",
+        "There are two.\n<think> opens it.\n</think> closes it.",
+        "It wraps its reasoning in <think>...</think> tags.",
+        "Write it so:\n<thinking>your steps</thinking>\nThen answer.",
+        "模型用<think>标签开始，用</think>结束。",
+        "<tool_call> is for calls, and so is <function_calls>\nNeither is shown.",
+    ];
+    check_replies(&replies.map(|text| (text, text)));
+}
+
+#[test]
+fn a_models_reasoning_and_raw_calls_reach_no_chat() {
+    check_replies(&[
+        ("<think>\nsecret\n</think>\n\nSeven.", "Seven."),
+        ("<think> The secret is out. </think> Seven.", "Seven."),
+        ("\n<thought>secret</thought>Seven.", "Seven."),
+        ("<reasoning>secret</reasoning>Seven.", "Seven."),
+        ("Let me see.\n<thinking>secret</thinking>Seven.", "Let me see.\nSeven."),
+        ("Seven.\n<think>\nsecret", "Seven."),
+        ("Looking: <tool_call>\n{\"name\": \"secret\"}", "Looking:"),
+    ]);
 }

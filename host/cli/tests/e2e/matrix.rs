@@ -5,9 +5,10 @@ mod real;
 mod synapse;
 
 use rockpool_testkit::matrix::{ANN, BOT, Fault, Homeserver, TOKEN, VOICE};
-use rockpool_testkit::{Gate, OWNER, Reply, Transcriber, World};
+use rockpool_testkit::{Gate, OWNER, Reply, Transcriber, World, eventually};
 use serde_json::{Value, json};
 
+use crate::channels::damage::{CUT, HALF, TOLD, garbling, overwrite_kept};
 use crate::contract::{Platform, contract};
 
 const BOB: &str = "@bob:test";
@@ -154,8 +155,8 @@ fn a_room_that_cannot_be_read_holds_up_no_other_and_is_read_later_even_after_a_k
     matrix.world.kill();
     matrix.server.say(FAMILY, BOB, "@Rocky afterwards");
     matrix.world.start();
-    matrix.settle();
-    assert_eq!(matrix.server.texts(FAMILY), ["OK"]);
+    // A fault that lasts holds the room's new messages for a minute, and no longer.
+    eventually("the later message's answer", || matrix.server.texts(FAMILY) == ["OK"]);
 
     matrix.mend();
     assert_eq!(matrix.server.texts(FAMILY), ["OK"; 2]);
@@ -237,6 +238,7 @@ fn odd_events_bots_and_edits_of_anothers_message_start_nothing_and_hold_nothing_
         matrix.prompt()
     );
     matrix.world.wait_for_log("org.example.dance");
+    assert_eq!(matrix.texts().concat().matches(&format!("in {FAMILY} {TOLD}")).count(), 1);
 }
 
 #[test]
@@ -334,4 +336,56 @@ fn a_voice_message_comes_from_a_file_store_that_gets_no_token() {
     matrix.settle();
     assert!(matrix.prompt().contains("buy eggs"), "{}", matrix.prompt());
     assert_eq!(transcriber.heard()[0].audio, VOICE);
+}
+
+#[test]
+fn a_rooms_new_messages_wait_for_its_missed_ones_even_across_a_kill() {
+    let mut matrix = Matrix::start();
+    matrix.join_family();
+    matrix.settle();
+    matrix.server.break_down(&format!("rooms/{FAMILY}/state"), 500);
+    matrix.server.say(FAMILY, BOB, "@Rocky heater on");
+    matrix.settle();
+    matrix.server.break_down(&format!("rooms/{FAMILY}/messages"), 500);
+    matrix.server.say(FAMILY, BOB, "@Rocky heater off");
+    matrix.settle();
+    matrix.world.kill();
+    matrix.world.start();
+    matrix.world.wait_for_status("the gap", |status| status["faults"].to_string().contains(FAMILY));
+    matrix.mend();
+    let seen = format!("{:?}", matrix.world.model.requests().pop().unwrap().turns);
+    assert!(["heater on", "heater off"].map(|it| seen.find(it).expect(it)).is_sorted(), "{seen}");
+}
+
+#[test]
+fn half_an_emoji_from_matrix_costs_only_that_character() {
+    let mut matrix = Matrix::start();
+    matrix.world.configure("channels.matrix", &channel(&garbling(&matrix.server.url()), TOKEN));
+    matrix.join_family();
+    matrix.restart();
+    for broken in [HALF, CUT] {
+        let member = json!({ "membership": "join", "displayname": format!("Bob{broken}") });
+        matrix.server.set_member(FAMILY, BOB, BOB, member);
+        matrix.server.say(FAMILY, BOB, &format!("@Rocky tide{broken}s"));
+        eventually("a turn", || !matrix.world.model.requests().is_empty());
+        matrix.settle();
+        let prompt = matrix.world.model.take_requests().pop().unwrap().prompt();
+        assert!(prompt.contains("Bob�") && prompt.contains("tide�s"), "{prompt}");
+    }
+}
+
+#[test]
+fn matrix_goes_on_after_all_that_it_stored_is_damaged() {
+    let mut matrix = Matrix::start();
+    matrix.join_family();
+    matrix.settle();
+    matrix.world.stop();
+    overwrite_kept(&matrix.world, "matrix %", "'{'");
+    matrix.world.start();
+    matrix.server.say(FAMILY, BOB, "anyone?");
+    matrix.settle();
+    matrix.server.say(FAMILY, BOB, "@Rocky hello");
+    matrix.settle();
+    assert_eq!(matrix.server.texts(FAMILY), ["OK"]);
+    assert!(matrix.server.texts(&matrix.server.accept_invitation(ANN)).concat().contains("is damaged"));
 }

@@ -173,3 +173,15 @@ fn an_answer_with_32_mib_of_files_takes_no_further_one() {
     assert!(files[0]["base64"].is_string());
     assert_eq!(files[1]["error"], "the files before it fill one answer; ask for it alone");
 }
+
+#[test]
+fn half_an_emoji_from_a_program_costs_only_that_character() {
+    let world = serving(&[]);
+    let (status, answer) = post(&world, "orders", &[BEARER], r#"{"id": "1", "text": "two lamps\ud83d"}"#);
+    assert_eq!((status, &answer["reply"]), (200, &json!("OK")));
+    assert!(world.model.wait_for_request(1).prompt().contains("two lamps�"));
+
+    let token = format!("Authorization: Bearer {}", world.succeeds(&["token", "create", "script"]).trim());
+    call(&world, "POST /api/groups/main/messages", &[&token], r#"{"text": "\ude00a vase"}"#);
+    assert!(world.model.wait_for_request(2).prompt().contains("�a vase"));
+}

@@ -322,3 +322,17 @@ fn a_picture_over_5_mb_goes_as_a_document() {
         assert_eq!(cloud.graph.sent().iter().nth_back(1).unwrap()["type"], kind);
     }
 }
+
+#[test]
+fn half_an_emoji_from_whatsapp_costs_only_that_character_and_an_unreadable_message_is_told() {
+    let mut cloud = Cloud::start();
+    cloud.deliver(event(
+        json!({ "messages": [{ "id": "wamid.1", "type": "text", "text": { "body": "hi" } }] }),
+    ));
+    let body = cloud.graph.message(OWNER, "text", json!({ "body": "hello" })).to_string();
+    let body = body.replace("Olive", r"Olive\ud83d");
+    assert_eq!(call(cloud.gateway(), POST, &signature(APP_SECRET, &body), &body).0, 200);
+    cloud.settle();
+    assert!(cloud.world.model.wait_for_request(1).prompt().contains("Olive�"));
+    assert!(cloud.texts()[0].contains("cannot be read") && cloud.texts()[1..] == ["OK"]);
+}

@@ -19,8 +19,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
         let bytes = Bytes::from_request(request, state).await.map_err(|it| Refusal::bad(it.body_text()))?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-        let parsed = serde_json::from_slice(if json.is_empty() { b"{}" } else { json });
-        parsed
+        let json =
+            str::from_utf8(json).map_err(|error| Refusal::bad(format!("the body is not UTF-8: {error}")))?;
+        rockpool_channels::json::parse(if json.is_empty() { "{}" } else { json })
             .map(Self)
             .map_err(|error| Refusal::bad(format!("the body is not the JSON that this takes: {error}")))
     }

@@ -130,7 +130,8 @@ impl Peer {
     }
 
     async fn pass_on(&mut self, frame: &[u8]) -> Result<()> {
-        let line: FromUser = serde_json::from_slice(frame).context("the frame can't be read")?;
+        let line: FromUser =
+            rockpool_channels::json::parse(str::from_utf8(frame)?).context("the frame can't be read")?;
         match &line {
             FromUser::Join { group: _ } => {
                 self.joined = false;

@@ -9,6 +9,8 @@ pub struct Events<'a> {
     pub messages: Vec<Incoming>,
     pub failures: Vec<Failure<'a>>,
     pub errors: Vec<&'a Value>,
+    /// A message was left out for want of its id or its sender.
+    pub incomplete: bool,
 }
 
 /// A message of ours that WhatsApp took and then could not deliver.
@@ -29,6 +31,8 @@ pub fn read<'a>(body: &'a Value, number_id: &str) -> Events<'a> {
             continue;
         }
         events.messages.extend(list(&value["messages"]).filter_map(|it| incoming(value, it, number_id)));
+        events.incomplete |=
+            list(&value["messages"]).any(|it| !it["from"].is_string() || !it["id"].is_string());
         events.errors.extend(list(&value["errors"]));
         events.failures.extend(list(&value["statuses"]).filter(|it| it["status"] == "failed").map(
             |status| Failure {
@@ -47,10 +51,7 @@ fn incoming(value: &Value, outer: &Value, number_id: &str) -> Option<Incoming> {
         edit if is_edit => (&edit["message"], &edit["original_message_id"]),
         _ => (outer, &outer["id"]),
     };
-    let (Some(sender), Some(id)) = (outer["from"].as_str(), id.as_str()) else {
-        tracing::warn!("a WhatsApp message has no id or no sender's number, and was left out");
-        return None;
-    };
+    let (sender, id) = (outer["from"].as_str()?, id.as_str()?);
     let (words, attachment) = content(message)?;
     let contact = list(&value["contacts"]).find(|contact| contact["wa_id"] == sender);
     let name = contact.and_then(|contact| contact["profile"]["name"].as_str()).unwrap_or(sender);

@@ -13,6 +13,7 @@ use serde_json::Value;
 use sha2::Sha256;
 
 use super::{Cloud, event, lock};
+use crate::{json, unreadable};
 
 pub fn answer(cloud: &Cloud, request: &Request<Bytes>) -> Response<String> {
     let (status, body) = match *request.method() {
@@ -52,25 +53,26 @@ fn take(cloud: &Cloud, request: &Request<Bytes>) -> StatusCode {
         return StatusCode::UNAUTHORIZED;
     }
     inbox.warn("webhook", None);
-    let Ok(body) = serde_json::from_slice(request.body()) else { return StatusCode::BAD_REQUEST };
-    match record(cloud, inbox, &body) {
-        Ok(true) => StatusCode::OK,
-        Ok(false) => StatusCode::SERVICE_UNAVAILABLE,
-        Err(error) => {
-            tracing::error!("{error:#}");
-            StatusCode::SERVICE_UNAVAILABLE
-        }
-    }
+    let status = match json::parse(&String::from_utf8_lossy(request.body())) {
+        Ok(body) => record(cloud, inbox, &body),
+        Err(error) => unreadable::event(inbox, "", error).map(|()| StatusCode::BAD_REQUEST),
+    };
+    status.unwrap_or_else(|error| {
+        tracing::error!("{error:#}");
+        StatusCode::SERVICE_UNAVAILABLE
+    })
 }
 
-/// Returns false if the call must be made again.
-fn record(cloud: &Cloud, inbox: &Inbox, body: &Value) -> Result<bool> {
+fn record(cloud: &Cloud, inbox: &Inbox, body: &Value) -> Result<StatusCode> {
     let events = event::read(body, &cloud.config.phone_number_id);
     if !events.messages.is_empty() {
         inbox.accept(&events.messages)?;
     }
     for message in events.messages.into_iter().filter(|it| inbox.is_registered(&it.place.chat)) {
         lock(&cloud.newest).insert(message.place.chat, message.id);
+    }
+    if events.incomplete {
+        unreadable::event(inbox, "", "it has no id, or its sender hides their number")?;
     }
     for error in events.errors {
         tracing::warn!("WhatsApp reports: {}", cloud.api.explain(error));
@@ -80,7 +82,7 @@ fn record(cloud: &Cloud, inbox: &Inbox, body: &Value) -> Result<bool> {
         let cause = format!("WhatsApp could not deliver it: {}", cloud.api.explain(failed.error));
         done &= inbox.undelivered(failed.chat, failed.id, &cause)?;
     }
-    Ok(done)
+    Ok(if done { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE })
 }
 
 fn mac(key: &SecretString, data: &[u8]) -> Option<Hmac<Sha256>> {

@@ -57,8 +57,20 @@ pub fn configure(import: &mut Import, file: &mut DocumentMut, zone: Option<&Time
                 continue;
             }
         };
-        let id = &group.id;
-        if first_time || !plan.config.contains_key(id) {
+        let (id, chat_mark) = (&group.id, format!("nanoclaw chat {}", group.jid));
+        let (ours, had_chat) = (plan.config.get(id), import.marked(&chat_mark)?.is_some());
+        let lost_chat = had_chat
+            && group.chat.as_ref().is_some_and(|chat| ours.is_none_or(|it| !it.chats.contains(chat)));
+        if lost_chat || !first_time && ours.is_none() {
+            import.left.push(format!(
+                "group {id}: you removed it or its chat since the last import, so that stays out"
+            ));
+            continue;
+        }
+        if group.chat.is_some() && !had_chat {
+            plan.marks.push((chat_mark, id.to_string()));
+        }
+        if first_time {
             import.done.push(format!("group {id}, from the folder {:?}", group.folder));
             table(file, &["groups", id.as_str()])?;
             set_access(import, file, &mut plan, &group, row, &senders)?;

@@ -86,15 +86,10 @@ fn a_chat_that_cannot_be_read_holds_up_no_other_and_is_read_later_even_after_a_k
     bot.discord.say(DIRECT, "missed");
     bot.world.start();
     bot.rest();
-    let mut live = bot.discord.say(GENERAL, "while it is broken");
+    bot.discord.say(GENERAL, "while it is broken");
     bot.discord.say(DIRECT, &format!("what of <#{GENERAL}>?"));
     bot.rest();
     assert_eq!(bot.discord.texts(DIRECT), ["OK"; 2]);
-
-    live["edited_timestamp"] = "2026-01-05T00:50:00+00:00".into();
-    bot.discord.dispatch("MESSAGE_UPDATE", live);
-    bot.rest();
-    assert!(bot.discord.texts(DIRECT)[2].contains("cannot read an edit"));
 
     bot.world.kill();
     bot.world.start();

@@ -3,6 +3,7 @@
 use rockpool_testkit::eventually;
 
 use super::*;
+use crate::channels::damage::{HALF, TOLD, garbling, overwrite_kept};
 
 #[test]
 fn a_mention_is_answered_once_with_readable_names_and_other_talk_is_context() {
@@ -156,7 +157,7 @@ fn a_chat_that_cannot_be_read_and_events_of_unknown_shape_hold_nothing_up() {
     let other = it.slack.deliver("slash_commands", json!([]));
     it.post(says(OWNER, PRIVATE, "hello"));
     assert!(envelopes.iter().chain([&other]).all(|envelope| it.slack.is_acknowledged(envelope)));
-    assert_eq!(it.texts(), ["OK"]);
+    assert!(it.texts()[0].contains(TOLD) && it.texts()[1..] == ["OK"], "{:?}", it.texts());
     assert_eq!(it.world.log().matches("novelty").count(), 1);
 
     assert!(it.world.status().to_string().contains("not_in_channel"));
@@ -197,4 +198,50 @@ fn catching_up_ends_after_25_pages_and_a_huge_event_ends_the_socket() {
 
     it.slack.event(&json!({ "type": "novelty", "text": "x".repeat(16 << 20) }));
     it.world.wait_for_log("> 16777216");
+}
+
+#[test]
+fn half_an_emoji_from_slack_costs_only_that_character() {
+    let mut it = Workspace::stopped();
+    it.world.configure("channels.slack", &format!("base_url = '{}'", garbling(&it.slack.url())));
+    it.world.start();
+    it.settle();
+    it.post(with(
+        says(GUEST, TEAM, &format!("<@UBOT> tide{HALF}s")),
+        "user_profile",
+        json!({ "name": HALF }),
+    ));
+    assert_eq!(it.slack.texts(TEAM), ["OK"]);
+    assert!(it.prompt().contains("tide�s"));
+}
+
+#[test]
+fn catching_up_finds_edits_and_replies_in_an_old_thread_that_was_in_use() {
+    let mut it = Workspace::stopped();
+    let old =
+        |text, number: usize| with(says(GUEST, TEAM, text), "ts", json!(format!("1700000000.{number:06}")));
+    let thread = it.slack.record(old("plans", 1))["ts"].clone();
+    (2..30).for_each(|number| drop(it.slack.record(old("chatter", number))));
+    it.world.start();
+    it.settle();
+    it.post(with(says(GUEST, TEAM, "still on?"), "thread_ts", thread.clone()));
+    it.world.kill();
+
+    it.slack.record(with(old("dinner at nine", 30), "edited", json!({ "ts": "1900000000.000001" })));
+    it.slack.record(with(says(GUEST, TEAM, "<@UBOT> when?"), "thread_ts", thread));
+    it.world.start();
+    it.settle();
+    assert_eq!(it.slack.texts(TEAM), ["OK"]);
+    assert!(it.prompt().contains("dinner at nine"), "{}", it.prompt());
+}
+
+#[test]
+fn slack_goes_on_after_its_stored_place_is_damaged() {
+    let mut it = Workspace::running_with(&[]);
+    it.world.stop();
+    overwrite_kept(&it.world, "slack %", "'{'");
+    it.world.start();
+    it.post(says(GUEST, TEAM, "<@UBOT> hello"));
+    assert_eq!(it.slack.texts(TEAM), ["OK"]);
+    assert!(it.texts().concat().contains("is damaged"));
 }
