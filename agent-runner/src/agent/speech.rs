@@ -125,10 +125,11 @@ fn may_start(kind: Kind, before: &str) -> bool {
 fn is_mention(kind: Kind, before: &str, after: &str, after_end: Option<&str>) -> bool {
     let block = after_end.and_then(|rest| after.strip_suffix(rest));
     // As in "<think> opens it and </think> closes it".
-    let both_are_words =
-        goes_on(after) && after_end.is_none_or(goes_on) && block.is_none_or(|it| !it.contains('\n'));
+    let both_are_words = goes_on(after) && after_end.is_none_or(goes_on);
     match kind {
-        Kind::Silence => goes_on(after) && (in_sentence(before) || after.contains(char::is_alphabetic)),
+        Kind::Silence => {
+            after.starts_with('(') || in_sentence(before) && (goes_on(after) || after.starts_with(' '))
+        }
         Kind::Preamble => both_are_words || block.is_none() && after.starts_with(' '),
         Kind::Thinking => both_are_words,
         Kind::Call => {
@@ -143,7 +144,10 @@ fn is_mention(kind: Kind, before: &str, after: &str, after_end: Option<&str>) ->
 fn in_sentence(before: &str) -> bool {
     let line = before.trim_end_matches([' ', '\t']);
     // The dot of a list's number ends none.
-    let numbered = line.strip_suffix('.').is_some_and(|it| it.ends_with(|last: char| last.is_ascii_digit()));
+    let numbered = line.strip_suffix('.').is_some_and(|it| {
+        let start = it.trim_end_matches(|last: char| last.is_ascii_digit());
+        start.len() < it.len() && (start.is_empty() || start.ends_with('\n'))
+    });
     numbered || line.ends_with(|last| !"\n.!?。".contains(last))
 }
 
@@ -171,6 +175,8 @@ mod tests {
             ("[TOOL_CALLS]secret{}", ""),
             ("<think>secret</think> [SILENT]\n", ""),
             ("**[silent]**", ""),
+            ("[SILENT] all is well", "all is well"),
+            ("It is 7.<think>secret", "It is 7."),
             ("`[SILENT]`", ""),
             ("Good night [SILENT]", "Good night"),
         ] {

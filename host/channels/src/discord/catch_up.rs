@@ -28,6 +28,19 @@ impl Receiver<'_> {
             return Ok(());
         }
         let (inbox, mut problems) = (self.inbox, Vec::new());
+        // First, since a later message may ask about what was edited.
+        for edit in self.progress.edits.clone() {
+            match self.read_edit(&edit).await {
+                Ok(()) => drop(self.progress.edits.remove(&edit)),
+                Err(error) => {
+                    problems.push(format!(
+                        "cannot read an edit in {}: {}",
+                        edit.0,
+                        error.downcast::<SendError>()?
+                    ));
+                }
+            }
+        }
         for chat in std::mem::take(&mut self.unread).into_iter().filter(|it| inbox.is_registered(it)) {
             if let Err(error) = self.read_chat(&chat).await {
                 let failure: SendError = error.downcast()?;
@@ -41,18 +54,6 @@ impl Receiver<'_> {
                 tracing::warn!("{problem}");
             }
             self.held.caught_up(inbox, &chat)?;
-        }
-        for edit in self.progress.edits.clone() {
-            match self.read_edit(&edit).await {
-                Ok(()) => drop(self.progress.edits.remove(&edit)),
-                Err(error) => {
-                    problems.push(format!(
-                        "cannot read an edit in {}: {}",
-                        edit.0,
-                        error.downcast::<SendError>()?
-                    ));
-                }
-            }
         }
         self.again.put_off();
         self.progress.behind = !problems.is_empty();

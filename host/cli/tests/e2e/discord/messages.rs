@@ -43,7 +43,8 @@ fn bots_notices_and_unknown_events_start_no_turn_and_hold_nothing_up() {
     bot.discord.post(DIRECT, json!({ "message_snapshots": [{ "message": { "content": "/estop" } }] }));
     bot.rest();
     assert!(bot.heard().contains("[forwarded]"));
-    assert_eq!(bot.discord.texts(DIRECT), ["OK"]);
+    let texts = bot.discord.texts(DIRECT);
+    assert!(texts[0].contains("cannot be read") && texts[1..] == ["OK"], "{texts:?}");
     assert_eq!(bot.world.log().matches("NOVELTY").count(), 1);
     assert_eq!(bot.discord.logins(), ["identify"]);
 }
