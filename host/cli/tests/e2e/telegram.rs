@@ -84,7 +84,7 @@ fn odd_updates_hold_nothing_up_and_a_bare_photo_is_kept() {
     world.start();
 
     assert!(images(&world.model.wait_for_request(1)) == 1);
-    world.wait_for_log("skipped a Telegram update");
+    world.telegram.wait_for_text(OWNER, "cannot be read");
     world.telegram.wait_until_confirmed();
 }
 
