@@ -18,7 +18,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::acp;
 use crate::commands::pair;
-use crate::commands::restore::hold;
+use crate::commands::restore::unfinished::hold;
 use crate::config::{self, Config};
 use crate::hub::Hub;
 use crate::install::{self, Install};
@@ -86,7 +86,7 @@ impl Daemon {
         fs::set_permissions(home.root(), fs::Permissions::from_mode(0o700))?;
         home.global()?;
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
-        let store = install.store()?;
+        let store = install.checked_store()?;
         // The database that this one was copied from may have finished the work that waits in it.
         store.write_durably(
             |tx| if older_database::catch_up(home, tx)? { hold(tx).map(drop) } else { Ok(()) },

@@ -58,7 +58,7 @@ impl Install {
     pub fn checked_store(&self) -> Result<Store> {
         let is_small = self.database().metadata().is_ok_and(|it| it.len() <= CHECKED_AT_START_BYTES);
         // The last daemon leaves this if it met damage as it served.
-        let suspicion = self.home.data("damaged");
+        let suspicion = self.home.data(rockpool_supervisor::DAMAGE_MARK);
         let store =
             self.open_store(if is_small || suspicion.exists() { Depth::Pages } else { Depth::Start })?;
         std::fs::remove_file(suspicion).ok();

@@ -143,6 +143,7 @@ menu-model = Show the model, or switch it (owners)
 menu-why = Tell what became of the last messages
 
 turn-stopped = Stopped.
+leftovers-stopped = Stopped, along with the programs that were left running in the background.
 nothing-to-stop = There was nothing to stop.
 fresh = This is a fresh conversation. My memories and files are kept.
 will-compact = I'll shorten this conversation to a summary before my next answer.

@@ -139,6 +139,7 @@ menu-model = Xem mô hình, hoặc đổi mô hình (chủ sở hữu)
 menu-why = Xem các tin nhắn gần đây được xử lý ra sao
 
 turn-stopped = Đã dừng.
+leftovers-stopped = Đã dừng, kể cả các chương trình còn chạy nền.
 nothing-to-stop = Không có gì để dừng.
 fresh = Đây là cuộc trò chuyện mới. Ghi nhớ và các tệp của mình vẫn được giữ.
 will-compact = Mình sẽ rút gọn cuộc trò chuyện này thành bản tóm tắt trước câu trả lời tiếp theo.

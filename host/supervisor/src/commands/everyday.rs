@@ -37,7 +37,9 @@ pub(super) fn run(call: &Call, group: &GroupId, command: &Everyday) -> Result<St
         Everyday::Usage => report::usage(call, group)?,
         Everyday::Why => report::why(call, group)?,
         Everyday::Stop => {
-            words!(language, if stop(tx, group, chat)? { "turn-stopped" } else { "nothing-to-stop" })
+            let had_leftovers = host.proxy.end_leftovers(group.as_str());
+            let otherwise = if stop(tx, group, chat)? { "turn-stopped" } else { "nothing-to-stop" };
+            words!(language, if had_leftovers { "leftovers-stopped" } else { otherwise })
         }
         Everyday::New => {
             stop(tx, group, chat)?;

@@ -37,7 +37,7 @@ fn after_three_days_away_each_task_runs_at_most_once_and_the_rest_is_recorded() 
 }
 
 #[test]
-fn a_run_never_overlaps_itself_and_one_that_is_cut_off_is_recorded_and_not_repeated() {
+fn a_run_never_overlaps_itself_and_one_that_a_crash_cuts_off_goes_on() {
     let (mut world, gate) = (running_with("tasks", "min_interval_seconds = 1"), Gate::default());
     world.model.will([Reply::text("never").held(&gate), Reply::text("never").held(&gate)]);
     add(&world, "slow", &["--every", "1s"]);
@@ -86,7 +86,7 @@ fn a_refused_delivery_is_no_failed_run_and_repeated_failures_pause_with_one_aler
     let run = &log(&world, "1", 1)[0];
     assert_eq!((&run["outcome"], &run["delivery"]), (&json!("ran"), &json!("failed")));
 
-    world.model.answers(|_| Reply::error(401, "invalid x-api-key"));
+    world.model.answers(|_| Reply::error(400, "not that"));
     add(&world, "doomed", &["--every", "1s"]);
     world.telegram.wait_for_text(OWNER, "2 runs in a row failed");
     let requests = world.model.requests().len();
