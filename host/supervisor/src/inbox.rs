@@ -109,7 +109,11 @@ impl Inbox {
 
     /// A value that this channel stored with [`Self::keep`].
     pub fn kept(&self, key: &str) -> Result<Option<String>> {
-        self.host.store.read(|tx| tx.meta(&format!("channel {} {key}", self.channel)))
+        // Whatever damage has made of it, the channel gets text to judge, and no error that would never pass.
+        let (sql, key) =
+            ("SELECT CAST(value AS BLOB) FROM meta WHERE key = ?", format!("channel {} {key}", self.channel));
+        let bytes: Option<Vec<u8>> = self.host.store.read(|tx| tx.first(sql, [&key], |row| row.get(0)))?;
+        Ok(bytes.map(|it| String::from_utf8_lossy(&it).into_owned()))
     }
 
     pub fn keep(&self, key: &str, value: &str) -> Result<()> {

@@ -72,9 +72,21 @@ fn a_pairing_code_expires_is_replaced_and_locks_after_five_wrong_tries() {
     (0..5).for_each(|_| assert!(!pairs(&world, STRANGER, &replaced)));
     world.wait_for_log("pairing is locked");
     world.restart();
-    assert!(!pairs(&world, GUEST, &locked));
+    assert!(!pairs(&world, STRANGER, &locked));
 
-    assert!(pairs(&world, GUEST, &code_in(&world.succeeds(&["pair"]))));
+    assert!(pairs(&world, STRANGER, &code_in(&world.succeeds(&["pair"]))));
+}
+
+#[test]
+fn a_strangers_wrong_codes_lock_out_nobody_else_short_of_a_thousand() {
+    let world = running();
+    let code = code_in(&world.succeeds(&["pair"]));
+    (0..6).for_each(|_| assert!(!pairs(&world, STRANGER, "AAAAAAAA")));
+    assert!(pairs(&world, GUEST, &code));
+
+    let code = code_in(&world.succeeds(&["pair"]));
+    (0..1000).for_each(|guess| drop(world.telegram.post(says(7000 + guess / 5, "/pair AAAAAAAA"))));
+    assert!(!pairs(&world, STRANGER, &code));
 }
 
 #[test]

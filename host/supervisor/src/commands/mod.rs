@@ -62,7 +62,8 @@ impl Call<'_> {
     /// A wrong code gets silence, like anything else from a stranger.
     fn pair(&self, code: &str) -> Result<()> {
         let settings = self.host.settings();
-        if self.owner || !pairing::redeem(self.tx, code)? {
+        let sender = format!("{}:{}", self.chat.channel(), self.message.sender);
+        if self.owner || !pairing::redeem(self.tx, &sender, code)? {
             return Ok(());
         }
         let vacant = settings.groups.get(&GroupId::main()).is_some_and(|main| main.chats.is_empty());

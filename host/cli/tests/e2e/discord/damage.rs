@@ -67,7 +67,7 @@ fn a_discord_chats_new_messages_wait_for_its_missed_ones_but_a_command_does_not(
 #[test]
 fn discord_goes_on_after_its_stored_place_is_damaged() {
     let mut bot = Bot::with(&[]);
-    for damage in ["json_set(value, '$.session.url', 'nowhere')", "'{'"] {
+    for damage in ["json_set(value, '$.session.url', 'nowhere')", "'{'", "x'ff'", "CAST(x'ff' AS TEXT)"] {
         bot.world.stop();
         overwrite_kept(&bot.world, "discord gateway%", damage);
         bot.world.start();
@@ -75,6 +75,6 @@ fn discord_goes_on_after_its_stored_place_is_damaged() {
         bot.discord.say(GENERAL, "@Rocky hello");
         bot.rest();
     }
-    assert_eq!(bot.discord.texts(GENERAL), ["OK"; 2]);
-    assert_eq!(bot.discord.texts(DIRECT).concat().matches("is damaged").count(), 1);
+    assert_eq!(bot.discord.texts(GENERAL), ["OK"; 4]);
+    assert_eq!(bot.discord.texts(DIRECT).concat().matches("is damaged").count(), 3);
 }
