@@ -74,7 +74,12 @@ check-macos:
 crashes PAIRS="1000000":
     ROCKPOOL_SWEEP_PAIRS={{PAIRS}} cargo test --workspace --test e2e -- --ignored --nocapture crashes::sweep::no_crash_loses
 
+# Cut the power at random points of the same scenarios. It needs root and loop devices; see docs/faults.md
+power-cuts RUNS="2000" SEED=`date +%s`:
+    ROCKPOOL_SWEEP_CUTS={{RUNS}} ROCKPOOL_SWEEP_SEED={{SEED}} \
+        cargo test --workspace --test e2e -- crashes::power:: --ignored --nocapture
+
 # Random faults against a Docker of its own. It needs root and libfaketime; see docs/soak.md
-soak FAULTS="1000" SEED=`date +%s`:
-    ROCKPOOL_SOAK_FAULTS={{FAULTS}} ROCKPOOL_SOAK_SEED={{SEED}} \
+soak FAULTS="1000" SEED=`date +%s` OUTAGE_SECONDS="150":
+    ROCKPOOL_SOAK_FAULTS={{FAULTS}} ROCKPOOL_SOAK_SEED={{SEED}} ROCKPOOL_SOAK_OUTAGE_SECONDS={{OUTAGE_SECONDS}} \
         cargo test --workspace --test e2e -- soak::random_faults --ignored --nocapture

@@ -20,6 +20,7 @@ pub struct Install {
     binary: PathBuf,
     home: TempDir,
     daemon: Option<Child>,
+    deaths: usize,
     log: Arc<Watched<Log>>,
 }
 
@@ -41,7 +42,14 @@ impl Install {
     /// An empty home, with no config.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         let home = tempfile::Builder::new().prefix("rockpool-").tempdir().unwrap();
-        Self { env: BTreeMap::new(), binary: binary.into(), home, daemon: None, log: Arc::default() }
+        Self {
+            env: BTreeMap::new(),
+            binary: binary.into(),
+            home,
+            daemon: None,
+            deaths: 0,
+            log: Arc::default(),
+        }
     }
 
     pub fn home(&self) -> &Path {
@@ -90,7 +98,17 @@ impl Install {
     /// How the daemon ended, if it has and all its log is read. It can then be started again.
     pub fn exited(&mut self) -> Option<ExitStatus> {
         let mut daemon = self.daemon.take_if(|daemon| self.log.read().ended.contains(&daemon.id()))?;
-        daemon.wait().ok()
+        daemon.wait().ok().inspect(|status| self.deaths += usize::from(!status.success()))
+    }
+
+    /// Whether a daemon was started, and has not been seen to end.
+    pub fn is_running(&self) -> bool {
+        self.daemon.is_some()
+    }
+
+    /// How many daemons ended in any way but a clean stop.
+    pub fn deaths(&self) -> usize {
+        self.deaths
     }
 
     /// SIGTERM, and waits for the exit.
@@ -207,7 +225,7 @@ impl Install {
     fn end(&mut self, signal: Signal, patience: Duration) -> Option<ExitStatus> {
         let daemon = self.daemon.take().expect("the daemon is not running");
         kill_process(Pid::from_child(&daemon), signal).ok();
-        finish(daemon, patience)
+        finish(daemon, patience).inspect(|status| self.deaths += usize::from(!status.success()))
     }
 }
 

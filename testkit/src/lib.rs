@@ -40,7 +40,7 @@ use std::time::{Duration, Instant};
 pub use board::Board;
 pub use crowd::{Crowd, past};
 pub use install::{Install, Output};
-pub use model::{API_KEY, Block, Dialect, Gate, Model, Reply, Request, SIGNATURE, Turn};
+pub use model::{API_KEY, Block, Dialect, Gate, Model, Reply, Request, SIGNATURE, ToolUse, Turn};
 pub use server::Server;
 pub use telegram::{BOT_ID, BOT_NAME, BOT_TOKEN, Call, Fault, PIXEL, Post, Sent, Telegram, Upload, says};
 pub use transcriber::{Heard, Transcriber};

@@ -5,8 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use rusqlite::{Connection, OptionalExtension, Result};
 use serde_json::Value;
 
-use super::{Breach, Rule, marks, rows};
-use crate::{Sent, Telegram};
+use super::seen::{CUT_SHORT, Seen, is_draft};
+use super::{Breach, Rule, Since, marks, rows};
+use crate::Sent;
+
+/// How the notices begin that are sent while the database can't be written, and so have no row.
+const UNRECORDED: &[&str] = &["I can't answer"];
 
 /// A row of the outbox.
 struct Part {
@@ -17,24 +21,27 @@ struct Part {
     text: String,
 }
 
-pub fn check(telegram: &Telegram, db: &Connection) -> Result<Vec<Breach>> {
-    let (posts, mut found) = (telegram.acknowledged(), Vec::new());
+pub fn check(seen: &Seen, db: &Connection, since: Since) -> Result<Vec<Breach>> {
+    let (mut posts, mut found) = (seen.world.telegram.acknowledged(), Vec::new());
     let sql = "SELECT DISTINCT CAST(substr(chat, 10) AS INTEGER) FROM outbox WHERE chat GLOB 'telegram:*'";
     let mut chats: BTreeSet<i64> = rows(db, sql, |row| row.get(0))?.into_iter().collect();
     chats.extend(posts.iter().filter_map(|post| post["chat"]["id"].as_i64()));
+    posts.retain(|post| post["message_id"].as_i64() > Some(since.message));
     for id in chats {
-        let shown = telegram.sent(id).into_iter().filter(|sent| !sent.deleted).collect();
-        let mut chat = Chat { db, name: format!("telegram:{id}"), shown, found: &mut found };
+        let shown = seen.shown(id).into_iter().filter(|sent| sent.id > since.message).collect();
+        let mut chat = Chat { seen, db, since, id, name: format!("telegram:{id}"), shown, found: &mut found };
         chat.messages(posts.iter().filter(|post| post["chat"]["id"] == id))?;
-        chat.notices()?;
+        chat.given_up()?;
         chat.sends()?;
-        chat.replies();
     }
     Ok(found)
 }
 
 struct Chat<'a> {
+    seen: &'a Seen<'a>,
     db: &'a Connection,
+    since: Since,
+    id: i64,
     name: String,
     shown: Vec<Sent>,
     found: &'a mut Vec<Breach>,
@@ -79,83 +86,107 @@ impl Chat<'_> {
             if state == "answered" && !marks(text).all(|mark| marks(said).any(|it| it == mark)) {
                 self.breach(Rule::Fate, format!("{text:?} counts as answered by {said:?}"));
             }
+            if state != "answered" && marks(text).any(|mark| self.seen.losses_of(mark).next().is_none()) {
+                self.breach(Rule::Told, format!("{text:?} is {state}, and the owner was not told"));
+            }
         }
         Ok(())
     }
 
-    /// The chat is told once of each turn that ended without an answer.
-    fn notices(&mut self) -> Result<()> {
-        const COUNTS: &str = "
-            SELECT (SELECT count(*) FROM turns WHERE chat = ?1 AND job IS NULL AND state IN ('cut_short', 'set_aside')),
-                   (SELECT count(*) FROM outbox WHERE chat = ?1 AND kind = 'notice' AND (markdown LIKE 'I was cut short%'
-                        OR markdown LIKE 'I stopped before finishing%' OR markdown LIKE '%set it aside.'))";
-        let (turns, notices): (i64, i64) = self.db.query_row(COUNTS, [&self.name], |row| row.try_into())?;
-        if turns != notices {
-            self.breach(Rule::Fate, format!("{turns} turns were given up, with {notices} notices"));
+    /// Only an effect in doubt ends a turn early, even if a later turn happens to answer its messages.
+    fn given_up(&mut self) -> Result<()> {
+        let sql = format!(
+            "SELECT id, state, coalesce(error, ''),
+                    coalesce((SELECT group_concat(text, ' ') FROM messages WHERE chat = t.chat AND seq <= through
+                              AND seq > after), '')
+             FROM turns t WHERE chat = '{}' AND job IS NULL AND state IN ('cut_short', 'set_aside') AND through > {}",
+            self.name, self.since.stored
+        );
+        let turns: Vec<(i64, String, String, String)> = rows(self.db, &sql, |row| row.try_into())?;
+        for (id, state, error, texts) in &turns {
+            if state != "cut_short" || !marks(texts).any(|mark| self.seen.in_doubt.contains(&mark)) {
+                self.breach(Rule::Answer, format!("turn {id} is {state} with no effect in doubt: {error}"));
+            }
+        }
+        let notices = self.shown.iter().filter(|sent| sent.text.starts_with(CUT_SHORT)).count();
+        if notices < turns.len() {
+            self.breach(Rule::Told, format!("{} turns were given up, with {notices} notices", turns.len()));
         }
         Ok(())
     }
 
     /// The chat shows the outbox: all that was sent, perhaps what is in doubt, and nothing else.
     fn sends(&mut self) -> Result<()> {
-        const REPORTED: &str =
-            "SELECT count(*) FROM outbox WHERE markdown GLOB '*outbox resend ' || ? || '[^0-9]*'
-                                   OR markdown GLOB '*outbox resend ' || ?1";
         let sql = format!(
             "SELECT id, kind = 'notice', state, CAST(platform_id AS INTEGER), coalesce(text, markdown) FROM outbox
-             WHERE chat = '{}' ORDER BY coalesce(position, id), id",
-            self.name
+             WHERE chat = '{}' AND id > {} ORDER BY coalesce(position, id), id",
+            self.name, self.since.send
         );
         let parts = rows(self.db, &sql, |row| {
-            let (id, is_notice, state, platform_id, text) = row.try_into()?;
-            Ok(Part { id, is_notice, state, platform_id, text })
+            let (id, is_notice, state, platform_id, text): (_, _, _, _, String) = row.try_into()?;
+            Ok(Part { id, is_notice, state, platform_id, text: text.trim().into() })
         })?;
+        let seen = self.seen;
         let sent: HashSet<i64> = parts.iter().filter_map(|part| part.platform_id).collect();
-        let (mut explained, mut last) = (HashSet::new(), 0);
-        for Part { id, is_notice, state, platform_id, text } in parts {
+        let (mut explained, mut last, mut doubts) = (HashSet::new(), 0, Vec::new());
+        for Part { id, is_notice, state, platform_id, text } in &parts {
             let is_it = |it: &&Sent| match platform_id {
-                Some(platform_id) => it.id == platform_id,
-                None => {
-                    state == "unknown" && it.id > last && !sent.contains(&it.id) && it.text == text.trim()
-                }
+                Some(platform_id) => it.id == *platform_id,
+                None => state == "unknown" && it.id > last && !sent.contains(&it.id) && it.text == *text,
             };
             // One in doubt that is followed by its like may have been either, so it sets no place in the order.
             let mut candidates = self.shown.iter().filter(is_it).map(|it| it.id);
             let shown = candidates.find(|id| !explained.contains(id));
             explained.extend(shown);
+            let was_refused = seen.refused(self.id).any(|it| it == text);
+            if (was_refused || state == "unknown") && !is_notice && !seen.owner_can_resend(*id) {
+                self.breach(Rule::Told, format!("send {id} went wrong, and nobody was told"));
+            }
             match (state.as_str(), shown) {
+                ("sent", Some(_)) if was_refused => {}
                 ("sent", Some(shown)) if shown > last => last = shown,
                 ("sent", Some(_)) => self.breach(Rule::Order, format!("send {id} overtook an earlier one")),
                 ("sent", None) => {
                     self.breach(Rule::Fate, format!("send {id} is marked sent, and is not shown"))
                 }
-                ("failed" | "unknown", _)
-                    if is_notice || self.db.query_row(REPORTED, [id], |row| row.get(0))? => {}
-                _ => self.breach(Rule::Fate, format!("send {id} is {state}, and nobody was told")),
+                ("unknown", _) if !is_notice => {
+                    doubts.push(text.clone());
+                    if !seen.owner_read(text.lines().next().unwrap_or_default()) {
+                        self.breach(Rule::Told, format!("send {id} is in doubt, and no notice has its text"));
+                    }
+                }
+                _ if *is_notice => {
+                    self.breach(Rule::Told, format!("the notice {id} is {state}: {text:.80?}"))
+                }
+                _ => self.breach(Rule::Answer, format!("send {id} is {state}: {text:.80?}")),
             }
         }
         // A draft whose first send is in doubt stays in the chat, as nobody knows its id.
-        let unexplained = self.shown.iter().filter(|it| !explained.contains(&it.id) && !is_draft(it));
-        for text in unexplained.map(|it| it.text.clone()).collect::<Vec<_>>() {
-            self.breach(Rule::Once, format!("{text:.80?} is shown more often than the outbox has it"));
+        let extra = self.shown.iter().filter(|it| !explained.contains(&it.id) && !is_draft(&it.text));
+        for text in extra.map(|it| it.text.clone()).collect::<Vec<_>>() {
+            if UNRECORDED.iter().any(|start| text.starts_with(start)) {
+                continue;
+            }
+            match parts.iter().any(|part| part.is_notice && part.text == text) {
+                true => doubts.push(text),
+                false => {
+                    self.breach(Rule::Once, format!("{text:.80?} is shown more often than the outbox has it"))
+                }
+            }
         }
+        self.doubts_are_real(doubts);
         Ok(())
     }
 
-    /// By the chat alone, whatever the database says: each mark is answered at most once, and in order.
-    fn replies(&mut self) {
-        let replies = self.shown.iter().filter(|sent| sent.text.starts_with("Re #m") && !is_draft(sent));
-        let (mut seen, mut last) = (HashSet::new(), 0);
-        for mark in replies.flat_map(|sent| marks(&sent.text)).collect::<Vec<_>>() {
-            if !seen.insert(mark) {
-                self.breach(Rule::Once, format!("#m{mark} was answered again"));
-            } else if mark < std::mem::replace(&mut last, mark) {
-                self.breach(Rule::Order, format!("#m{mark} was answered after a later message"));
+    /// A send is given up, or a notice repeated, only after an unclear answer or a break.
+    fn doubts_are_real(&mut self, mut doubts: Vec<String>) {
+        for text in self.seen.unclear(self.id) {
+            if let Some(index) = doubts.iter().position(|it| it == text) {
+                doubts.swap_remove(index);
             }
         }
+        if doubts.len() > self.seen.breaks() {
+            self.breach(Rule::Answer, format!("nothing put these sends in doubt: {doubts:.80?}"));
+        }
     }
-}
-
-fn is_draft(sent: &Sent) -> bool {
-    sent.text.ends_with('…')
 }

@@ -6,6 +6,7 @@ mod gemini;
 mod ollama;
 mod reply;
 mod request;
+mod uses;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use crate::server::{Server, Watched};
 pub use dialect::Dialect;
 pub use reply::{Gate, Reply};
 pub use request::{Block, Request, Turn};
+pub use uses::ToolUse;
 
 /// Distinctive, so that a test can search for leaks.
 pub const API_KEY: &str = "sk-canary-api-key-Qm47";
@@ -37,6 +39,9 @@ type Responder = Box<dyn FnMut(&Request) -> Reply + Send>;
 struct Script {
     queue: VecDeque<Reply>,
     responder: Option<Responder>,
+    /// What every request gets for now.
+    outage: Option<Reply>,
+    uses: Vec<ToolUse>,
     requests: Vec<Request>,
     forgotten: usize,
     violations: Vec<String>,
@@ -46,8 +51,7 @@ impl Model {
     /// Until it is told otherwise, it answers everything with "OK".
     pub fn start() -> Self {
         let state = Arc::new(Watched::default());
-        let router = Router::new().route("/{*path}", routing::post(handle));
-        Self { server: Server::start(0, router.with_state(state.clone())), state }
+        Self { server: serve(0, &state), state }
     }
 
     /// A provider's `base_url`.
@@ -63,6 +67,25 @@ impl Model {
     /// Answers whenever nothing is queued. The closure must not block: to delay, use [`Reply::held`].
     pub fn answers(&self, responder: impl FnMut(&Request) -> Reply + Send + 'static) {
         self.state.change(|script| script.responder = Some(Box::new(responder)));
+    }
+
+    /// Every request gets this reply, until that is `None`.
+    pub fn fail_all(&self, reply: Option<Reply>) {
+        self.state.change(|script| script.outage = reply);
+    }
+
+    /// Cuts every connection and refuses new ones, until [`Self::come_back`].
+    pub fn go_offline(&mut self) {
+        self.server.stop();
+    }
+
+    pub fn come_back(&mut self) {
+        self.server = serve(self.server.address.port(), &self.state);
+    }
+
+    /// Every call that the model asked for, oldest first.
+    pub fn tool_uses(&self) -> Vec<ToolUse> {
+        self.state.read().uses.clone()
     }
 
     /// The valid requests that had the right key.
@@ -90,6 +113,10 @@ impl Model {
     }
 }
 
+fn serve(port: u16, state: &Arc<Watched<Script>>) -> Server {
+    Server::start(port, Router::new().route("/{*path}", routing::post(handle)).with_state(state.clone()))
+}
+
 async fn handle(
     State(state): State<Arc<Watched<Script>>>,
     uri: Uri,
@@ -105,9 +132,12 @@ async fn handle(
     match Request::parse(dialect, headers, &body) {
         Ok(request) => {
             let (reply, number) = state.change(|script| {
-                let reply = script.queue.pop_front().or_else(|| Some(script.responder.as_mut()?(&request)));
+                let reply = script.outage.clone().or_else(|| script.queue.pop_front());
+                let reply = reply.or_else(|| Some(script.responder.as_mut()?(&request)));
+                let reply = reply.unwrap_or_else(|| Reply::text("OK"));
+                uses::record(&mut script.uses, &request, &reply);
                 script.requests.push(request.clone());
-                (reply.unwrap_or_else(|| Reply::text("OK")), script.forgotten + script.requests.len())
+                (reply, script.forgotten + script.requests.len())
             });
             reply.respond(&request, number).await
         }

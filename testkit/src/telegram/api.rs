@@ -72,7 +72,9 @@ async fn serve(state: &Watched<State>, bot: &str, call: Call, file: Option<Uploa
     }
     let fault = state.change(|state| {
         state.calls.push(call.clone());
-        state.faults.get_mut(&call.method).and_then(|faults| faults.pop_front())
+        let fault = state.outage.clone().or_else(|| state.faults.get_mut(&call.method)?.pop_front())?;
+        state.faulted.push((call.clone(), fault.clone()));
+        Some(fault)
     });
     match fault.unwrap_or(Fault::None) {
         Fault::None => act(state, call, file).await,

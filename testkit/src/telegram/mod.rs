@@ -38,6 +38,11 @@ struct State {
     /// Counts polls. Only the newest may go on waiting.
     polls: u64,
     faults: HashMap<String, VecDeque<Fault>>,
+    /// What every call meets for now.
+    outage: Option<Fault>,
+    /// The calls that met a fault.
+    faulted: Vec<(Call, Fault)>,
+    times_offline: usize,
     calls: Vec<Call>,
     sent: Vec<Sent>,
     violations: Vec<String>,
@@ -154,6 +159,20 @@ impl Telegram {
         self.state.change(|state| state.faults.entry(method.into()).or_default().extend(faults));
     }
 
+    /// Every call meets this fault, until that is `None`.
+    pub fn fail_all(&self, fault: Option<Fault>) {
+        self.state.change(|state| state.outage = fault);
+    }
+
+    /// The calls that met a fault, each with its own.
+    pub fn faulted(&self) -> Vec<(Call, Fault)> {
+        self.state.read().faulted.clone()
+    }
+
+    pub fn times_offline(&self) -> usize {
+        self.state.read().times_offline
+    }
+
     /// Another program polls with the same token, which ends the waiting poll with a 409.
     pub fn rival_polls(&self) {
         self.state.change(|state| state.polls += 1);
@@ -162,10 +181,21 @@ impl Telegram {
     /// Cuts every connection and refuses new ones, until [`Self::come_back`].
     pub fn go_offline(&mut self) {
         self.server.stop();
+        self.state.change(|state| state.times_offline += 1);
     }
 
     pub fn come_back(&mut self) {
         self.server = Server::start(self.server.address.port(), api::router(self.state.clone()));
+    }
+
+    /// What people wrote, oldest first.
+    pub fn posts(&self) -> Vec<Value> {
+        self.state.read().posts.clone()
+    }
+
+    /// The id of the newest message, whoever wrote it.
+    pub fn last_message_id(&self) -> i64 {
+        self.state.read().last_message_id
     }
 
     /// The posts that the bot has confirmed, and that Telegram would therefore never deliver again.

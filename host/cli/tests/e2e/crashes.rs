@@ -1,6 +1,7 @@
 //! The daemon or a sandbox ends at a bad moment. Every message is answered, and no reply comes twice.
 
 mod checker;
+mod power;
 mod run;
 mod scenarios;
 mod sweep;

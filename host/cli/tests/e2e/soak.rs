@@ -1,23 +1,26 @@
 //! Random faults against a working install on a real engine. See docs/soak.md.
 
 mod clock;
+mod damage;
 mod disk;
 mod engine;
 mod faults;
 mod finds;
 mod footprint;
+mod older;
 mod traffic;
 
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use rockpool_testkit::{Settings, World, history};
+use rockpool_testkit::{Settings, World};
 
 use self::clock::Clock;
 use self::disk::Disk;
 use self::engine::Engine;
 use self::faults::Kind;
 use self::footprint::Footprint;
+use self::older::Copies;
 use self::traffic::Traffic;
 use crate::ROCKPOOL;
 
@@ -33,6 +36,9 @@ struct Soak {
     disk: Disk,
     clock: Clock,
     traffic: Traffic,
+    copies: Copies,
+    /// How long the provider or the platform stays away.
+    outage: Duration,
 }
 
 #[test]
@@ -40,10 +46,12 @@ struct Soak {
 fn random_faults_lose_nothing_repeat_nothing_and_leak_nothing() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().expect(name));
     let (count, seed) = (setting("ROCKPOOL_SOAK_FAULTS", 50), setting("ROCKPOOL_SOAK_SEED", 1));
-    println!("To repeat this run: just soak {count} {seed}");
+    let outage = setting("ROCKPOOL_SOAK_OUTAGE_SECONDS", 3);
+    println!("To repeat this run: just soak {count} {seed} {outage}");
     let mut random = Rng::with_seed(seed as u64);
     let plan = faults::plan(count, &mut random);
-    let (mut soak, mut footprint, began) = (Soak::start(), Footprint::default(), Instant::now());
+    let mut soak = Soak::start(Duration::from_secs(outage as u64));
+    let (mut footprint, began) = (Footprint::default(), Instant::now());
 
     for (number, mut stretch) in plan.chunks(STRETCH).enumerate() {
         while let Some(burst) = stretch.split_off(..random.usize(1..=BURST).min(stretch.len().max(1))) {
@@ -54,34 +62,44 @@ fn random_faults_lose_nothing_repeat_nothing_and_leak_nothing() {
         println!("{:4} faults, {:4} s: {sample}", (number + 1) * STRETCH, began.elapsed().as_secs());
     }
 
-    // No task may be left waiting for a clock that went back.
-    soak.clock.set(2 * faults::FURTHEST_JUMP);
-    soak.traffic.finish(&soak.world);
-    assert!(soak.world.stop().success());
+    soak.stop_and_check();
     for (kind, _) in faults::SHARES {
         println!("{:4} × {kind:?}", plan.iter().filter(|it| **it == kind).count());
     }
-    assert_eq!(history::check(&soak.world, &soak.traffic.effects()), []);
     soak.traffic.check(&soak.world);
     footprint.check();
 }
 
 impl Soak {
-    fn start() -> Self {
+    fn start(outage: Duration) -> Self {
         let mut world = World::new(ROCKPOOL, Settings { backend: "docker", ..Settings::default() });
         let disk = Disk::under(&world);
         let (engine, clock) = (Engine::new(), Clock::of(&mut world));
         world.env.insert("DOCKER_HOST".into(), engine.address());
         let traffic = Traffic::through(&mut world);
         world.start();
-        Self { world, engine, disk, clock, traffic }
+        let copies = Copies::of(&world);
+        Self { world, engine, disk, clock, traffic, copies, outage }
     }
 
-    /// Each fault comes a moment after a message. An outage lasts to the end, so that faults overlap.
+    /// Ends the faults, lets the daemon finish, and judges the history.
+    fn stop_and_check(&mut self) {
+        self.end_outages();
+        // No task may be left waiting for a clock that went back.
+        self.clock.set(2 * faults::FURTHEST_JUMP);
+        self.traffic.finish(&self.world);
+        assert!(self.world.stop().success());
+        assert_eq!(self.traffic.story().check(&self.world), []);
+    }
+
+    /// Each fault comes a moment after a message. A full disk and a stopped engine last to the end, so
+    /// that faults overlap.
     fn burst(&mut self, kinds: &[Kind], random: &mut Rng) {
         // Real time is the point here: it is what makes a fault fall in a different step of a turn each time.
         let pause = |ms| std::thread::sleep(Duration::from_millis(ms));
         self.traffic.add_task(&self.world, random);
+        self.traffic.post(&self.world, random);
+        self.copies.take(&self.world, random);
         for kind in kinds {
             self.traffic.post(&self.world, random);
             pause(random.u64(..250));

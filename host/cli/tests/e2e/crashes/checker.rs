@@ -3,13 +3,13 @@
 use std::fs;
 use std::process::Command;
 
-use rockpool_testkit::history::{self, Rule};
-use rockpool_testkit::{BOT_TOKEN, FAMILY, Reply, World};
-use serde_json::json;
+use rockpool_testkit::history::{self, Rule, Story};
+use rockpool_testkit::{BOT_TOKEN, FAMILY, Fault, OWNER, Reply, Server, World, eventually, says};
+use serde_json::{Value, json};
 
-use crate::{ask, running};
+use crate::{ask, running, running_with};
 
-/// Two answered messages, each with an effect and its receipt.
+/// Two answered messages, each with an effect and its receipt, and a task that ran.
 fn sound() -> World {
     let mut world = running();
     world.model.answers(history::answer);
@@ -17,15 +17,49 @@ fn sound() -> World {
         world.model.will([Reply::shell(&format!("echo '{mark}' >> effects"))]);
         ask(&world, FAMILY, &format!("@Rocky {mark}"));
     }
+    world.succeeds(&["task", "add", "Chore #m3", "--group", "family", "--at", "in 1s"]);
+    eventually("the task to end", || world.succeeds(&["task", "runs", "--json"]).contains("\"ran\""));
+    world.settle();
     world.stop();
-    assert_eq!(history::check(&world, &[]), []);
+    assert_eq!(with_task(3).check(&world), []);
     world
 }
 
+fn with_task(mark: u64) -> Story {
+    let mut story = Story::default();
+    story.tasks.push(mark);
+    story
+}
+
 #[track_caller]
-fn assert_breaks(world: &World, effects: &[String], rule: Rule, words: &str) {
-    let found = history::check(world, effects);
+fn assert_breaks(world: &World, rule: Rule, words: &str) {
+    assert_story_breaks(&Story::default(), world, rule, words);
+}
+
+#[track_caller]
+fn assert_story_breaks(story: &Story, world: &World, rule: Rule, words: &str) {
+    let found = story.check(world);
     assert!(found.iter().any(|it| it.0 == rule && it.1.contains(words)), "{rule:?}, {words}: {found:?}");
+}
+
+fn doctor(world: &World, sql: &str) {
+    rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap().execute_batch(sql).unwrap();
+}
+
+fn as_the_bot(world: &World, method: &str, body: &Value) {
+    let url = format!("{}/bot{BOT_TOKEN}/{method}", world.telegram.url());
+    let curl = ["--noproxy", "*", "-fH", "content-type: application/json", "-d", &body.to_string(), &url];
+    assert!(Command::new("curl").args(curl).output().unwrap().status.success());
+}
+
+fn send(world: &World, chat: i64, text: &str) {
+    as_the_bot(world, "sendMessage", &json!({ "chat_id": chat, "text": text }));
+}
+
+/// As if the message with these words had never arrived.
+fn unsend(world: &World, chat: i64, words: &str) {
+    let id = world.telegram.wait_for_text(chat, words).id;
+    as_the_bot(world, "deleteMessage", &json!({ "chat_id": chat, "message_id": id }));
 }
 
 #[test]
@@ -34,10 +68,29 @@ fn it_finds_what_was_doctored_in_the_database() {
         ("DELETE FROM messages WHERE seq = 1", Rule::Fate, "is not stored"),
         ("UPDATE turns SET state = 'interrupted' WHERE id = 2", Rule::Fate, "settled by 0 turns"),
         ("UPDATE turns SET state = 'open' WHERE id = 2", Rule::Fate, "never ended"),
-        ("UPDATE turns SET state = 'cut_short' WHERE id = 2", Rule::Fate, "with 0 notices"),
+        ("UPDATE turns SET state = 'cut_short' WHERE id = 2", Rule::Told, "with 0 notices"),
+        ("UPDATE turns SET state = 'cut_short' WHERE id = 2", Rule::Told, "the owner was not told"),
+        ("UPDATE turns SET state = 'cut_short' WHERE id = 2", Rule::Answer, "no effect in doubt"),
+        ("UPDATE turns SET state = 'set_aside' WHERE id = 2", Rule::Answer, "no effect in doubt"),
+        ("UPDATE task_runs SET outcome = 'failed'", Rule::Answer, "was given up"),
+        ("UPDATE task_runs SET outcome = 'interrupted'", Rule::Answer, "was given up"),
+        ("UPDATE task_runs SET outcome = 'missed'", Rule::Told, "was lost"),
+        (
+            "INSERT INTO task_runs (task, due_at, count, late, outcome, detail, started_at)
+             SELECT task, due_at, count, late, outcome, detail, started_at FROM task_runs",
+            Rule::Once,
+            "ran again",
+        ),
         ("UPDATE outbox SET markdown = 'Re' WHERE id = 2", Rule::Fate, "counts as answered"),
-        ("UPDATE outbox SET state = 'unknown' WHERE id = 2", Rule::Fate, "nobody was told"),
-        ("UPDATE outbox SET state = 'sending' WHERE id = 2", Rule::Fate, "nobody was told"),
+        ("UPDATE outbox SET state = 'unknown' WHERE id = 2", Rule::Told, "nobody was told"),
+        (
+            "UPDATE outbox SET state = 'unknown' WHERE id = 2",
+            Rule::Answer,
+            "nothing put these sends in doubt",
+        ),
+        ("UPDATE outbox SET state = 'unknown', kind = 'notice' WHERE id = 2", Rule::Told, "the notice 2"),
+        ("UPDATE outbox SET state = 'failed' WHERE id = 2", Rule::Answer, "send 2 is failed"),
+        ("UPDATE outbox SET state = 'sending' WHERE id = 2", Rule::Answer, "send 2 is sending"),
         ("UPDATE outbox SET platform_id = '99' WHERE id = 2", Rule::Fate, "is not shown"),
         ("UPDATE turns SET after = 0", Rule::Once, "settled by 2 turns"),
         ("DELETE FROM outbox WHERE id = 2", Rule::Once, "shown more often"),
@@ -56,8 +109,8 @@ fn it_finds_what_was_doctored_in_the_database() {
     let database = world.home().join("data/rockpool.db");
     let original = fs::read(&database).unwrap();
     for (sql, rule, words) in cases {
-        rusqlite::Connection::open(&database).unwrap().execute_batch(sql).unwrap();
-        assert_breaks(&world, &[], rule, words);
+        doctor(&world, sql);
+        assert_breaks(&world, rule, words);
         fs::write(&database, &original).unwrap();
     }
     assert_eq!(history::check(&world, &[]), []);
@@ -66,22 +119,89 @@ fn it_finds_what_was_doctored_in_the_database() {
 #[test]
 fn it_finds_what_was_doctored_outside_it() {
     let world = sound();
-    assert_breaks(&world, &["paid".into(), "paid".into()], Rule::Once, "\"paid\" happened again");
+    let mut story = with_task(9);
+    story.effects = vec!["paid".into(), "paid".into()];
+    story.damaged.push("Buy milk".into());
+    assert_story_breaks(&story, &world, Rule::Once, "\"paid\" happened again");
+    assert_story_breaks(&story, &world, Rule::Answer, "the task #m9 never ran");
+    assert_story_breaks(&story, &world, Rule::Told, "\"Buy milk\" was not reported");
     world.write("groups/family/effects", "#m1\n#m2\n#m1\n");
-    assert_breaks(&world, &[], Rule::Once, "\"#m1\" happened again");
+    assert_breaks(&world, Rule::Once, "\"#m1\" happened again");
 
-    let url = format!("{}/bot{BOT_TOKEN}/sendMessage", world.telegram.url());
-    for (text, rule, words) in
-        [("Re #m2", Rule::Once, "answered again"), ("Re #m0", Rule::Order, "after a later")]
-    {
-        let body = json!({ "chat_id": FAMILY, "text": text }).to_string();
-        let curl = ["--noproxy", "*", "-fH", "content-type: application/json", "-d", &body, &url];
-        assert!(Command::new("curl").args(curl).output().unwrap().status.success());
-        assert_breaks(&world, &[], rule, words);
+    for mark in ["#m4", "#m5", "#m6"] {
+        world.telegram.post(says(FAMILY, &format!("@Rocky {mark}")));
     }
+    for text in ["Re #m2", "Re #m5", "Re #m4", "I was cut short, so I may not have finished."] {
+        send(&world, FAMILY, text);
+    }
+    send(&world, OWNER, "This went unanswered: #m6");
+    assert_breaks(&world, Rule::Once, "#m2 was answered again");
+    assert_breaks(&world, Rule::Order, "#m4 was answered after a later");
+    // Notices are no answer.
+    assert_breaks(&world, Rule::Answer, "#m6 was never answered");
+    // A notice may come twice only if it was in doubt.
+    doctor(&world, "UPDATE outbox SET kind = 'notice' WHERE id = 2");
+    assert_breaks(&world, Rule::Answer, "nothing put these sends in doubt");
 
     let mut stray =
         Command::new("sleep").arg("60").current_dir(world.home().join("groups/family")).spawn().unwrap();
-    assert_breaks(&world, &[], Rule::Stray, "sleep");
+    assert_breaks(&world, Rule::Stray, "sleep");
     stray.kill().and_then(|()| stray.wait()).unwrap();
+}
+
+#[test]
+fn a_send_in_doubt_is_excused_only_by_a_notice_that_arrived() {
+    let mut world = running();
+    world.model.answers(history::answer);
+    world.telegram.fail("sendMessage", [Fault::Status(502, "Bad Gateway")]);
+    world.telegram.post(says(FAMILY, "@Rocky #m1"));
+    world.settle();
+    world.stop();
+    assert_eq!(history::check(&world, &[]), []);
+
+    unsend(&world, OWNER, "Re #m1");
+    assert_breaks(&world, Rule::Answer, "#m1 was never answered");
+    send(&world, OWNER, "A message may not have arrived. If it is missing: rockpool outbox resend 1");
+    assert_breaks(&world, Rule::Told, "no notice has its text");
+}
+
+#[test]
+fn an_effect_in_doubt_is_excused_only_by_its_receipt_and_notices_that_arrived() {
+    let (arrived, arrivals) = std::sync::mpsc::channel();
+    let hang = axum::routing::post(async move || {
+        arrived.send(()).unwrap();
+        std::future::pending::<()>().await;
+    });
+    let outside = Server::start(0, axum::Router::new().route("/", hang));
+    let mut world = running_with("groups.family", &format!("private_hosts = ['{}']", outside.address));
+    let url = format!("http://{}/", outside.address);
+    world.model.will([Reply::tool("http_request", json!({"url": url, "method": "POST", "body": "paid"}))]);
+    world.telegram.post(says(FAMILY, "@Rocky #m1"));
+    arrivals.recv_timeout(rockpool_testkit::PATIENCE).unwrap();
+    world.kill();
+    world.start();
+    world.settle();
+    world.stop();
+    assert_eq!(history::check(&world, &[]), []);
+
+    doctor(&world, "UPDATE receipts SET outcome = 'ok'");
+    assert_breaks(&world, Rule::Answer, "#m1 was never answered");
+    doctor(&world, "UPDATE receipts SET outcome = 'unknown'");
+    unsend(&world, FAMILY, "cut short");
+    assert_breaks(&world, Rule::Told, "its chat was not told");
+    unsend(&world, OWNER, "#m1");
+    assert_breaks(&world, Rule::Told, "the owner was not told of its effect");
+}
+
+#[test]
+fn going_back_to_an_earlier_database_excuses_no_repeat_and_no_later_message() {
+    let (world, mut story) = (sound(), Story::default());
+    doctor(&world, "DELETE FROM messages WHERE seq = 2; DELETE FROM outbox WHERE id > 1");
+    story.went_back(&world);
+    assert_eq!(story.check(&world), []);
+
+    send(&world, FAMILY, "Re #m2");
+    world.telegram.post(says(FAMILY, "@Rocky #m4"));
+    assert_story_breaks(&story, &world, Rule::Once, "#m2 was answered again");
+    assert_story_breaks(&story, &world, Rule::Answer, "#m4 was never answered");
 }

@@ -72,6 +72,15 @@ pub const ALL: &[Scenario] = &[
         ..PLAIN
     },
     Scenario {
+        name: "a write through the proxy",
+        calls: |outside| {
+            vec![("shell", json!({"command": format!("curl -sf --noproxy '' -d paid {outside}")}))]
+        },
+        always: "SELECT count(*) >= :effects FROM receipts WHERE tool = 'network'",
+        undisturbed: ":effects = 1",
+        ..PLAIN
+    },
+    Scenario {
         name: "a sandbox dies",
         config: &[("limits", "retry_ms = 1")],
         calls: |_| vec![("shell", json!({"command": "echo one >> effects; kill -9 $PPID"}))],
@@ -107,14 +116,10 @@ pub const ALL: &[Scenario] = &[
     Scenario {
         name: "task",
         calls: |_| {
-            let check = "echo one >> effects; echo found";
-            vec![("schedule_task", json!({"prompt": "#m2", "at": "in 1s", "check": check}))]
+            vec![("schedule_task", json!({"prompt": "#m2", "at": "in 1s", "check": "echo found"}))]
         },
-        // It ran once, or else the owner was told that it did not.
-        always: "SELECT count(*) <= 1 AND count(*) = (SELECT count(*) FROM tasks)
-                    AND count(*) = total(outcome = 'ran') + (SELECT count(*) FROM outbox WHERE markdown LIKE '%task resume%')
-                 FROM task_runs",
-        undisturbed: "SELECT count(*) AND :effects = 1 FROM outbox WHERE text = 'Re #m2'",
+        always: "SELECT count(*) <= 1 AND count(*) = (SELECT count(*) FROM task_runs WHERE outcome = 'ran') FROM tasks",
+        undisturbed: "SELECT count(*) FROM outbox WHERE text = 'Re #m2'",
         ..PLAIN
     },
     Scenario {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::run::{Outcome, Visit, run};
+use super::run::{End, Outcome, Rig, Visit, run};
 use super::scenarios::{ALL, FOLLOW_UP, Scenario};
 
 /// Runs mostly wait.
@@ -88,7 +88,7 @@ fn keep_near_containers(cases: &mut Vec<Case>) -> Vec<Case> {
     cases.extract_if(.., |(_, crashes)| crashes[0].1 == 1 && near(&crashes[0].0)).collect()
 }
 
-fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: T) -> T {
+pub fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: T) -> T {
     std::env::var(format!("ROCKPOOL_SWEEP_{name}")).map_or(default, |it| it.parse().unwrap())
 }
 
@@ -96,8 +96,12 @@ impl Sweep {
     /// Runs the cases. Returns each with one more crash, for each point that its last daemon reached.
     fn round(&mut self, backend: &'static str, cases: Vec<Case>) -> Vec<Case> {
         let (mut longer, mut missed) = (Vec::new(), 0);
-        for ((scenario, crashes), outcome) in cases.iter().zip(run_all(backend, &cases)) {
-            let Some(Outcome { crashes: died, visits }) = outcome else {
+        let ends = cases
+            .iter()
+            .map(|(scenario, crashes)| (*scenario, crashes.iter().cloned().map(End::At).collect()));
+        let outcomes = run_all(Rig { backend, power_cuts: false }, &ends.collect::<Vec<_>>());
+        for ((scenario, crashes), outcome) in cases.iter().zip(outcomes) {
+            let Some(Outcome { crashes: died, visits, .. }) = outcome else {
                 self.failed.push(format!("{}: {crashes:?}", scenario.name));
                 continue;
             };
@@ -133,7 +137,7 @@ impl Sweep {
 }
 
 /// A run that fails has printed why, under its name.
-fn run_all(backend: &'static str, cases: &[Case]) -> Vec<Option<Outcome>> {
+pub fn run_all(rig: Rig, cases: &[(&Scenario, Vec<End>)]) -> Vec<Option<Outcome>> {
     let mut outcomes: Vec<_> = cases.iter().map(|_| None).collect();
     let queue = Mutex::new(cases.iter().zip(&mut outcomes));
     let next = || queue.lock().unwrap().next();
@@ -143,7 +147,7 @@ fn run_all(backend: &'static str, cases: &[Case]) -> Vec<Option<Outcome>> {
                 while let Some(((scenario, crashes), outcome)) = next() {
                     let thread = std::thread::Builder::new().name(format!("{}: {crashes:?}", scenario.name));
                     *outcome =
-                        thread.spawn_scoped(scope, || run(scenario, backend, crashes)).unwrap().join().ok();
+                        thread.spawn_scoped(scope, || run(scenario, rig, crashes)).unwrap().join().ok();
                 }
             });
         }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -36,11 +37,27 @@ impl Disk {
     }
 
     fn fill_after(&self, checkpoint: &str) {
+        self.assert_mounted();
         self.empty();
         self.database().execute_batch(checkpoint).unwrap();
         let error =
             io::copy(&mut io::repeat(0), &mut File::create(self.0.join("filler")).unwrap()).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::StorageFull);
+    }
+
+    /// As a new machine's would be.
+    pub fn wipe(&self) {
+        self.assert_mounted();
+        for entry in self.0.read_dir().unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+        }
+    }
+
+    /// Nothing but the file system that was mounted for this test may be filled or wiped.
+    fn assert_mounted(&self) {
+        let [home, around] = [&self.0, self.0.parent().unwrap()].map(|it| it.metadata().unwrap().dev());
+        assert_ne!(home, around, "the home has no file system of its own");
     }
 
     pub fn database(&self) -> Connection {
