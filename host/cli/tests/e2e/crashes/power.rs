@@ -100,7 +100,10 @@ fn a_cut_loses_what_was_not_synced() {
 
     cut(&mut world, &mut disk);
 
-    let read = ["kept", "extended", "empty", "replaced", "absent"].map(|name| world.read(name));
+    let read = ["kept", "extended", "empty", "replaced", "absent"].map(|name| {
+        // An append may leave its length behind.
+        world.read(name).map(|text| text.replace('\0', ""))
+    });
     assert_eq!(
         read.each_ref().map(Option::as_deref),
         [Some("synced"), Some("old"), Some(""), Some(""), None]
