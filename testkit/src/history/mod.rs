@@ -107,10 +107,12 @@ impl Story {
     pub fn went_back(&mut self, world: &World) {
         let db = open(world).unwrap();
         let last = |table| {
-            db.query_row(&format!("SELECT coalesce(max(rowid), 0) FROM {table}"), [], |row| row.get(0)).unwrap()
+            db.query_row(&format!("SELECT coalesce(max(rowid), 0) FROM {table}"), [], |row| row.get(0))
+                .unwrap()
         };
         let message = world.telegram.last_message_id();
-        self.since = Since { message, stored: last("messages"), send: last("outbox"), run: last("task_runs") };
+        self.since =
+            Since { message, stored: last("messages"), send: last("outbox"), run: last("task_runs") };
         self.tasks.clear();
     }
 

@@ -102,7 +102,7 @@ fn killed_inside_a_tool_it_pairs_the_call_with_a_result_and_does_not_repeat_it()
 }
 
 #[test]
-fn killed_after_the_agent_spoke_it_says_it_was_cut_short() {
+fn killed_after_the_agent_spoke_it_answers_without_saying_that_again() {
     let mut world = running();
     world.model.will([Reply::tool("send_message", json!({ "text": "Looking." })), never()]);
     world.telegram.post(says(FAMILY, "@Rocky go"));
@@ -110,9 +110,7 @@ fn killed_after_the_agent_spoke_it_says_it_was_cut_short() {
     world.wait_for_status("the message to be sent", |status| status["outbox"]["sent"] == 1);
     crash(&mut world);
 
-    let texts = world.telegram.wait_for_texts(FAMILY, 2);
-    assert!(texts.len() == 2 && texts[0] == "Looking." && texts[1].contains("cut short"), "{texts:?}");
-    assert_eq!(world.model.requests().len(), 2);
+    assert_eq!(world.telegram.wait_for_texts(FAMILY, 2), ["Looking.", "OK"]);
 }
 
 #[test]

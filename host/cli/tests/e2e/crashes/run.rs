@@ -22,8 +22,7 @@ const SETTLED: &str = "SELECT NOT EXISTS (
     UNION ALL SELECT 1 FROM sop_runs WHERE ended_at IS NULL)";
 
 /// No call that is said to have had its effect may lack one.
-const EFFECTS_KEPT: &str =
-    "SELECT count(*) <= :effects FROM receipts WHERE outcome = 'ok' AND (input LIKE '%effects%' OR input LIKE '%paid%')";
+const EFFECTS_KEPT: &str = "SELECT count(*) <= :effects FROM receipts WHERE outcome = 'ok' AND (input LIKE '%effects%' OR input LIKE '%paid%')";
 
 /// A crash point's name, and which visit to it.
 pub type Visit = (String, u32);

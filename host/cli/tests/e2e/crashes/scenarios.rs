@@ -115,9 +115,7 @@ pub const ALL: &[Scenario] = &[
     },
     Scenario {
         name: "task",
-        calls: |_| {
-            vec![("schedule_task", json!({"prompt": "#m2", "at": "in 1s", "check": "echo found"}))]
-        },
+        calls: |_| vec![("schedule_task", json!({"prompt": "#m2", "at": "in 1s", "check": "echo found"}))],
         always: "SELECT count(*) <= 1 AND count(*) = (SELECT count(*) FROM task_runs WHERE outcome = 'ran') FROM tasks",
         undisturbed: "SELECT count(*) FROM outbox WHERE text = 'Re #m2'",
         ..PLAIN

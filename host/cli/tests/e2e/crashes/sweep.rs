@@ -28,9 +28,19 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     // Notices of what is broken or being built.
     ("inbox.rs", &["alert", "missed"]),
     ("src/host.rs", &["health"]),
-    ("poll.rs", &["warning.key()"]),
+    ("poll.rs", &["warning.key()", "host.commit(|tx| notice::tell_untold"]),
+    ("sop/notices.rs", &[]),
+    ("sop/outages.rs", &[]),
+    ("tasks/serve.rs", &["jobs.commit(|tx| losses::tell"]),
     ("outfit.rs", &[]),
-    ("worker.rs", &["recover"]),
+    ("worker.rs", &["recover", "hand_on", "after_idle_death"]),
+    // Outages, a full disk and the emergency stop. The soak has the first two.
+    ("jobs/asking.rs", &["self.settle"]),
+    ("jobs/waiting.rs", &[]),
+    ("jobs/mod.rs", &["changes.changed()"]),
+    ("alarm.rs", &[]),
+    ("disk/mod.rs", &[]),
+    ("estop.rs", &[]),
     // It changes a row only when a job joins a chat in which nobody has spoken.
     ("attempt/job.rs", &["for_job"]),
     // Files and pruning.
@@ -39,7 +49,7 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     // Procedures that are proposed, started from outside, or ended by the emergency stop.
     ("proposing/submit.rs", &[]),
     ("sop/mod.rs", &[]),
-    ("sop/serve.rs", &["open_runs"]),
+    ("sop/serve.rs", &["jobs.commit(runs::stop_all)"]),
 ];
 
 type Case = (&'static Scenario, Vec<Visit>);

@@ -26,14 +26,26 @@ impl Disk {
         Self(install.home().into())
     }
 
+    /// The daemon still has its ballast to give up.
+    pub fn crowd(&self) {
+        self.fill_after("PRAGMA wal_checkpoint(TRUNCATE)");
+    }
+
     /// The database goes on working for as long as it can write over its old log.
     pub fn fill(&self) {
+        self.take_ballast();
         self.fill_after("PRAGMA wal_checkpoint(RESTART)");
     }
 
     /// Leaves the database no room either.
     pub fn fill_to_the_brim(&self) {
-        self.fill_after("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.take_ballast();
+        self.crowd();
+    }
+
+    /// As a program would that takes whatever comes free.
+    fn take_ballast(&self) {
+        fs::remove_file(self.0.join("data/reserve")).ok();
     }
 
     fn fill_after(&self, checkpoint: &str) {

@@ -107,8 +107,11 @@ impl Soak {
                 let (method, fault) = random.choice(faults).unwrap();
                 self.world.telegram.fail(method, [fault]);
             }
-            Kind::DiskFull if random.bool() => self.disk.fill(),
-            Kind::DiskFull => self.disk.fill_to_the_brim(),
+            Kind::DiskFull => match random.u8(..3) {
+                0 => self.disk.crowd(),
+                1 => self.disk.fill(),
+                _ => self.disk.fill_to_the_brim(),
+            },
             Kind::ClockJump => {
                 let reach = random.choice([60, 3600, 3 * 86_400, FURTHEST_JUMP]).unwrap();
                 self.clock.set(random.i64(-reach..=reach));

@@ -49,21 +49,24 @@ fn a_full_disk_leaves_neither_half_a_new_folder_nor_half_a_log_entry() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_run_that_ends_on_a_full_disk_is_recorded_once_there_is_room() {
+fn a_run_that_ends_on_a_full_disk_is_finished_once_there_is_room() {
     let ((disk, world), gate) = (on_a_small_disk(), Gate::default());
-    world.model.will([Reply::text("Done.").held(&gate)]);
+    let held = gate.clone();
+    world.model.answers(move |_| Reply::text("Done.").held(&held));
     world.succeeds(&["task", "add", "Tidy up", "--at", "in 1s"]);
     world.model.wait_for_request(2);
     disk.fill_to_the_brim();
     gate.open();
-    world.wait_for_log("ERROR tasks:");
+    world.telegram.wait_for_text(OWNER, "I can't answer");
     disk.empty();
 
     let open =
         "SELECT 1 FROM turns WHERE state = 'open' UNION SELECT 1 FROM task_runs WHERE outcome = 'running'";
     eventually("the run to end", || !disk.database().prepare(open).unwrap().exists(()).unwrap());
     let runs = world.succeeds(&["task", "runs"]);
-    assert!(runs.contains("failed") && !runs.contains("Rockpool stopped"), "{runs}");
+    assert!(runs.contains("ran") && !runs.contains("failed"), "{runs}");
+    world.settle();
+    assert_eq!(world.telegram.texts(OWNER).iter().filter(|text| *text == "Done.").count(), 1);
 }
 
 #[test]
