@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::run::{Outcome, Visit, run};
+use super::run::{End, Outcome, Rig, Visit, run};
 use super::scenarios::{ALL, FOLLOW_UP, Scenario};
 
 /// Runs mostly wait.
@@ -28,9 +28,19 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     // Notices of what is broken or being built.
     ("inbox.rs", &["alert", "missed"]),
     ("src/host.rs", &["health"]),
-    ("poll.rs", &["warning.key()"]),
+    ("poll.rs", &["warning.key()", "host.commit(|tx| notice::tell_untold"]),
+    ("sop/notices.rs", &[]),
+    ("sop/outages.rs", &[]),
+    ("tasks/serve.rs", &["jobs.commit(|tx| losses::tell"]),
     ("outfit.rs", &[]),
-    ("worker.rs", &["recover"]),
+    ("worker.rs", &["recover", "hand_on", "after_idle_death"]),
+    // Outages, a full disk and the emergency stop. The soak has the first two.
+    ("jobs/asking.rs", &["self.settle"]),
+    ("jobs/waiting.rs", &[]),
+    ("jobs/mod.rs", &["changes.changed()"]),
+    ("alarm.rs", &[]),
+    ("disk/mod.rs", &[]),
+    ("estop.rs", &[]),
     // It changes a row only when a job joins a chat in which nobody has spoken.
     ("attempt/job.rs", &["for_job"]),
     // Files and pruning.
@@ -39,7 +49,7 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     // Procedures that are proposed, started from outside, or ended by the emergency stop.
     ("proposing/submit.rs", &[]),
     ("sop/mod.rs", &[]),
-    ("sop/serve.rs", &["open_runs"]),
+    ("sop/serve.rs", &["jobs.commit(runs::stop_all)"]),
 ];
 
 type Case = (&'static Scenario, Vec<Visit>);
@@ -88,7 +98,7 @@ fn keep_near_containers(cases: &mut Vec<Case>) -> Vec<Case> {
     cases.extract_if(.., |(_, crashes)| crashes[0].1 == 1 && near(&crashes[0].0)).collect()
 }
 
-fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: T) -> T {
+pub fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: T) -> T {
     std::env::var(format!("ROCKPOOL_SWEEP_{name}")).map_or(default, |it| it.parse().unwrap())
 }
 
@@ -96,8 +106,12 @@ impl Sweep {
     /// Runs the cases. Returns each with one more crash, for each point that its last daemon reached.
     fn round(&mut self, backend: &'static str, cases: Vec<Case>) -> Vec<Case> {
         let (mut longer, mut missed) = (Vec::new(), 0);
-        for ((scenario, crashes), outcome) in cases.iter().zip(run_all(backend, &cases)) {
-            let Some(Outcome { crashes: died, visits }) = outcome else {
+        let ends = cases
+            .iter()
+            .map(|(scenario, crashes)| (*scenario, crashes.iter().cloned().map(End::At).collect()));
+        let outcomes = run_all(Rig { backend, power_cuts: false }, &ends.collect::<Vec<_>>());
+        for ((scenario, crashes), outcome) in cases.iter().zip(outcomes) {
+            let Some(Outcome { crashes: died, visits, .. }) = outcome else {
                 self.failed.push(format!("{}: {crashes:?}", scenario.name));
                 continue;
             };
@@ -133,7 +147,7 @@ impl Sweep {
 }
 
 /// A run that fails has printed why, under its name.
-fn run_all(backend: &'static str, cases: &[Case]) -> Vec<Option<Outcome>> {
+pub fn run_all(rig: Rig, cases: &[(&Scenario, Vec<End>)]) -> Vec<Option<Outcome>> {
     let mut outcomes: Vec<_> = cases.iter().map(|_| None).collect();
     let queue = Mutex::new(cases.iter().zip(&mut outcomes));
     let next = || queue.lock().unwrap().next();
@@ -143,7 +157,7 @@ fn run_all(backend: &'static str, cases: &[Case]) -> Vec<Option<Outcome>> {
                 while let Some(((scenario, crashes), outcome)) = next() {
                     let thread = std::thread::Builder::new().name(format!("{}: {crashes:?}", scenario.name));
                     *outcome =
-                        thread.spawn_scoped(scope, || run(scenario, backend, crashes)).unwrap().join().ok();
+                        thread.spawn_scoped(scope, || run(scenario, rig, crashes)).unwrap().join().ok();
                 }
             });
         }
