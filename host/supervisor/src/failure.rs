@@ -9,7 +9,7 @@ use rockpool_proxy::{Fault, FaultKind};
 use crate::disk::Overrun;
 use crate::host::Host;
 use crate::notice::{self, Notice};
-use crate::store::{Turn, TurnState, Tx, now};
+use crate::store::{Fate, Turn, TurnState, Tx, now};
 use crate::{ChatId, GroupId, Home, LimitsConfig, estop};
 
 /// How often a turn that fails by itself is tried again.
@@ -26,8 +26,8 @@ const HOST: &str = "host";
 const BLOCKED: &str = "blocked by ";
 /// Starts the key that says that the owner has heard of a fault.
 const TOLD: &str = "owner told of ";
-/// An outage is the owner's business once it has lasted this many times `limits.retry_ms`: five minutes.
-const LONG_OUTAGE: i64 = 60;
+/// An outage is the owner's business once it has lasted this many times `limits.retry_ms`: three minutes.
+const LONG_OUTAGE: i64 = 36;
 /// How many of a set-aside turn's calls the agent is reminded of.
 const NOTED_CALLS: usize = 20;
 
@@ -177,15 +177,32 @@ fn raise(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Result<Option<
         tracing::error!("{source}: {cause}");
     }
     let Some(chat) = notice::owner_chat(host) else { return Ok(None) };
-    let long_ago = now() - LONG_OUTAGE * i64::from(host.settings().limits.retry_ms.get());
-    let is_young = tx.faults()?.iter().any(|it| it.source == OUTAGE && it.since.as_millisecond() > long_ago);
     // Each group has a budget of its own, and so is news of its own.
     let key = format!("{TOLD}{source} {}", if *source == BUDGET { turn.group.as_str() } else { "" });
-    if *source == OUTAGE && is_young && chat != turn.chat || tx.meta::<i64>(&key)?.is_some() {
+    if *source == OUTAGE && young_outage(host, tx)?.is_some() && chat != turn.chat
+        || tx.meta::<i64>(&key)?.is_some()
+    {
         return Ok(None);
     }
     tx.set_meta(&key, 1)?;
     notice::to_owner(host, tx, &Notice::Fault { cause }).map(|()| Some(chat))
+}
+
+/// The cause of an outage that is not yet the owner's business.
+fn young_outage(host: &Host, tx: &Tx) -> Result<Option<String>> {
+    let long_ago = now() - LONG_OUTAGE * i64::from(host.settings().limits.retry_ms.get());
+    let mut faults = tx.faults()?.into_iter();
+    Ok(faults.find(|it| it.source == OUTAGE && it.since.as_millisecond() > long_ago).map(|it| it.detail))
+}
+
+/// A terminal or a program gives up on a parked message. One that a young outage has parked is worth waiting for.
+pub(crate) fn for_one_who_waits(host: &Host, tx: &Tx, fate: Fate) -> Result<Fate> {
+    Ok(match fate {
+        Fate::Parked { error } if young_outage(host, tx)?.as_ref() == Some(&error) => {
+            Fate::Retrying { error }
+        }
+        fate => fate,
+    })
 }
 
 /// The chat learns that its messages got no answer, and the owner which and why.

@@ -184,13 +184,20 @@ impl Inbox {
     pub fn fate(&self, chat: &str, id: &str) -> Result<Fate> {
         self.host.store.read(|tx| {
             let seq = tx.find_message(&self.chat(chat), id)?.unwrap_or_default();
-            Ok(tx.fate(seq)?.context("that message was not stored, as its chat is not registered")?.fate)
+            let message =
+                tx.fate(seq)?.context("that message was not stored, as its chat is not registered")?;
+            failure::for_one_who_waits(&self.host, tx, message.fate)
         })
     }
 
     /// All that has come of a message that has a thread to itself.
     pub fn thread(&self, message: &Incoming) -> Result<Thread> {
-        self.host.store.read(|tx| tx.thread(&self.chat(&message.place.chat), message))
+        self.host.store.read(|tx| {
+            let thread = tx.thread(&self.chat(&message.place.chat), message)?;
+            let waited_for =
+                |(seq, fate)| failure::for_one_who_waits(&self.host, tx, fate).map(|it| (seq, it));
+            Ok(Thread { message: thread.message.map(waited_for).transpose()?, ..thread })
+        })
     }
 
     /// Records that these sends of a [`Thread`] are about to be handed to whoever asked.

@@ -268,3 +268,13 @@ fn a_task_waits_until_its_sandbox_can_be_started() {
     assert_eq!(log(&world, "1", 1)[0]["outcome"], "ran");
     assert_eq!(world.telegram.texts(FAMILY)[1..], ["OK"]);
 }
+
+#[test]
+fn the_terminal_waits_out_a_short_outage_and_gives_up_on_a_long_one() {
+    let world = running_with("limits", "retry_ms = 300");
+    world.model.will(vec![Reply::error(529, "Overloaded").header("retry-after-ms", "1"); 4]);
+    assert_eq!(world.succeeds(&["chat", "-m", "hello"]), "OK\n");
+
+    Provider::down(&world, 529, |_| Reply::text("OK"));
+    assert!(world.fails(&["chat", "-m", "again"]).contains("kept until"));
+}

@@ -50,11 +50,8 @@ fn a_run_never_overlaps_itself_and_one_that_a_crash_cuts_off_goes_on() {
     world.model.wait_for_request(2);
     world.kill();
     world.start();
-    assert_eq!(outcomes(&log(&world, "2", 1)), ["interrupted"]);
-    world.telegram.wait_for_text(OWNER, "rockpool task resume 2");
-    assert_eq!(world.model.requests().len(), 2);
-    task(&world, &["resume", "2"]);
-    assert_eq!(outcomes(&log(&world, "2", 2)), ["interrupted", "ran"]);
+    assert_eq!(outcomes(&log(&world, "2", 1)), ["ran"]);
+    assert!(world.telegram.wait_for_text(OWNER, "still going").text.contains("slow"));
     assert_eq!(world.telegram.sent(FAMILY).len(), 1);
 }
 

@@ -66,7 +66,9 @@ fn failed_stopped_and_parked_turns_say_so_and_keep_the_cause_for_the_owner() {
     assert_refused(open.answer(), 409, "stopped");
 
     world.model.answers(|_| Reply::error(400, "confused"));
-    world.model.will([Reply::tool("send_message", json!({"text": "Starting"}))]);
+    // Its sandbox dies in a call that has spoken, so it can't be tried again.
+    let speak = Reply::tool("send_message", json!({"text": "Starting"}));
+    world.model.will([Reply::tool("delegate", json!({"task": "go"})), speak, Reply::shell("kill -9 $PPID")]);
     let (status, body) = ask(&world, "orders", "3", "hi");
     assert_eq!((status, &body["status"], &body["reply"]), (502, &json!("cut_short"), &json!("Starting")));
     let (status, body) = ask(&world, "orders", "4", "hi");
