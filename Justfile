@@ -74,7 +74,7 @@ check-macos:
 crashes PAIRS="1000000":
     ROCKPOOL_SWEEP_PAIRS={{PAIRS}} cargo test --workspace --test e2e -- --ignored --nocapture crashes::sweep::no_crash_loses
 
-# Cut the power at random points of the same scenarios. It needs root and loop devices; see docs/faults.md
+# Cut the power at random points of the same scenarios. It needs root, loop devices and bubblewrap; see docs/faults.md
 power-cuts RUNS="2000" SEED=`date +%s`:
     ROCKPOOL_SWEEP_CUTS={{RUNS}} ROCKPOOL_SWEEP_SEED={{SEED}} \
         cargo test --workspace --test e2e -- crashes::power:: --ignored --nocapture

@@ -52,7 +52,7 @@ fn on_a_disk() -> (Disk, World) {
 }
 
 #[test]
-#[ignore = "needs root and loop devices"]
+#[ignore = "needs root, loop devices and bubblewrap"]
 fn no_power_cut_loses_or_repeats_anything() {
     let (count, seed, only) = (setting("CUTS", 30), setting("SEED", 1), setting("SCENARIO", String::new()));
     println!("To repeat this run: just power-cuts {count} {seed}");

@@ -5,7 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rockpool_testkit::{Block, FAMILY, Gate, OWNER, PATIENCE, Reply, Server, Settings, World, history, says};
+use rockpool_testkit::{
+    Block, FAMILY, Gate, OWNER, PATIENCE, Reply, Server, Settings, World, eventually, history, says,
+};
 use rusqlite::{Connection, OpenFlags};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -22,7 +24,7 @@ const SETTLED: &str = "SELECT NOT EXISTS (
     UNION ALL SELECT 1 FROM sop_runs WHERE ended_at IS NULL)";
 
 /// No call that is said to have had its effect may lack one.
-const EFFECTS_KEPT: &str = "SELECT count(*) <= :effects FROM receipts WHERE outcome = 'ok' AND (input LIKE '%effects%' OR input LIKE '%paid%')";
+const EFFECTS_KEPT: &str = "SELECT count(*) <= :effects FROM receipts WHERE outcome = 'ok' AND (input GLOB '*effects*' OR input GLOB '*paid*')";
 
 /// A crash point's name, and which visit to it.
 pub type Visit = (String, u32);
@@ -173,6 +175,8 @@ impl<'a> Run<'a> {
     /// After the last cut, the model is still sent its instructions, and all that was asked and answered.
     fn remembers(&mut self) {
         self.world.start();
+        // The cut may have taken the record of a run's end.
+        eventually("the story to end again", || self.play());
         self.world.telegram.post(says(FAMILY, "@Rocky #m9"));
         self.world.settle();
         assert!(self.world.stop().success());

@@ -73,6 +73,8 @@ pub const ALL: &[Scenario] = &[
     },
     Scenario {
         name: "a write through the proxy",
+        // Only in a real sandbox does a program's request pass the proxy.
+        config: &[("sandbox", "backend = 'bubblewrap'")],
         calls: |outside| {
             vec![("shell", json!({"command": format!("curl -sf --noproxy '' -d paid {outside}")}))]
         },

@@ -63,7 +63,7 @@ struct Sweep {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes minutes, and needs bubblewrap"]
 fn no_crash_loses_or_repeats_anything() {
     let (only, seed) = (setting("SCENARIO", String::new()), setting("SEED", 1));
     let scenarios = ALL.iter().filter(|it| it.name.contains(&only));
