@@ -61,8 +61,13 @@ impl Soak {
         for name in ["rockpool.db", "rockpool.db-wal", "rockpool.db-shm"] {
             fs::remove_file(data.join(name)).ok();
         }
-        for name in ["rockpool.db", HEAD].into_iter().filter(|name| copy.join(name).exists()) {
-            fs::copy(copy.join(name), data.join(name)).unwrap();
+        fs::copy(copy.join("rockpool.db"), data.join("rockpool.db")).unwrap();
+        if copy.join(HEAD).exists() {
+            fs::copy(copy.join(HEAD), data.join(HEAD)).unwrap();
+        } else {
+            // The copy is from before the first receipt.
+            fs::remove_file(data.join(HEAD)).unwrap();
+            fs::remove_file(self.world.home().join("secrets/receipts.key")).unwrap();
         }
         self.start_again();
     }
