@@ -18,7 +18,7 @@ const SWEPT: &[&str] = &["host/supervisor/src", "host/tools/src/tasks", "host/to
 const UNSWEPT: &[(&str, &[&str])] = &[
     // These only pass a commit on, or are tests.
     ("src/host.rs", &["commit"]),
-    ("jobs/mod.rs", &["commit"]),
+    ("jobs/mod.rs", &["commit", "write_when_able"]),
     ("store/mod.rs", &[]),
     ("receipts/tests.rs", &[]),
     ("tasks/year.rs", &[]),
@@ -31,13 +31,12 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     ("poll.rs", &["warning.key()", "host.commit(|tx| notice::tell_untold"]),
     ("sop/notices.rs", &[]),
     ("sop/outages.rs", &[]),
-    ("tasks/serve.rs", &["jobs.commit(|tx| losses::tell"]),
+    ("tasks/serve.rs", &["jobs.commit(|tx| losses::tell", "jobs.commit(claim::mend_times"]),
     ("outfit.rs", &[]),
     ("worker.rs", &["recover", "hand_on", "after_idle_death"]),
     // Outages, a full disk and the emergency stop. The soak has the first two.
     ("jobs/asking.rs", &["self.settle"]),
     ("jobs/waiting.rs", &[]),
-    ("jobs/mod.rs", &["changes.changed()"]),
     ("alarm.rs", &[]),
     ("disk/mod.rs", &[]),
     ("estop.rs", &[]),

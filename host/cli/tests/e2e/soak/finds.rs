@@ -1,11 +1,13 @@
-//! A full disk, a wrong clock and a dying engine, each at a moment that a soak hits only by chance.
+//! A full disk, an older database, a wrong clock and a dying engine, each at a moment that a soak hits only by chance.
 
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
-use rockpool_testkit::{FAMILY, Gate, OWNER, Reply, World, eventually, says};
+use rockpool_testkit::{FAMILY, Gate, OWNER, PATIENCE, Reply, Server, World, eventually, history, says};
+use serde_json::json;
 
 use super::{Clock, Disk};
-use crate::{ask, stopped};
+use crate::{ask, running, stopped};
 
 /// Bound in this order, the world goes first.
 fn on_a_small_disk() -> (Disk, World) {
@@ -67,6 +69,60 @@ fn a_run_that_ends_on_a_full_disk_is_finished_once_there_is_room() {
     assert!(runs.contains("ran") && !runs.contains("failed"), "{runs}");
     world.settle();
     assert_eq!(world.telegram.texts(OWNER).iter().filter(|text| *text == "Done.").count(), 1);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_effect_that_ends_on_a_full_disk_is_not_in_doubt() {
+    let (disk, mut world) = on_a_small_disk();
+    let ((arrived, arrivals), answer) = (std::sync::mpsc::channel(), Arc::new(tokio::sync::Notify::new()));
+    let wait = Arc::clone(&answer);
+    let pay = axum::routing::post(async move || {
+        arrived.send(()).unwrap();
+        wait.notified().await;
+    });
+    let shop = Server::start(0, axum::Router::new().route("/", pay));
+    world.configure("groups.family", &format!("private_hosts = ['{}']", shop.address));
+    world.restart();
+    let post = json!({"url": format!("http://{}/", shop.address), "method": "POST", "body": "paid"});
+    world.model.will([Reply::tool("http_request", post)]);
+    world.telegram.post(says(FAMILY, "@Rocky pay"));
+    arrivals.recv_timeout(PATIENCE).unwrap();
+
+    disk.fill_to_the_brim();
+    answer.notify_one();
+    world.telegram.wait_for_text(OWNER, "I can't answer");
+    disk.empty();
+    world.settle();
+
+    assert_eq!(world.telegram.texts(FAMILY).last().unwrap(), "OK");
+    assert!(arrivals.try_recv().is_err());
+    assert!(!world.succeeds(&["receipts", "list"]).contains("unknown"));
+}
+
+#[test]
+fn a_turn_that_was_open_in_an_earlier_database_is_not_answered_again() {
+    let (mut world, gate, copy) = (running(), Gate::default(), tempfile::tempdir().unwrap());
+    let (held, database) = (gate.clone(), world.home().join("data/rockpool.db"));
+    world.model.answers(move |request| history::answer(request).held(&held));
+    world.telegram.post(says(FAMILY, "@Rocky #m1"));
+    world.model.wait_for_request(1);
+    let copy = copy.path().join("rockpool.db");
+    rusqlite::Connection::open(&database).unwrap().execute("VACUUM INTO ?", [copy.to_str()]).unwrap();
+    gate.open();
+    world.settle();
+    ask(&world, FAMILY, "@Rocky #m2");
+    world.stop();
+
+    std::fs::copy(copy, database).unwrap();
+    world.start();
+    world.settle();
+    world.telegram.post(says(FAMILY, "@Rocky #m3"));
+    world.settle();
+
+    let mut answers = world.telegram.texts(FAMILY);
+    answers.retain(|text| text.starts_with("Re"));
+    assert_eq!(answers, ["Re #m1", "Re #m2", "Re #m3"]);
 }
 
 #[test]
