@@ -160,7 +160,11 @@ pub fn asked(request: &Request) -> Vec<u64> {
     let mut seen = HashSet::new();
     // The note about a refused send quotes the reply.
     let lines = texts.flat_map(|text| text.lines()).filter(|line| !line.contains("was not delivered"));
-    lines.flat_map(marks).filter(|mark| seen.insert(*mark)).collect()
+    // The model does as it is told about what a restore held back.
+    let (held, lines): (Vec<_>, Vec<_>) =
+        lines.partition(|line| line.contains("only if you are asked again"));
+    seen.extend(held.into_iter().flat_map(marks));
+    lines.into_iter().flat_map(marks).filter(|mark| seen.insert(*mark)).collect()
 }
 
 fn marks(text: &str) -> impl Iterator<Item = u64> {

@@ -126,6 +126,26 @@ fn a_turn_that_was_open_in_an_earlier_database_is_not_answered_again() {
 }
 
 #[test]
+fn the_agent_is_told_not_to_take_up_a_request_that_a_restore_held_back() {
+    let (mut world, gate, folder) = (running(), Gate::default(), tempfile::tempdir().unwrap());
+    let (held, file) = (gate.clone(), folder.path().join("backup.tgz").display().to_string());
+    world.model.answers(move |request| history::answer(request).held(&held));
+    world.telegram.post(says(FAMILY, "@Rocky #m1"));
+    world.model.wait_for_request(1);
+    world.succeeds(&["backup", &file]);
+    gate.open();
+    world.settle();
+    world.stop();
+
+    world.env.insert("ROCKPOOL_HOME".into(), folder.path().join("home").display().to_string());
+    world.succeeds(&["restore", &file]);
+    world.start();
+    world.telegram.post(says(FAMILY, "@Rocky #m2"));
+    assert_eq!(world.telegram.wait_for_text(FAMILY, "#m2").text, "Re #m2");
+    world.stop();
+}
+
+#[test]
 #[ignore = "needs libfaketime"]
 fn approvals_that_were_asked_under_a_wrong_clock_expire_and_use_up_no_later_hour() {
     let mut world = stopped();
