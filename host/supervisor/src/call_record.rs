@@ -24,10 +24,19 @@ const RETRY: Duration = Duration::from_millis(500);
 pub(crate) struct OpenCalls {
     /// Those that began and have no receipt yet, oldest first.
     calls: Vec<(String, Value, Executor)>,
+    /// The last that ended while the database took no writes.
+    unsigned: Option<Ended>,
     /// One of them has said or touched something outside the sandbox.
     pub touched: bool,
     /// The agent has promised to repeat no finished call in another try.
     pub agent_resumes: bool,
+}
+
+struct Ended {
+    call_id: Option<String>,
+    call: (String, Value, Executor),
+    outcome: Outcome,
+    result: String,
 }
 
 impl Caller {
@@ -77,10 +86,25 @@ impl Caller {
     ) -> Result<String> {
         loop {
             match self.sign_result(call_id, call, outcome, result) {
-                Err(error) if Trouble::behind(&error) == Some(Trouble::Unwritable) => sleep(RETRY).await,
-                signed => return signed,
+                Err(error) if Trouble::behind(&error) == Some(Trouble::Unwritable) => {
+                    let (call_id, call) = (call_id.map(Into::into), (call.0.into(), call.1.clone(), call.2));
+                    lock(&self.open_calls).unsigned =
+                        Some(Ended { call_id, call, outcome, result: result.into() });
+                    sleep(RETRY).await;
+                }
+                signed => {
+                    lock(&self.open_calls).unsigned = None;
+                    return signed;
+                }
             }
         }
+    }
+
+    /// Goes on waiting for the disk after the sandbox has ended, as a full disk makes it do.
+    pub(crate) async fn sign_unsigned(&self) -> Result<()> {
+        let unsigned = lock(&self.open_calls).unsigned.take();
+        let Some(Ended { call_id, call, outcome, result }) = unsigned else { return Ok(()) };
+        self.sign_when_able(call_id.as_deref(), (&call.0, &call.1, call.2), outcome, &result).await.map(drop)
     }
 
     /// With the agent's `call_id`, this also ends the doubt about the call's effects.

@@ -48,6 +48,12 @@ struct Exchange<'a> {
 }
 
 pub(super) async fn run(attempt: &Attempt, live: &mut Live, triggered: &Notify) -> Result<Last> {
+    let last = until_last(attempt, live, triggered).await;
+    attempt.cancel.run_until_cancelled(attempt.caller.sign_unsigned()).await.transpose()?;
+    last
+}
+
+async fn until_last(attempt: &Attempt, live: &mut Live, triggered: &Notify) -> Result<Last> {
     let (Live { mail, link, .. }, host, id) = (live, &attempt.caller.host, &attempt.id);
     let seconds = host.settings().limits.turn_seconds.get();
     let mut deadline = std::pin::pin!(tokio::time::sleep(Duration::from_secs(seconds.into())));

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use rockpool_ipc::text::shorten;
 use rockpool_supervisor::store::{OutboxRow, SendState, Tx, now};
 use rockpool_supervisor::{ChatId, GroupConfig};
 use rockpool_tools::sop;
 use rockpool_tools::tasks::{self, Rules, State, Task, TasksConfig};
 
+const NOTED_BYTES: usize = 1000;
 const WHY: &str = "restored from a backup, and the original may have finished it";
 const INTRODUCTION: &str = "Rockpool was restored from a backup. This was waiting in it and may have been done since, so it is held back.";
 
@@ -75,7 +77,17 @@ fn questions(tx: &Tx) -> Result<Vec<String>> {
     let mut chats = Vec::new();
     for ((chat, thread), questions) in asked {
         tx.tell_cut_short_later(&chat, thread.as_deref())?;
-        chats.push(format!("Not answered in {chat}: {}", questions.join(" / ")));
+        let questions = questions.join(" / ");
+        // Its history may end in these, and it would take them up with the next message.
+        let note = format!(
+            "Rockpool was restored from a backup, and this may have been done since. Act on it only if you are \
+             asked again: {:?}",
+            shorten(&questions, NOTED_BYTES)
+        );
+        let sql = "INSERT INTO notes (grp, chat, text) SELECT DISTINCT grp, chat, ? FROM turns
+                   WHERE state = 'open' AND job IS NULL AND chat = ?";
+        tx.run(sql, (note, &chat))?;
+        chats.push(format!("Not answered in {chat}: {questions}"));
     }
     tx.run(
         "UPDATE turns SET state = 'cut_short', error = ?, ended_at = ? WHERE state = 'open'",
