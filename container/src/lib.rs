@@ -37,7 +37,7 @@ pub use error::Error;
 pub use extra::{ExtraMount, check_extra};
 pub use image::Image;
 pub use job::{Job, JobSystem};
-pub use plan::{Mount, Plan};
+pub use plan::{Mount, Plan, scratch_folder};
 pub use tree::remove_tree;
 
 use engine::Engine;

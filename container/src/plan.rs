@@ -39,6 +39,11 @@ pub struct Plan {
     pub image: Image,
 }
 
+/// Holds a sandbox's `/tmp` on the backends that have no memory file system for it.
+pub fn scratch_folder(home: &Path, group: &str) -> PathBuf {
+    home.join(WORK).join("groups").join(group).join("scratch")
+}
+
 #[derive(Clone)]
 pub struct Home {
     /// As the owner spelled it.

@@ -37,6 +37,11 @@ pub async fn answer(
     }
     let mut renumbered = Turn { settled: 0, ..turn.clone() };
     renumbered.batch.messages.iter_mut().for_each(|message| message.seq = 1);
+    // The last try may have got as far as merging, and died before the host had its reply.
+    let is_merged = copy.reply_after(0).is_some() && kept.holds(&copy);
     let reply = turn::run(&renumbered, workspace, host, &mut model, &mut copy).await?;
-    kept.merge(copy, turn.settled).map(|()| reply)
+    if !is_merged {
+        kept.merge(copy, turn.settled)?;
+    }
+    Ok(reply)
 }

@@ -50,7 +50,7 @@ impl Sandbox for Processes {
     async fn start(&self, launch: &Launch) -> Result<(Box<dyn Instance>, Link), Error> {
         let folder = self.home.work.join("groups").join(&launch.group);
         let lock = keeper::lock(&folder, || false).await?;
-        let mut command = self.runner(launch, &folder).await?;
+        let mut command = self.runner(launch).await?;
         let mut keeper = Keeper::spawn(lock).map_err(Error::io("run", "/bin/sh"))?;
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let failed = Error::io("run", command.as_std().get_program().to_owned());
@@ -100,7 +100,7 @@ impl Processes {
         Err(format!("a trial run failed: {why}; {help}"))
     }
 
-    async fn runner(&self, launch: &Launch, folder: &Path) -> Result<Command, Error> {
+    async fn runner(&self, launch: &Launch) -> Result<Command, Error> {
         let mut binds = launch.mounts.clone();
         binds.extend(launch.job.is_none().then(|| launch.runner.bind()));
         let namespaces = self.backend == Backend::Bubblewrap;
@@ -108,7 +108,8 @@ impl Processes {
             let program = launch.job.as_ref().map_or_else(|| launch.runner.command(true), Job::command);
             (program, WORKSPACE.into(), "/tmp".into())
         } else {
-            let (scratch, mounts) = (folder.join("scratch"), launch.mounts.clone());
+            let (scratch, mounts) =
+                (crate::scratch_folder(&self.home.root, &launch.group), launch.mounts.clone());
             let made = blocking(move || stand_ins(&scratch, &mounts).map_err(Error::io("prepare", &scratch)));
             let [workspace, tmp] = made.await?;
             for (path, writable) in [(&workspace, false), (&tmp, true)] {

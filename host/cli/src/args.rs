@@ -107,7 +107,7 @@ pub enum Command {
     Receipts(commands::receipts::Command),
     /// Write the install to one file, even while the daemon runs
     Backup(commands::backup::Args),
-    /// Fill an empty home from a backup
+    /// Fill an empty home from a backup, or replace a damaged database
     Restore(commands::restore::Args),
     /// Take over another assistant's install
     #[command(subcommand)]

@@ -88,9 +88,7 @@ impl Daemon {
         config.settings.groups.keys().try_for_each(|group| home.group(group).map(drop))?;
         let store = install.checked_store()?;
         // The database that this one was copied from may have finished the work that waits in it.
-        store.write_durably(
-            |tx| if older_database::catch_up(home, tx)? { hold(tx).map(drop) } else { Ok(()) },
-        )?;
+        older_database::catch_up(home, &store, |tx| hold(tx).map(drop))?;
         let proxy = Proxy::new(wiring::routing(home, &config)?, store.connection());
         let (mut channels, mistakes) = platforms(home, &config, reach)?;
         let (refresh, refreshes) = mpsc::unbounded_channel();

@@ -59,8 +59,8 @@ impl Install {
         let is_small = self.database().metadata().is_ok_and(|it| it.len() <= CHECKED_AT_START_BYTES);
         // The last daemon leaves this if it met damage as it served.
         let suspicion = self.home.data(rockpool_supervisor::DAMAGE_MARK);
-        let store =
-            self.open_store(if is_small || suspicion.exists() { Depth::Pages } else { Depth::Start })?;
+        let usual = if is_small { Depth::Pages } else { Depth::Start };
+        let store = self.open_store(if suspicion.exists() { Depth::Indexes } else { usual })?;
         std::fs::remove_file(suspicion).ok();
         Ok(store)
     }

@@ -53,13 +53,14 @@ pub(crate) async fn watch(host: &Arc<Host>) -> anyhow::Error {
     let mut check_at = Instant::now() + FIRST_CHECK;
     let (mut told, mut troubled_at, mut sends) = (Told::default(), Instant::now(), JoinSet::new());
     loop {
-        let trouble = tokio::select! {
-            Ok(()) = troubles.changed() => *troubles.borrow_and_update(),
-            () = tokio::time::sleep_until(check_at) => Trouble::Damaged,
+        // What a query stumbled on may be in an index, which only the slower check reads.
+        let (trouble, check) = tokio::select! {
+            Ok(()) = troubles.changed() => (*troubles.borrow_and_update(), "PRAGMA integrity_check(1)"),
+            () = tokio::time::sleep_until(check_at) => (Trouble::Damaged, "PRAGMA quick_check(1)"),
             Some(_) = sends.join_next() => continue,
         };
         if trouble == Trouble::Damaged {
-            if let Some(found) = damage(host).await {
+            if let Some(found) = damage(host, check).await {
                 return give_up(host, &found).await;
             }
             check_at = Instant::now() + CHECK_EVERY;
@@ -123,12 +124,12 @@ fn waiting(host: &Host) -> Result<Vec<ChatId>> {
 }
 
 /// What SQLite finds wrong on reading the whole database, if anything.
-async fn damage(host: &Host) -> Option<String> {
+async fn damage(host: &Host, pragma: &'static str) -> Option<String> {
     let path = host.home.data("rockpool.db");
     let check = move || -> Result<String> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         db.pragma_update(None, "cache_size", -128)?;
-        Ok(db.query_row("PRAGMA quick_check(1)", (), |row| row.get(0))?)
+        Ok(db.query_row(pragma, (), |row| row.get(0))?)
     };
     match tokio::task::spawn_blocking(check).await.ok()? {
         Ok(verdict) => Some(verdict).filter(|it| it != "ok"),

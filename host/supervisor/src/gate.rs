@@ -10,6 +10,9 @@ use crate::policy::Risk;
 use crate::receipts::{Executor, Outcome};
 use crate::{Caller, lock};
 
+/// How many hosts get a receipt of their own in one turn.
+const MAX_NAMED_HOSTS: usize = 100;
+
 #[async_trait]
 impl Gate for Caller {
     async fn permit(&self, passage: &Passage) -> Result<(), String> {
@@ -42,6 +45,7 @@ impl Gate for Caller {
 impl Caller {
     /// One command may connect many times, so each host gets one receipt in a turn.
     fn record_leaving(&self, to: &str) -> Result<()> {
+        let to = if lock(&self.written_to).len() < MAX_NAMED_HOSTS { to } else { "further hosts" };
         if !lock(&self.written_to).contains(to) {
             self.sign(NETWORK, &json!({"to": to}), Executor::Host, Outcome::Ok, "passed on")?;
             lock(&self.written_to).insert(to.into());

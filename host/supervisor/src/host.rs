@@ -65,7 +65,7 @@ impl Supervisor {
             wishes: Mutex::default(),
             expected: Mutex::default(),
             unstored: Mutex::default(),
-            overruns: Mutex::default(),
+            disk_standings: Mutex::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         });
@@ -150,8 +150,7 @@ pub(crate) struct Host {
     pub expected: Mutex<HashMap<GroupId, ChatId>>,
     /// The first trigger of each chat that the database did not take, until people have been told.
     pub unstored: Mutex<HashMap<ChatId, String>>,
-    /// How often each group was stopped for taking too much of the disk without tidying up, and when last.
-    pub overruns: Mutex<HashMap<GroupId, (u32, tokio::time::Instant)>>,
+    pub disk_standings: Mutex<HashMap<GroupId, crate::disk::Standing>>,
     pub closing: CancellationToken,
     pub tasks: TaskTracker,
 }

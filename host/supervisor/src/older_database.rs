@@ -1,9 +1,10 @@
-//! Noticing a database that is older than the transcripts, as after a restore or a return to an earlier copy.
+//! Noticing a database that is older than the rest of the home, as after a restore or a return to an earlier copy.
 //!
-//! It would give new messages numbers that the transcripts have used, and an agent would take them for messages that
-//! it had answered. A sandbox writes the transcripts, so no link is followed and no content is trusted.
+//! The work that waits in it may have been done since. It would also give new messages numbers that the transcripts
+//! have used, and an agent would take them for messages that it had answered. A sandbox writes the transcripts, so no
+//! link is followed, and what one says bears on its own conversation alone.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 
@@ -11,9 +12,10 @@ use anyhow::{Context, Result, ensure};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rockpool_ipc::Seq;
 
-use crate::Home;
 use crate::store::Tx;
+use crate::{Home, Store};
 
+const MARK: &str = "newest-message.v1";
 /// How each entry of a transcript begins.
 const START: &[u8] = br#"{"seq":"#;
 /// The last entry is nearly always within the first of these.
@@ -23,36 +25,47 @@ const MAX_BYTES: u64 = 64 << 20;
 const MAX_SKIPPED: Seq = 10_000_000;
 const TEMPORARY: &str = ".renumbered";
 
-/// Makes all that such transcripts hold settled history, and tells the owner. Returns whether there were any.
-/// No sandbox may be running, and the caller must then close the open turns for good.
-pub fn catch_up(home: &Home, tx: &Tx) -> Result<bool> {
-    let (newest, mut furthest) = (tx.newest()?, None);
-    for (group, conversation, cursor) in tx.conversations()? {
+/// If the database is older, has `hold` put its waiting work aside, makes all that the transcripts hold settled
+/// history, and tells the owner. No sandbox may be running. The evidence goes last, so a crash loses no step.
+pub fn catch_up(home: &Home, store: &Store, hold: impl FnOnce(&Tx) -> Result<()>) -> Result<()> {
+    let newest = store.read(|tx| tx.newest())?;
+    let marked = fs::read_to_string(home.data(MARK)).ok().and_then(|it| it.trim().parse().ok());
+    let mut furthest = marked.filter(|marked| *marked > newest);
+    if furthest.is_some() {
+        store.write_durably(hold)?;
+    }
+    for (group, conversation, settled) in store.read(|tx| tx.conversations())? {
         let folder =
             Dir::open_ambient_dir(home.data("state").join(group.as_str()), cap_std::ambient_authority());
         let Ok(folder) = folder else { continue };
         let name = format!("{conversation}.jsonl");
         let Some(last) = last_seq(&folder, &name).filter(|last| *last > newest) else { continue };
-        furthest = furthest.max(Some(last));
-        if let Err(error) = renumber(&folder, &name, cursor) {
+        furthest = furthest.max(Some(last.min(newest + MAX_SKIPPED)));
+        if let Err(error) = renumber(&folder, &name, settled) {
             tracing::error!(
                 "group {group}: cannot mend the transcript {name}, so a new one is begun: {error:#}"
             );
-            tx.run(
-                "UPDATE cursors SET conversation = ? WHERE conversation = ?",
-                (crate::random_id()?, conversation),
-            )?;
+            let sql = "UPDATE cursors SET conversation = ? WHERE conversation = ?";
+            store.write(|tx| tx.run(sql, (crate::random_id()?, conversation)))?;
         }
     }
-    let Some(furthest) = furthest else { return Ok(false) };
-    tracing::warn!("the database is older than the transcripts; they are kept as history");
-    // Received files are named by these numbers too.
-    tx.skip_to(furthest.min(newest + MAX_SKIPPED))?;
-    tx.tell_owner_later(
-        "The database is older than the conversations, as it is after a restore. They go on, but tasks, memories \
-         and approvals that were made after that copy are gone. Make again those that you still need.",
-    )?;
-    Ok(true)
+    let Some(furthest) = furthest else { return Ok(()) };
+    tracing::warn!("the database is older than the conversations; they are kept as history");
+    store.write_durably(|tx| {
+        // Received files are named by these numbers too.
+        tx.skip_to(furthest)?;
+        tx.tell_owner_later(
+            "The database is older than the conversations, as it is after a restore. They go on, but tasks, memories \
+             and approvals that were made after that copy are gone. Make again those that you still need.",
+        )
+    })
+}
+
+/// Keeps the newest message's number outside the database. It is written in place, which a full disk allows.
+pub(crate) fn mark(home: &Home, newest: Seq) -> Result<()> {
+    let file = File::options().write(true).create(true).truncate(false).open(home.data(MARK));
+    file.and_then(|mut it| it.write_all(format!("{newest:20}\n").as_bytes()))
+        .with_context(|| format!("cannot write data/{MARK}"))
 }
 
 fn open(folder: &Dir, name: &str) -> Result<File> {

@@ -15,7 +15,7 @@ use crate::disk::Reserve;
 use crate::host::Host;
 use crate::notice::{self, Notice};
 use crate::store::Tx;
-use crate::{approvals, estop, lock, sender, worker};
+use crate::{approvals, estop, lock, older_database, sender, worker};
 
 const TICK: Duration = Duration::from_secs(2);
 const REAP_EVERY: Duration = Duration::from_secs(600);
@@ -91,6 +91,7 @@ fn ring(host: &Arc<Host>, tx: &Tx, rescan: bool) -> Result<Option<Seq>> {
 fn tidy(host: &Host, watermark: Option<Seq>) -> Result<bool> {
     if let Some(watermark) = watermark {
         host.store.write(|tx| tx.set_meta("watermark", watermark))?;
+        older_database::mark(&host.home, watermark)?;
     }
     for warning in host.proxy.take_warnings() {
         // The proxy forgets what it warned of at a restart, and the database does not.

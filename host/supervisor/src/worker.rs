@@ -79,7 +79,7 @@ impl Worker {
         let settings = self.host.settings();
         let mut due = self.host.store.read(|tx| tx.due_chats(&self.group))?;
         due.iter()
-            .filter(|chat| !settings.serves(&self.group, chat))
+            .filter(|chat| !settings.serves(&self.group, chat) && !self.host.is_stopped())
             .try_for_each(|chat| self.hand_on(chat))?;
         due.retain(|chat| {
             !self.host.is_stopped()
@@ -120,9 +120,17 @@ impl Worker {
         let (host, settings) = (&self.host, self.host.settings());
         if let Some(new @ (group, _)) = settings.group_of(chat) {
             host.commit(|tx| {
-                tx.regroup(chat, (&self.group, group), |sender, owner| {
-                    owner || admit::hears(new, chat, sender)
-                })
+                let (key, groups) = ((&self.group, chat), (&self.group, group));
+                if tx.can_regroup(chat, groups)? {
+                    return tx
+                        .regroup(chat, groups, |sender, owner| owner || admit::hears(new, chat, sender));
+                }
+                let after = tx.cursor(&self.group, chat)?.unwrap_or_default();
+                let through = tx.last_trigger(key, Seq::MAX)?.map_or(after, |(last, _)| last);
+                let moved = Failure::Final(format!(
+                    "its chat went to the group {group} before the answer was finished"
+                ));
+                failure::record(host, tx, &tx.open_turn(key, None, after, through)?, &moved).map(drop)
             })?;
             // The cursors are scanned again for new settings.
             host.settings.send_modify(|_| ());

@@ -35,6 +35,11 @@ async fn summaries_are_carried_forward_and_a_failed_one_loses_nothing() {
     assert_eq!((count(&request, "GIST"), count(&request, "Mai"), count(&request, "third")), (1, 0, 1));
     rig.reply().await;
     rig.turn.compact = false;
+    rig.start(&[(4, "fourth")]);
+    let asked = rig.summarizer().await.answer(&says("MORE"));
+    assert_eq!((count(&asked, "GIST"), count(&asked, "Mai"), count(&asked, "4711")), (1, 1, 0));
+    assert_eq!(count(&rig.model(&says("ok")).await, "<summary>MORE<"), 1);
+    rig.reply().await;
     for (query, found) in [("GATE code", "4711"), ("mai", "likes tea"), ("mai gate", "Nothing")] {
         assert!(rig.tool("archive_search", json!({"query": query})).await.unwrap().contains(found));
     }

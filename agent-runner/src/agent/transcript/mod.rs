@@ -187,6 +187,12 @@ impl Transcript {
         if self.entries.is_empty() { Ok(()) } else { self.rewrite() }
     }
 
+    /// Whether the message that a fork began with is here too.
+    pub fn holds(&self, fork: &Self) -> bool {
+        let first = fork.entries.iter().find(|it| it.seq > 0).map(Entry::text);
+        self.entries.iter().any(|it| it.kind == Kind::User && Some(it.text()) == first)
+    }
+
     /// Takes in what a fork added, as settled. A turn that waits for its retry stays last.
     pub fn merge(&mut self, fork: Self, settled: Seq) -> Result<()> {
         let at = self.entries.iter().take_while(|it| it.seq <= settled).count();

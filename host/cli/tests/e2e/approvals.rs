@@ -19,7 +19,10 @@ fn prompted(world: &World, chat: i64, call: Reply) -> Sent {
     let earlier = world.telegram.prompts(chat).len();
     world.model.will([call]);
     world.telegram.post(says(chat, "@Rocky go on"));
-    world.telegram.wait_for_prompt(chat, earlier + 1)
+    let prompt = world.telegram.wait_for_prompt(chat, earlier + 1);
+    // One that a kill leaves in doubt is sent again.
+    world.wait_for_status("the prompt to be recorded as sent", |status| status["outbox"]["sending"] == 0);
+    prompt
 }
 
 fn runs(world: &World, group: &str) -> usize {

@@ -98,11 +98,11 @@ fn it_spends_the_turns_own_budget() {
     let mut world = stopped();
     // Each answer costs one dollar.
     world.configure("providers.main", "price = { input = 0, output = 100000 }");
-    world.configure("budget", "daily_usd = 3");
+    world.configure("groups.family.budget", "daily_usd = 3");
     world.start();
     world.model.will([delegate("Dig."), Reply::shell("echo 1"), Reply::shell("echo 2")]);
     world.telegram.post(says(FAMILY, "@Rocky go"));
-    world.telegram.wait_for_text(OWNER, "exceed the budget (budget.daily_usd = 3)");
+    world.telegram.wait_for_text(OWNER, "exceed the budget (groups.family.budget.daily_usd = 3)");
     assert_eq!(world.model.requests().len(), 3);
 }
 

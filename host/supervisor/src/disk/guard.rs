@@ -3,6 +3,7 @@
 //! No backend has a quota that works everywhere, so the host watches. Asking for the disk's free space is cheap, and
 //! is done the more often the less is left. The group's folders are measured only when that has fallen far enough.
 
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,8 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rockpool_container::Plan;
-use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::{MIB, Space};
 use crate::host::Host;
@@ -23,11 +23,9 @@ const BYTES_PER_MS: u64 = 2 * MIB;
 const PACE_MS: (u64, u64) = (20, 5000);
 /// Somebody else may be freeing space as fast as the group takes it.
 const MEASURE_EVERY: Duration = Duration::from_secs(60);
-/// A folder that takes longer to measure holds up no start.
-const FIRST_MEASURE: Duration = Duration::from_millis(500);
 /// What a group that is over its limit may still add, so that it can talk and tidy up.
 const SLACK: u64 = MIB;
-/// How long the other sandboxes' guards have to find the one that is filling the disk.
+/// How long the guards have, once the reserve is going, to find the sandbox that is taking it.
 const OWN_UP: Duration = Duration::from_secs(1);
 /// After so many stops with no tidying up, a group gets no sandbox.
 const STRIKES: u32 = 2;
@@ -41,105 +39,138 @@ pub(crate) enum Overrun {
     Unexplained(String),
 }
 
+/// What is remembered of a group between its sandboxes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Standing {
+    strikes: u32,
+    struck_at: Option<Instant>,
+    /// Its size when its last sandbox started, unless that was stopped for growing.
+    started_with: Option<u64>,
+}
+
 pub(crate) struct Guard {
     host: Arc<Host>,
     group: GroupId,
     folders: Arc<[PathBuf]>,
-    free_at_start: u64,
-    first_size: FirstSize,
-}
-
-enum FirstSize {
-    Known(u64),
-    Coming(JoinHandle<u64>),
-}
-
-/// The group's size and the disk's free space at one moment.
-#[derive(Clone, Copy)]
-struct Seen {
+    /// The group's size, and the disk's free space, when they were last compared.
     size: u64,
     free: u64,
-    at: Instant,
+}
+
+struct Measured {
+    bytes: u64,
+    /// Some folder was closed to us.
+    partly: bool,
 }
 
 impl Guard {
     /// Call this before the sandbox starts. It fails if the group keeps overrunning its limit.
     pub async fn new(host: &Arc<Host>, group: &GroupId, plan: &Plan) -> Result<Self> {
+        let own = plan.mounts.iter().filter(|it| it.writable).map(|it| it.source.clone());
         let folders: Arc<[_]> =
-            plan.mounts.iter().filter(|it| it.writable).map(|it| it.source.clone()).collect();
-        let (space, mut measuring) = (Space::of(&host.home), measure(&folders));
-        let strikes = lock(&host.overruns).get(group).map_or(0, |(strikes, _)| *strikes);
-        let first_size =
-            match timeout(if strikes > 0 { Duration::MAX } else { FIRST_MEASURE }, &mut measuring).await {
-                Ok(size) => FirstSize::Known(size?),
-                Err(_) => FirstSize::Coming(measuring),
-            };
-        let free_at_start = space.map_or(u64::MAX, |it| it.free);
-        let guard = Self { host: Arc::clone(host), group: group.clone(), folders, free_at_start, first_size };
-        if let (1.., Some(space), FirstSize::Known(size)) = (strikes, space, &guard.first_size) {
-            let (most, reserve) = guard.limits(space);
-            if *size <= most && space.free >= reserve {
-                lock(&host.overruns).remove(group);
-            } else {
-                ensure!(strikes < STRIKES, "{}; it gets no turn until then", guard.describe(*size, space));
-            }
+            own.chain([rockpool_container::scratch_folder(host.home.root(), group.as_str())]).collect();
+        let (size, space) = (measure(&folders).await.bytes, Space::of(&host.home));
+        let free = space.map_or(u64::MAX, |it| it.free);
+        let guard = Self { host: Arc::clone(host), group: group.clone(), folders, size, free };
+        space.map_or(Ok(()), |space| guard.admit(space)).map(|()| guard)
+    }
+
+    fn admit(&self, space: Space) -> Result<()> {
+        let (most, reserve) = self.limits(space);
+        let last = lock(&self.host.disk_standings).get(&self.group).and_then(|it| it.started_with);
+        // Its last sandbox may have grown and ended between two looks.
+        if last.is_some_and(|last| self.size > most.max(last + SLACK)) {
+            let cause = self.strike(self.size, space);
+            self.host.commit(|tx| tx.tell_owner_later(&cause))?;
         }
-        Ok(guard)
+        let mut standings = lock(&self.host.disk_standings);
+        let standing = standings.entry(self.group.clone()).or_default();
+        if self.size <= most && space.free >= reserve {
+            standing.strikes = 0;
+        }
+        ensure!(
+            standing.strikes < STRIKES,
+            "{}; it gets no turn until then",
+            self.describe(self.size, space)
+        );
+        standing.started_with = Some(self.size);
+        Ok(())
     }
 
     /// Returns when the sandbox must stop.
     pub async fn watch(mut self) -> Overrun {
-        let size = match &mut self.first_size {
-            FirstSize::Known(size) => *size,
-            FirstSize::Coming(measuring) => measuring.await.unwrap_or_default(),
-        };
-        let mut seen = Seen { size, free: self.free_at_start, at: Instant::now() };
-        // The least that it has held, and from that what it may hold although it is over its limit.
-        let mut least = size;
+        // A group that is over its limit may hold a little more than the least that it has held.
+        let mut least = self.size;
+        let (mut measured_at, mut measuring_took) = (Instant::now(), Duration::ZERO);
         let mut unexplained_since: Option<Instant> = None;
         loop {
             let Some(space) = Space::of(&self.host.home) else { return std::future::pending().await };
             let (most, reserve) = self.limits(space);
             let most = most.max(least + SLACK);
-            let (taken, low) = (seen.free.saturating_sub(space.free), space.free < reserve);
-            let allowance =
-                if low { (reserve / 16).max(SLACK) } else { u64::MAX }.min(most.saturating_sub(seen.size));
-            if taken > allowance || seen.at.elapsed() > MEASURE_EVERY && space.free != seen.free {
+            let (taken, low) = (self.free.saturating_sub(space.free), space.free < reserve);
+            let into_reserve = low && taken > (reserve / 16).max(SLACK);
+            // Others' writing must not keep a large folder being measured without pause.
+            let may_be_over =
+                taken > most.saturating_sub(self.size) && measured_at.elapsed() > measuring_took;
+            if into_reserve || may_be_over || measured_at.elapsed() > MEASURE_EVERY && space.free != self.free
+            {
                 let began = Instant::now();
-                let size = measure(&self.folders).await.unwrap_or_default();
-                let grown = size.saturating_sub(seen.size);
-                if size > most || low && taken > allowance && grown >= taken / 4 {
-                    let mut overruns = lock(&self.host.overruns);
-                    let strikes = overruns.get(&self.group).map_or(0, |(strikes, _)| *strikes);
-                    overruns.insert(self.group.clone(), (strikes + 1, Instant::now()));
-                    self.host.announce();
-                    return Overrun::Own(self.describe(size, space));
+                let measured = tokio::select! {
+                    measured = measure(&self.folders) => measured,
+                    () = self.reserve_is_going(reserve) => return self.unexplained(),
+                };
+                // A group that hides a folder answers for all that went.
+                let size = measured.bytes.max(if measured.partly { self.size + taken } else { 0 });
+                if size > most || into_reserve && size.saturating_sub(self.size) >= taken / 4 {
+                    return Overrun::Own(self.strike(size, space));
                 }
-                if low && taken > allowance {
+                if into_reserve {
                     unexplained_since.get_or_insert_with(Instant::now);
                 }
-                least = least.min(size);
                 // In the reserve, small additions add up.
-                if !low || taken > allowance || size < seen.size {
-                    (seen.size, seen.free) = (size, space.free);
+                if !low || into_reserve || size < self.size {
+                    (self.size, self.free) = (size, space.free);
                 }
-                seen.at = Instant::now();
-                // Others' writing must not keep a large folder being measured without pause.
-                sleep(began.elapsed()).await;
+                (least, measured_at, measuring_took) = (least.min(size), Instant::now(), began.elapsed());
             }
             if let Some(since) = unexplained_since.take_if(|since| since.elapsed() > OWN_UP)
                 && low
-                && lock(&self.host.overruns).values().all(|(_, at)| *at + OWN_UP < since)
+                && lock(&self.host.disk_standings)
+                    .values()
+                    .filter_map(|it| it.struck_at)
+                    .all(|at| at + OWN_UP < since)
             {
-                return Overrun::Unexplained(format!(
-                    "the disk that holds {} is filling up, so sandboxes were stopped; free some space on it",
-                    self.host.home.root().display()
-                ));
+                return self.unexplained();
             }
-            seen.free = seen.free.max(space.free);
-            let room = space.free.saturating_sub(reserve).min(most.saturating_sub(seen.size + taken));
+            self.free = self.free.max(space.free);
+            let room = space.free.saturating_sub(reserve).min(most.saturating_sub(self.size + taken));
             sleep(Duration::from_millis((room / BYTES_PER_MS).clamp(PACE_MS.0, PACE_MS.1))).await;
         }
+    }
+
+    /// For while a large folder is measured. Returns once half of what was left of the reserve has gone.
+    async fn reserve_is_going(&self, reserve: u64) {
+        let is_going = || Space::of(&self.host.home).is_some_and(|it| it.free < self.free.min(reserve) / 2);
+        sleep(OWN_UP).await;
+        while !is_going() {
+            sleep(Duration::from_millis(PACE_MS.0)).await;
+        }
+    }
+
+    fn strike(&self, size: u64, space: Space) -> String {
+        let mut standings = lock(&self.host.disk_standings);
+        let standing = standings.entry(self.group.clone()).or_default();
+        *standing =
+            Standing { strikes: standing.strikes + 1, struck_at: Some(Instant::now()), started_with: None };
+        self.host.announce();
+        self.describe(size, space)
+    }
+
+    fn unexplained(&self) -> Overrun {
+        Overrun::Unexplained(format!(
+            "the disk that holds {} is filling up, so sandboxes were stopped; free some space on it",
+            self.host.home.root().display()
+        ))
     }
 
     /// The group's own, and the reserve.
@@ -168,11 +199,19 @@ impl Guard {
 }
 
 /// What the files take on the disk, with at least a block for each. No link is followed.
-fn measure(folders: &Arc<[PathBuf]>) -> JoinHandle<u64> {
+async fn measure(folders: &Arc<[PathBuf]>) -> Measured {
     let folders = Arc::clone(folders);
-    tokio::task::spawn_blocking(move || {
-        let found =
-            folders.iter().flat_map(walkdir::WalkDir::new).flatten().filter_map(|it| it.metadata().ok());
-        found.map(|it| (it.blocks() * 512 / it.nlink().max(1)).max(4096)).sum()
-    })
+    let walk = move || {
+        let mut measured = Measured { bytes: 0, partly: false };
+        for found in folders.iter().flat_map(walkdir::WalkDir::new) {
+            match found.and_then(|it| it.metadata()) {
+                Ok(it) => measured.bytes += (it.blocks() * 512 / it.nlink().max(1)).max(4096),
+                Err(error) => {
+                    measured.partly |= error.io_error().is_some_and(|it| it.kind() != ErrorKind::NotFound)
+                }
+            }
+        }
+        measured
+    };
+    tokio::task::spawn_blocking(walk).await.unwrap_or(Measured { bytes: 0, partly: true })
 }

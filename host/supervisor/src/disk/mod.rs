@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use anyhow::Result;
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
-pub(crate) use self::guard::{Guard, Overrun};
+pub(crate) use self::guard::{Guard, Overrun, Standing};
 use crate::host::Host;
 use crate::{Home, LimitsConfig};
 

@@ -92,6 +92,17 @@ pub struct Due {
     pub expires: bool,
 }
 
+impl Due {
+    pub fn has_expired(&self) -> bool {
+        self.expires && Timestamp::now() > self.late_after
+    }
+}
+
+/// Ends work that [`Due::expires`]. It holds the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("it was held up until it was too late: {0}")]
+pub struct TooLate(pub String);
+
 impl Jobs {
     pub fn home(&self) -> &Home {
         &self.0.home

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use super::lease::Lease;
-use super::{IN_TURN, Job};
+use super::{IN_TURN, Job, TooLate};
 use crate::failure::{Failure, OUTAGE};
 
 /// An outage that ends before this many tries have failed is no news: by default, within about half a minute.
@@ -49,7 +48,9 @@ impl<'a> Waiting<'a> {
         let mut reconfigured = host.settings.subscribe();
         self.failures += 1;
         if let Failure::Fault { source, .. } = failure {
-            let is_news = !self.told && (*source != OUTAGE || self.failures >= QUIET_TRIES);
+            // Work that may be given up promises nothing.
+            let may_expire = self.job.due.as_ref().is_some_and(|due| due.expires);
+            let is_news = !self.told && !may_expire && (*source != OUTAGE || self.failures >= QUIET_TRIES);
             let noted = host.commit(|tx| {
                 if tx.raise_fault(source, cause)? {
                     tracing::error!("{source}: {cause}");
@@ -60,9 +61,9 @@ impl<'a> Waiting<'a> {
         }
         let wait = failure.backoff(&host.settings().limits, self.failures).unwrap_or_default();
         timeout(wait, reconfigured.changed()).await.ok();
-        let expired =
-            self.job.due.as_ref().is_some_and(|due| due.expires && Timestamp::now() > due.late_after);
-        ensure!(!expired, "it was held up until it was too late: {cause}");
-        Ok(())
+        match &self.job.due {
+            Some(due) if due.has_expired() => Err(TooLate(cause.into()).into()),
+            _ => Ok(()),
+        }
     }
 }

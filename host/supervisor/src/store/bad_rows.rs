@@ -20,6 +20,8 @@ pub(super) struct BadValue {
     table: String,
     column: String,
     bytes: Vec<u8>,
+    /// In the table `meta`, what is wrong for one key may be right for another.
+    key: Option<String>,
 }
 
 impl BadValue {
@@ -34,20 +36,22 @@ impl BadValue {
         };
         let columns = row.as_ref().columns_with_metadata();
         let origin = columns.get(index)?;
+        let key = row.get("key").ok().filter(|_| origin.table_name() == Some("meta"));
         let bytes = match row.get_ref(index).ok()? {
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.to_vec(),
             ValueRef::Integer(number) => number.to_string().into(),
             ValueRef::Null | ValueRef::Real(_) => return None,
         };
-        Some(Self { table: origin.table_name()?.into(), column: origin.origin_name()?.into(), bytes })
+        Some(Self { table: origin.table_name()?.into(), column: origin.origin_name()?.into(), bytes, key })
     }
 }
 
 impl Tx<'_> {
-    pub(super) fn set_aside(&self, BadValue { table, column, bytes }: &BadValue) -> Result<()> {
-        let rows = format!(r#"FROM "{table}" WHERE CAST("{column}" AS BLOB) = ?"#);
+    pub(super) fn set_aside(&self, BadValue { table, column, bytes, key }: &BadValue) -> Result<()> {
+        let of_key = if key.is_some() { "key = ?2" } else { "?2 IS NULL" };
+        let rows = format!(r#"FROM "{table}" WHERE CAST("{column}" AS BLOB) = ?1 AND {of_key}"#);
         let problem = format!("its `{column}` can't be read");
-        for row in self.all(&format!("SELECT * {rows}"), [bytes], as_json)? {
+        for row in self.all(&format!("SELECT * {rows}"), (bytes, key), as_json)? {
             let content = row.to_string();
             let sql = "INSERT INTO damaged_rows VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
             if self.run(sql, (table, &content, &problem, now()))? == 0 {
@@ -63,7 +67,7 @@ impl Tx<'_> {
         }
         // A receipt stays in its chain, for `receipts verify` to name.
         if table != "receipts" {
-            self.run(&format!("DELETE {rows}"), [bytes])?;
+            self.run(&format!("DELETE {rows}"), (bytes, key))?;
         }
         if table == "cursors" {
             let chats = "SELECT grp, chat FROM messages GROUP BY grp, chat";

@@ -89,14 +89,17 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Each conversation, with its group and its chat's cursor.
+    /// Each conversation, with its group and the last message that is settled in it.
     pub(crate) fn conversations(&self) -> Result<Vec<(GroupId, String, Seq)>> {
-        self.all("SELECT grp, conversation, seq FROM cursors", (), |row| row.try_into())
+        let sql = "SELECT grp, conversation, coalesce((SELECT after FROM turns t INDEXED BY open_turns
+                       WHERE state = 'open' AND job IS NULL AND (t.grp, t.chat) = (c.grp, c.chat)), seq) FROM cursors c";
+        self.all(sql, (), |row| row.try_into())
     }
 
-    /// The next message gets a number past `seq`.
+    /// The next message gets a number past `seq`, which is past the newest.
     pub(crate) fn skip_to(&self, seq: Seq) -> Result<()> {
-        self.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'messages'", [seq]).map(drop)
+        self.run("DELETE FROM sqlite_sequence WHERE name = 'messages'", ())?;
+        self.run("INSERT INTO sqlite_sequence VALUES ('messages', ?)", [seq]).map(drop)
     }
 
     /// How many triggers and commands this sender had taken and refused in the minute up to this message. It goes by

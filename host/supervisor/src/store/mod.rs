@@ -225,7 +225,7 @@ impl Tx<'_> {
     }
 
     pub(crate) fn meta<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
-        self.first("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+        self.first("SELECT value, key FROM meta WHERE key = ?", [key], |row| row.get(0))
     }
 
     pub(crate) fn set_meta(&self, key: &str, value: impl rusqlite::ToSql) -> Result<()> {

@@ -6,6 +6,16 @@ use super::{Role, Tx};
 use crate::{ChatId, GroupId};
 
 impl Tx<'_> {
+    /// Whether what waits in a chat can go to another group. It can't once a try at it has had an outside effect,
+    /// which that group would repeat, or once that group has answered something later.
+    pub(crate) fn can_regroup(&self, chat: &ChatId, (from, to): (&GroupId, &GroupId)) -> Result<bool> {
+        let sql =
+            "SELECT NOT EXISTS (SELECT 1 FROM turns WHERE grp = ?1 AND chat = ?2 AND after = ?3 AND visible)
+                   AND NOT EXISTS (SELECT 1 FROM messages
+                       WHERE grp = ?1 AND chat = ?2 AND role = 'trigger' AND seq > ?3 AND seq <= ?4)";
+        self.value(sql, (from, chat, self.cursor(from, chat)?, self.cursor(to, chat)?))
+    }
+
     /// Hands what waits in a chat to the group that serves it now. `hears` says whether that group takes a
     /// sender's messages, given their id and whether they are an owner.
     pub(crate) fn regroup(

@@ -138,7 +138,10 @@ pub fn finish(tx: &Tx, config: &TasksConfig, run: i64, ending: &Ending, now: Tim
     let (active, last) = (task.state == State::Active, task.place.next.is_none());
     let worked = matches!(ending.outcome, Outcome::Ran | Outcome::Quiet);
     task.failures = if worked { 0 } else { task.failures + u32::from(ending.outcome == Outcome::Failed) };
-    if worked && last && !task.has_ended() && (active || task.is_one_off()) {
+    if ending.outcome == Outcome::Skipped && !task.has_ended() {
+        losses::add(tx, id, 1, due, (&detail, false))?;
+        task.state = if last && active { State::Done } else { task.state };
+    } else if worked && last && !task.has_ended() && (active || task.is_one_off()) {
         task.state = State::Done;
     } else if !worked && active && (last || task.failures >= config.pause_after_failures.get()) {
         let reason = match last {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use rockpool_ipc::text::shorten;
-use rockpool_supervisor::jobs::{Called, Consent, Due, Job, Jobs, Origin, Prompt};
+use rockpool_supervisor::jobs::{Called, Consent, Due, Job, Jobs, Origin, Prompt, TooLate};
 use rockpool_supervisor::receipts;
 use rockpool_supervisor::store::Trouble;
 use serde_json::{Value, json};
@@ -31,6 +31,7 @@ pub async fn run(jobs: &Jobs, mut claim: Claim) -> Ending {
                 tokio::time::sleep(RETRY).await;
                 continue;
             }
+            Err(error) if error.is::<TooLate>() => (Outcome::Skipped, error.to_string()),
             Err(error) => {
                 tracing::warn!("{} failed: {error:#}", claim.task.label());
                 (Outcome::Failed, format!("{error:#}"))
@@ -63,7 +64,9 @@ async fn attempt(jobs: &Jobs, claim: &mut Claim) -> Result<Option<String>> {
     if Timestamp::now() > late_after {
         text += &format!("\n\n(This is late. The chat will be told that it was due on {at}.)");
     }
-    job.set_due(Due { what: losses::what(task), at, late_after, expires: task.missed == IfMissed::Skip });
+    let timing = Due { what: losses::what(task), at, late_after, expires: task.missed == IfMissed::Skip };
+    ensure!(!timing.has_expired(), TooLate("Rockpool was off, or could not write to its disk".into()));
+    job.set_due(timing);
     if let Some(check) = check {
         jobs.store().write(|tx| claim::progress(tx, *run, turn, None))?;
         let Some(found) = run_check(jobs, &job, check).await? else { return Ok(None) };

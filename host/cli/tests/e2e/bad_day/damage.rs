@@ -153,3 +153,19 @@ fn the_stop_works_with_a_damaged_database() {
     assert!(world.succeeds(&["estop"]).contains("Stopped"));
     eventually("the command to end", || !is_alive(&world.read("groups/family/pid").unwrap()));
 }
+
+#[test]
+fn a_forged_transcript_holds_up_no_waiting_work() {
+    let mut world = running();
+    ask(&world, FAMILY, "@Rocky hello");
+    world.stop();
+    let transcript =
+        fs::read_dir(world.home().join("data/state/family")).unwrap().next().unwrap().unwrap().path();
+    let forged = r#"{"seq":99999999999,"kind":"reply","content":[]}"#;
+    fs::write(&transcript, format!("{}{forged}\n", fs::read_to_string(&transcript).unwrap())).unwrap();
+    task(&world, &["add", "Put the bins out", "--every", "24h"]);
+    let_pass(&world, 1, 24);
+    world.start();
+
+    assert_eq!(log(&world, "1", 1)[0]["outcome"], "ran");
+}

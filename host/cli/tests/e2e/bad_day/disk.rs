@@ -190,3 +190,17 @@ fn with_no_room_to_write_people_are_told_once_and_answered_later() {
     world.settle();
     assert_eq!(world.telegram.texts(FAMILY)[2..], ["OK"]);
 }
+
+#[test]
+fn a_group_that_grows_and_is_gone_before_the_next_look_is_still_reported() {
+    let mut world = stopped();
+    world.configure("limits", "disk_mb = 4");
+    world.configure("sandbox", "idle_seconds = 0");
+    world.start();
+    ask(&world, FAMILY, "@Rocky hello");
+    world.wait_for_status("the sandbox to end", |status| status["sandboxes"] == serde_json::json!([]));
+    world.write("groups/family/hoard", vec![1; 6 << 20]);
+    ask(&world, FAMILY, "@Rocky again");
+
+    world.telegram.wait_for_text(OWNER, "holds 6 MiB and may hold 4");
+}

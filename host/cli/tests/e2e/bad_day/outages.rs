@@ -278,3 +278,38 @@ fn the_terminal_waits_out_a_short_outage_and_gives_up_on_a_long_one() {
     Provider::down(&world, 529, |_| Reply::text("OK"));
     assert!(world.fails(&["chat", "-m", "again"]).contains("kept until"));
 }
+
+#[test]
+fn a_task_that_must_not_be_late_is_given_up_and_reported_but_not_paused() {
+    let mut world = running_with("tasks", "pause_after_failures = 1");
+    world.model.will([Reply::text("never").held(&Gate::default())]);
+    task(&world, &["add", "Open the blinds", "--group", "family", "--every", "1h", "--missed", "skip"]);
+    let_pass(&world, 1, 1);
+    world.model.wait_for_request(1);
+    world.stop();
+    let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();
+    database.execute("UPDATE task_runs SET due_at = due_at - 600000", ()).unwrap();
+    world.start();
+
+    assert!(world.telegram.wait_for_text(OWNER, "too late").text.contains("Open the blinds"));
+    assert_eq!(
+        (&log(&world, "1", 1)[0]["outcome"], &task(&world, &["show", "1"])["state"]),
+        (&json!("skipped"), &json!("active"))
+    );
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+#[test]
+fn a_parked_turn_that_has_spoken_is_not_begun_again_by_its_renamed_group() {
+    let world = running_with("limits", "retry_ms = 10");
+    let provider = Provider::down(&world, 529, |_| Reply::text("OK"));
+    world.model.will([Reply::tool("send_message", json!({"text": "On it."}))]);
+    world.telegram.post(says(FAMILY, "@Rocky plan the week"));
+    world.telegram.wait_for_text(FAMILY, "can't answer right now");
+    world.write("config.toml", world.read("config.toml").unwrap().replace("groups.family", "groups.home"));
+
+    assert!(world.telegram.wait_for_text(OWNER, "went to the group home").text.contains("plan the week"));
+    provider.recover_after_tries(0);
+    world.settle();
+    assert!(world.telegram.texts(FAMILY).pop().unwrap().contains("cut short"));
+}

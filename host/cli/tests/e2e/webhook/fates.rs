@@ -66,9 +66,13 @@ fn failed_stopped_and_parked_turns_say_so_and_keep_the_cause_for_the_owner() {
     assert_refused(open.answer(), 409, "stopped");
 
     world.model.answers(|_| Reply::error(400, "confused"));
-    // Its sandbox dies in a call that has spoken, so it can't be tried again.
-    let speak = Reply::tool("send_message", json!({"text": "Starting"}));
-    world.model.will([Reply::tool("delegate", json!({"task": "go"})), speak, Reply::shell("kill -9 $PPID")]);
+    // Its sandbox dies within a call that has had an effect, so it can't be tried again.
+    world.model.will([
+        Reply::tool("send_message", json!({"text": "Starting"})),
+        Reply::tool("delegate", json!({"task": "go"})),
+        Reply::tool("schedule_task", json!({"prompt": "later", "at": "in 1h"})),
+        Reply::shell("kill -9 $PPID"),
+    ]);
     let (status, body) = ask(&world, "orders", "3", "hi");
     assert_eq!((status, &body["status"], &body["reply"]), (502, &json!("cut_short"), &json!("Starting")));
     let (status, body) = ask(&world, "orders", "4", "hi");
