@@ -91,7 +91,11 @@ fn an_effect_that_ends_on_a_full_disk_is_not_in_doubt() {
 
     disk.fill_to_the_brim();
     answer.notify_one();
-    world.telegram.wait_for_text(OWNER, "I can't answer");
+    eventually("the sandbox to be stopped for the disk's sake", || {
+        let in_folder = |process: std::fs::DirEntry| process.path().join("cwd").read_link().ok();
+        let mut folders = std::fs::read_dir("/proc").unwrap().flatten().filter_map(in_folder);
+        !folders.any(|it| it == world.home().join("groups/family"))
+    });
     disk.empty();
     world.settle();
 
