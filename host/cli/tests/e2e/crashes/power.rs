@@ -160,6 +160,22 @@ fn files_that_the_agent_said_it_had_written_survive_a_cut() {
 
 #[test]
 #[ignore = "needs root and loop devices"]
+fn an_effect_that_had_finished_is_not_in_doubt_after_a_cut() {
+    let (mut disk, mut world) = on_a_disk();
+    world.start();
+    let never = Reply::text("Never sent.").held(&rockpool_testkit::Gate::default());
+    world.model.will([Reply::tool("schedule_task", json!({"prompt": "Water", "every": "1d"})), never]);
+    world.telegram.post(rockpool_testkit::says(FAMILY, "@Rocky remind us"));
+    world.model.wait_for_request(2);
+    cut(&mut world, &mut disk);
+    world.start();
+
+    assert_eq!(world.telegram.wait_for_texts(FAMILY, 1), ["OK"]);
+    assert!(world.succeeds(&["task", "list"]).contains("Water"));
+}
+
+#[test]
+#[ignore = "needs root and loop devices"]
 fn a_conversation_that_was_just_summarized_survives_a_cut() {
     let (mut disk, mut world) = on_a_disk();
     world
