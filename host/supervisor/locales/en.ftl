@@ -20,7 +20,7 @@ attachment-no-transcription = I couldn't turn { $name } into text. Please type i
 ## For the owner
 
 job-failed = { $job } did not finish.
-job-held = { $job } is held up. I'll do it as soon as I can.
+job-held = I'm held up with { $job }, and will do it as soon as I can.
 unanswered =
     I could not finish answering this, in { $chat }: { $text }
 
@@ -29,6 +29,10 @@ late = Late: this was due on { $due }.
 
 fault =
     I can't answer until this is mended. Messages are kept.
+
+    { $cause }
+outage =
+    I can't answer right now, as the model's provider is down or overloaded. Messages are kept, and I'll reply once it is back.
 
     { $cause }
 attention =

@@ -30,6 +30,10 @@ fault =
     Mình không thể trả lời cho đến khi lỗi này được khắc phục. Tin nhắn vẫn được giữ.
 
     { $cause }
+outage =
+    Hiện mình chưa trả lời được vì nhà cung cấp mô hình đang gặp sự cố hoặc quá tải. Tin nhắn vẫn được giữ, mình sẽ trả lời khi họ hoạt động lại.
+
+    { $cause }
 attention =
     Việc này cần bạn xem qua.
 

@@ -82,6 +82,7 @@ pub(crate) async fn watch(host: &Arc<Host>) -> anyhow::Error {
 #[derive(Default)]
 struct Told {
     owner: bool,
+    of_stop: bool,
     chats: Vec<ChatId>,
 }
 
@@ -94,6 +95,10 @@ impl Told {
             self.chats.extend(owners.first().cloned());
             let host = Arc::clone(host);
             sends.spawn(async move { send(&host, &owners, &Notice::Fault { cause: &cause }).await });
+        }
+        if estop::is_halted(&host.home) && !std::mem::replace(&mut self.of_stop, true) {
+            let host = Arc::clone(host);
+            sends.spawn(async move { send(&host, &notice::owner_chats(&host), &Notice::Stopped).await });
         }
         let settings = host.settings();
         for chat in unstored.keys().cloned().chain(waiting(host).unwrap_or_default()) {

@@ -185,7 +185,8 @@ fn raise(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Result<Option<
         return Ok(None);
     }
     tx.set_meta(&key, 1)?;
-    notice::to_owner(host, tx, &Notice::Fault { cause }).map(|()| Some(chat))
+    let notice = if *source == OUTAGE { Notice::Outage { cause } } else { Notice::Fault { cause } };
+    notice::to_owner(host, tx, &notice).map(|()| Some(chat))
 }
 
 /// The cause of an outage that is not yet the owner's business.

@@ -77,6 +77,7 @@ impl Supervisor {
                 (),
             )?;
             tx.unlist_sandbox(None)?;
+            tx.look_for_damage()?;
             for turn in tx.open_turns()? {
                 failure::record(&host, tx, &turn, &Failure::Interrupted)?;
             }
@@ -105,8 +106,18 @@ impl Supervisor {
         async move { alarm::watch(&host).await }
     }
 
-    /// Takes a changed config, and tries parked turns again. An error is shown in `status` instead.
+    /// Takes a changed config, and tries parked turns again. The owner is told of an error, as the edit may have been
+    /// meant to forbid something.
     pub fn configure(&self, settings: Result<Settings>) {
+        if let Err(error) = &settings {
+            let told = self.0.commit(|tx| match tx.faults()?.iter().any(|it| it.source == "config") {
+                true => Ok(()),
+                false => {
+                    tx.tell_owner_later(&format!("The change to config.toml is not in force: {error:#}"))
+                }
+            });
+            told.unwrap_or_else(|error| tracing::error!("{error:#}"));
+        }
         self.0.health("config", settings.as_ref().err().map(|error| format!("{error:#}")));
         if let Ok(settings) = settings {
             self.0.replace_settings(settings);

@@ -91,6 +91,12 @@ fn restore(install: &Install, file: &Path, args: &Args, is_damaged: bool) -> Res
         lines.extend(to_give_again(&manifest.needs));
     }
     if is_damaged {
+        let taken = local(manifest.taken_at);
+        let gone = format!(
+            "The database was restored from the backup of {taken}. Tasks, memories and approvals that were made since are gone."
+        );
+        staged.store()?.write_durably(|tx| tx.tell_owner_later(&gone))?;
+        lines.push(gone);
         let aside = in_place::swap(install, &stage.0, RECORDS)?;
         lines.push(format!("The damaged database is in {}. The home's other files stay.", aside.display()));
     } else {

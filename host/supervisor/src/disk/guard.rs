@@ -109,11 +109,11 @@ impl Guard {
             let most = most.max(least + SLACK);
             let (taken, low) = (self.free.saturating_sub(space.free), space.free < reserve);
             let into_reserve = low && taken > (reserve / 16).max(SLACK);
+            let (may_be_over, may_have_tidied) =
+                (taken > most.saturating_sub(self.size), space.free > self.free + SLACK);
             // Others' writing must not keep a large folder being measured without pause.
-            let may_be_over =
-                taken > most.saturating_sub(self.size) && measured_at.elapsed() > measuring_took;
-            if into_reserve || may_be_over || measured_at.elapsed() > MEASURE_EVERY && space.free != self.free
-            {
+            let pause = if may_be_over || may_have_tidied { measuring_took } else { MEASURE_EVERY };
+            if into_reserve || measured_at.elapsed() > pause && space.free != self.free {
                 let began = Instant::now();
                 let measured = tokio::select! {
                     measured = measure(&self.folders) => measured,
@@ -124,11 +124,14 @@ impl Guard {
                 if size > most || into_reserve && size.saturating_sub(self.size) >= taken / 4 {
                     return Overrun::Own(self.strike(size, space));
                 }
+                if size <= self.limits(space).0 && !low {
+                    lock(&self.host.disk_standings).entry(self.group.clone()).or_default().strikes = 0;
+                }
                 if into_reserve {
                     unexplained_since.get_or_insert_with(Instant::now);
                 }
                 // In the reserve, small additions add up.
-                if !low || into_reserve || size < self.size {
+                if !low || into_reserve || may_have_tidied {
                     (self.size, self.free) = (size, space.free);
                 }
                 (least, measured_at, measuring_took) = (least.min(size), Instant::now(), began.elapsed());
@@ -142,7 +145,6 @@ impl Guard {
             {
                 return self.unexplained();
             }
-            self.free = self.free.max(space.free);
             let room = space.free.saturating_sub(reserve).min(most.saturating_sub(self.size + taken));
             sleep(Duration::from_millis((room / BYTES_PER_MS).clamp(PACE_MS.0, PACE_MS.1))).await;
         }

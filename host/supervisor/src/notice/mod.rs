@@ -62,6 +62,9 @@ pub(crate) enum Notice<'a> {
     Fault {
         cause: &'a str,
     },
+    Outage {
+        cause: &'a str,
+    },
     Missed {
         channel: &'a str,
         cause: &'a str,

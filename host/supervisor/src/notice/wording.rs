@@ -101,6 +101,7 @@ impl Notice<'_> {
                 words!(language, "fell-back", cause = literal(cause))
             }
             Self::Attention { cause } => words!(language, "attention", cause = literal(cause)),
+            Self::Outage { cause } => words!(language, "outage", cause = literal(cause)),
             Self::Fault { cause } => words!(language, "fault", cause = literal(cause)),
             Self::SendFailed { chat, id, text, cause } => {
                 words!(

@@ -9,10 +9,12 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Error, Row};
 use serde_json::{Map, Value};
 
-use super::{FaultRow, Tx, now, time};
+use super::{FaultRow, Role, TurnState, Tx, now, time};
 
 /// How long `status` shows a row that was set aside.
 const SHOWN_FOR_MS: i64 = 7 * 86_400_000;
+/// How many of the newest messages and turns are read at the start.
+const AUDITED: u32 = 200;
 const QUOTED_BYTES: usize = 2000;
 
 #[derive(PartialEq)]
@@ -57,12 +59,16 @@ impl Tx<'_> {
             if self.run(sql, (table, &content, &problem, now()))? == 0 {
                 continue;
             }
+            if table == "messages" {
+                self.tell_sender(&row)?;
+            }
+            let number = row["id"].as_i64().map(|id| format!(" (number {id})")).unwrap_or_default();
             let words = ["prompt", "markdown", "text"].iter().find_map(|name| row[name].as_str());
             let words = shorten(words.unwrap_or(&content), QUOTED_BYTES);
             tracing::error!("a row of the table {table} is set aside, as {problem}");
             self.tell_owner_later(&format!(
-                "A damaged row of the database's table {table} is set aside, as {problem}. All else goes on. \
-                 If it still matters, ask for it again. It held: {words}"
+                "A damaged row{number} of the database's table {table} is set aside, as {problem}. All else goes on. \
+                 It held: {words}"
             ))?;
         }
         // A receipt stays in its chain, for `receipts verify` to name.
@@ -78,6 +84,34 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Reads the work that waits, since a row whose state is garbled matches no query that would find it. A cursor
+    /// that points past the newest message goes back to where its last settled turn left it.
+    pub(crate) fn look_for_damage(&self) -> Result<()> {
+        self.unsent()?;
+        let newest =
+            |column, table, id| format!("SELECT {column} FROM {table} ORDER BY {id} DESC LIMIT {AUDITED}");
+        self.all(&newest("role", "messages", "seq"), (), |row| row.get::<_, Role>(0))?;
+        self.all(&newest("state", "turns", "id"), (), |row| row.get::<_, TurnState>(0))?;
+        let sql = "SELECT grp, chat FROM cursors WHERE seq > ?";
+        for (group, chat) in self.all(sql, [self.newest()?], |row| row.try_into())? {
+            self.move_cursor(&group, &chat, self.settled_by_turns(&group, &chat)?)?;
+            self.tell_owner_later(&format!(
+                "The record of how far {chat} has been answered was damaged, and is mended."
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// A chat that is waiting for an answer to this message must not wait for ever.
+    fn tell_sender(&self, message: &Value) -> Result<()> {
+        let text = |name: &str| message[name].as_str().unwrap_or_default();
+        let (Ok(group), Ok(chat)) = (text("grp").parse(), text("chat").parse()) else { return Ok(()) };
+        if text("role") != "context" && message["seq"].as_i64() > self.cursor(&group, &chat)? {
+            self.tell_cut_short_later(&chat, message["thread"].as_str())?;
+        }
+        Ok(())
+    }
+
     /// The rows that were set aside lately, by table.
     pub(super) fn damage(&self) -> Result<Vec<FaultRow>> {
         let sql = "SELECT source, count(*) AS rows, min(found_at) AS since FROM damaged_rows
@@ -86,7 +120,7 @@ impl Tx<'_> {
             let rows: u32 = row.get("rows")?;
             Ok(FaultRow {
                 source: format!("table {}", row.get::<_, String>("source")?),
-                detail: format!("unreadable rows were set aside: {rows}; the table damaged_rows holds them"),
+                detail: format!("unreadable rows were set aside: {rows}; see the table damaged_rows, and empty it to clear this"),
                 since: time(row, "since")?,
             })
         })

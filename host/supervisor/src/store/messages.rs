@@ -82,11 +82,21 @@ impl Tx<'_> {
     /// A cursor that was lost to damage starts again where the chat's last settled turn left it.
     pub(super) fn ensure_cursor(&self, group: &GroupId, chat: &ChatId) -> Result<()> {
         if self.cursor(group, chat)?.is_none() {
-            let sql = "INSERT INTO cursors SELECT ?1, ?2, coalesce(max(through), 0), ?3 FROM turns
-                       WHERE grp = ?1 AND chat = ?2 AND after >= 0 AND state NOT IN ('failed', 'parked', 'interrupted')";
-            self.run(sql, (group, chat, crate::random_id()?))?;
+            let row = (group, chat, self.settled_by_turns(group, chat)?, crate::random_id()?);
+            self.run("INSERT INTO cursors VALUES (?, ?, ?, ?)", row)?;
         }
         Ok(())
+    }
+
+    pub(super) fn settled_by_turns(&self, group: &GroupId, chat: &ChatId) -> Result<Seq> {
+        let sql = "SELECT coalesce(max(through), 0) FROM turns
+                   WHERE grp = ? AND chat = ? AND after >= 0 AND state NOT IN ('failed', 'parked', 'interrupted')";
+        self.value(sql, (group, chat))
+    }
+
+    /// The chats in which the group has had a conversation.
+    pub fn chats_once_of(&self, group: &GroupId) -> Result<Vec<ChatId>> {
+        self.all("SELECT chat FROM cursors WHERE grp = ?", [group], |row| row.get(0))
     }
 
     /// Each conversation, with its group and the last message that is settled in it.

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rockpool_ipc::text::shorten;
-use rockpool_supervisor::GroupId;
 use rockpool_supervisor::store::{Tx, time};
 
 use super::task::{UNREADABLE, with_damaged_times};
@@ -73,20 +72,20 @@ pub fn running(tx: &Tx) -> Result<Vec<(i64, bool)>> {
 }
 
 /// Moves every active task past `now`. Commit this durably before starting any of what it returns.
-/// `group_for` gives the group that a task is to run in, if there is one.
-pub fn claim(tx: &Tx, group_for: impl Fn(&Task) -> Option<GroupId>, now: Timestamp) -> Result<Vec<Claim>> {
+/// `has_group` says whether a task has a group to run in, and may move it to one.
+pub fn claim(tx: &Tx, has_group: impl Fn(&mut Task) -> Result<bool>, now: Timestamp) -> Result<Vec<Claim>> {
     mend_times(tx)?;
     let mut claims = Vec::new();
     for mut task in list(tx, None, false)? {
         if task.state != State::Active || !task.place.is_stale(now) {
             continue;
         }
-        let due = match (task.schedule(), group_for(&task)) {
-            (Ok((schedule, zone)), Some(group)) => {
-                task.group = group;
-                Ok(task.place.advance(&schedule, &zone, now))
-            }
-            (Ok(_), None) => Err(format!("the group {} was removed", task.group)),
+        let due = match (task.schedule(), has_group(&mut task)?) {
+            (Ok((schedule, zone)), true) => Ok(task.place.advance(&schedule, &zone, now)),
+            (Ok(_), false) => Err(format!(
+                "the group {} was removed; add it again first, or make the task anew",
+                task.group
+            )),
             (Err(error), _) => Err(format!("{error:#}")),
         };
         match due {

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use rockpool_supervisor::Settings;
 use rockpool_supervisor::jobs::Jobs;
-use rockpool_supervisor::{GroupId, Settings};
+use rockpool_supervisor::store::Tx;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -70,7 +71,8 @@ impl Scheduler {
         }
         let (store, now) = (&self.jobs.store().clone(), Timestamp::now());
         if self.checked.is_none_or(|at| at.elapsed() > CHECK_EVERY) {
-            self.jobs.commit(claim::mend_times)?;
+            // Listing them all finds one whose state is garbled.
+            self.jobs.commit(|tx| list(tx, None, true).and(claim::mend_times(tx)))?;
             self.checked = Some(Instant::now());
         }
         let (running, earliest, has_losses) =
@@ -95,7 +97,8 @@ impl Scheduler {
             return self.start_ahead(now, earliest).map(Some);
         }
         let settings = self.jobs.settings();
-        let claims = store.write_durably(|tx| claim::claim(tx, |task| group_for(&settings, task), now))?;
+        let claims =
+            store.write_durably(|tx| claim::claim(tx, |task| find_group(&settings, tx, task), now))?;
         claims.into_iter().for_each(|claim| self.start(claim));
         store.read(claim::earliest)?.map(|earliest| self.start_ahead(now, earliest)).transpose()
     }
@@ -131,8 +134,22 @@ impl Scheduler {
 }
 
 /// A task whose group is gone follows its chat, as after a renaming. It never gains `main`'s rights that way.
-fn group_for(settings: &Settings, task: &Task) -> Option<GroupId> {
-    let of_chat =
-        || settings.group_of(task.chat.as_ref()?).map(|(group, _)| group).filter(|it| !it.is_main());
-    settings.groups.get_key_value(&task.group).map(|(group, _)| group).or_else(of_chat).cloned()
+fn find_group(settings: &Settings, tx: &Tx, task: &mut Task) -> Result<bool> {
+    if settings.groups.contains_key(&task.group) {
+        return Ok(true);
+    }
+    let chats = match &task.chat {
+        Some(chat) => vec![chat.clone()],
+        None => tx.chats_once_of(&task.group)?,
+    };
+    let served: Vec<_> =
+        chats.into_iter().filter_map(|chat| Some((settings.group_of(&chat)?.0, chat))).collect();
+    // With several, nobody knows which it was meant for.
+    match served.as_slice() {
+        [(group, chat)] if !group.is_main() => {
+            (task.group, task.chat) = ((*group).clone(), Some(chat.clone()))
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
 }

@@ -85,8 +85,7 @@ impl Machine {
     }
 
     fn look(&mut self) {
-        let claims =
-            self.store.write(|tx| claim::claim(tx, |it| Some(it.group.clone()), time(self.clock))).unwrap();
+        let claims = self.store.write(|tx| claim::claim(tx, |_| Ok(true), time(self.clock))).unwrap();
         let mut seen = BTreeSet::new();
         for claim in claims {
             let (task, due) = (claim.task.id, claim.due.at.as_second());

@@ -71,7 +71,7 @@ pub fn compare(
         ensure!(
             then.is_behind(live)?,
             "it holds messages or work that this home lacks, so the home is new, or its database is an older \
-             one. `rockpool restore` brings them back"
+             one. `rockpool restore` brings them back, into an empty home"
         );
     }
     Ok(kinds)

@@ -94,6 +94,7 @@ fn a_bad_row_in_any_table_is_set_aside_and_reported_and_the_rest_go_on() {
     };
     for (table, damage, quoted) in [
         ("tasks", "UPDATE tasks SET context = 'stale' WHERE id = 1".into(), "Water the plants"),
+        ("tasks", "UPDATE tasks SET state = 'activ' WHERE id = 1".into(), "Water the plants"),
         ("messages", message("Is the door locked?", NOT_TEXT), "Is the door locked?"),
         ("outbox", send("nowhere", "reply"), "Dinner is at seven"),
         ("outbox", send(&format!("telegram:{FAMILY}"), "letter"), "Dinner is at seven"),
@@ -115,7 +116,9 @@ fn a_bad_row_in_any_table_is_set_aside_and_reported_and_the_rest_go_on() {
         assert!(told.contains(quoted), "{told}");
         assert_eq!(log(&world, "2", 1)[0]["outcome"], "ran", "{damage}");
         assert!(!ask(&world, FAMILY, "@Rocky the second").prompt().contains("the first"), "{damage}");
-        assert_eq!(world.telegram.texts(FAMILY), ["OK"; 3], "{damage}");
+        let (answers, notices): (Vec<_>, Vec<_>) =
+            world.telegram.texts(FAMILY).into_iter().partition(|it| it == "OK");
+        assert_eq!((answers.len(), notices.len()), (3, usize::from(table == "messages")), "{damage}");
         assert!(world.succeeds(&["status"]).contains(&format!("table {table}")));
     }
 }
@@ -168,4 +171,16 @@ fn a_forged_transcript_holds_up_no_waiting_work() {
     world.start();
 
     assert_eq!(log(&world, "1", 1)[0]["outcome"], "ran");
+}
+
+#[test]
+fn a_cursor_past_the_newest_message_is_mended() {
+    let mut world = running();
+    ask(&world, FAMILY, "@Rocky the first");
+    world.stop();
+    database(&world).execute("UPDATE cursors SET seq = 999999", ()).unwrap();
+    world.start();
+
+    world.telegram.wait_for_text(OWNER, "was damaged, and is mended");
+    assert!(!ask(&world, FAMILY, "@Rocky the second").prompt().contains("the first"));
 }

@@ -89,6 +89,17 @@ fn the_limit_holds_in_every_kind_of_sandbox() {
 }
 
 #[test]
+fn a_group_that_tidies_up_each_time_is_never_locked_out() {
+    let world = running_with("limits", "disk_mb = 4");
+    for _ in 0..2 {
+        hoard(&world, "for i in $(seq 50); do head -c 1000000 /dev/zero >> hoard; sleep 0.1; done");
+        world.model.will([Reply::shell("rm hoard; sleep 1"), Reply::text("Tidied.")]);
+        ask(&world, FAMILY, "@Rocky tidy up");
+        assert_eq!(world.telegram.texts(FAMILY).pop().unwrap(), "Tidied.");
+    }
+}
+
+#[test]
 fn a_group_that_keeps_growing_gets_no_turn_until_the_owner_makes_room() {
     let mut world = running_with("limits", "disk_mb = 4");
     let bounded = "for i in $(seq 50); do head -c 1000000 /dev/zero >> hoard; sleep 0.1; done";
@@ -164,6 +175,7 @@ fn the_stop_acts_on_a_full_disk_and_is_recorded_once_there_is_room() {
         stop(&world);
         eventually("the command to end", || !is_alive(&world.read("groups/family/pid").unwrap()));
 
+        world.telegram.wait_for_text(OWNER, "Everything is stopped");
         disk.empty();
         world.settle();
         world.restart();

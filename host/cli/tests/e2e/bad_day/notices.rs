@@ -90,8 +90,7 @@ fn with_no_chat_of_the_owners_a_notice_waits_for_their_terminal() {
 #[test]
 fn a_waiting_message_and_a_task_follow_their_chat_into_its_renamed_group() {
     let mut world = with_a_waiting_message();
-    let chat = format!("telegram:{FAMILY}");
-    task(&world, &["add", "Put the bins out", "--group", "family", "--every", "24h", "--chat", &chat]);
+    task(&world, &["add", "Put the bins out", "--group", "family", "--every", "24h"]);
     edit_config(&world, "groups.family", "groups.home");
     let_pass(&world, 1, 24);
     world.start();
@@ -127,4 +126,11 @@ fn a_message_that_waits_in_a_chat_with_no_group_is_reported_once_and_kept() {
         (world.telegram.texts(OWNER).len(), world.telegram.texts(FAMILY).pop()),
         (1, Some("OK".into()))
     );
+}
+
+#[test]
+fn the_owner_hears_that_an_edit_of_the_config_is_not_in_force() {
+    let mut world = running();
+    world.configure("autonomy", "never_allow = ['bash']");
+    assert!(world.telegram.wait_for_text(OWNER, "not in force").text.contains("shell"));
 }
