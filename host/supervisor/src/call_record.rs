@@ -1,6 +1,7 @@
 //! The record of a turn's calls. Each is noted before it runs, an outside effect is synced before it happens, and
 //! the end is signed. So whenever the daemon dies, the next knows what may have been done.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::receipts::{Entry, Executor, Outcome};
-use crate::store::Trouble;
+use crate::store::{Trouble, Tx};
 use crate::{Caller, editors, lock};
 
 /// Calls that the runner was allowed and has not reported on. Each holds its input in the host's memory.
@@ -37,6 +38,13 @@ struct Ended {
     call: (String, Value, Executor),
     outcome: Outcome,
     result: String,
+}
+
+/// The first receipt also writes the chain's key and head.
+fn lacks_room(error: &anyhow::Error) -> bool {
+    let mut files = error.chain().filter_map(|it| it.downcast_ref::<io::Error>());
+    Trouble::behind(error) == Some(Trouble::Unwritable)
+        || files.any(|it| it.kind() == io::ErrorKind::StorageFull)
 }
 
 impl Caller {
@@ -86,7 +94,7 @@ impl Caller {
     ) -> Result<String> {
         loop {
             match self.sign_result(call_id, call, outcome, result) {
-                Err(error) if Trouble::behind(&error) == Some(Trouble::Unwritable) => {
+                Err(error) if lacks_room(&error) => {
                     let (call_id, call) = (call_id.map(Into::into), (call.0.into(), call.1.clone(), call.2));
                     lock(&self.open_calls).unsigned =
                         Some(Ended { call_id, call, outcome, result: result.into() });
@@ -123,10 +131,15 @@ impl Caller {
             ok: outcome == Outcome::Ok,
             content: shorten(result, MAX_KEPT_RESULT_BYTES).into(),
         });
-        let receipt = self.host.store.write(|tx| {
+        let sign = |tx: &Tx| {
             finished.iter().try_for_each(|last| tx.finish_effects(&self.turn, last))?;
             self.host.receipts.sign(tx, &self.entry(call, outcome, result))
-        })?;
+        };
+        // The effect's start was synced. Were its end not, a power cut would put it in doubt again.
+        let receipt = match finished {
+            Some(_) => self.host.store.write_durably(sign)?,
+            None => self.host.store.write(sign)?,
+        };
         open.touched &= finished.is_none();
         open.calls.drain(index.map_or(0..0, |index| index..index + 1));
         self.show_result(tool, outcome, result);
