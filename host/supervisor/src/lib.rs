@@ -34,6 +34,7 @@ pub mod pairing;
 pub mod policy;
 mod poll;
 pub mod receipts;
+mod regroup;
 pub mod retention;
 pub mod runners;
 mod send_message;

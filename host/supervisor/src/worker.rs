@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rockpool_ipc::Seq;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -15,11 +14,10 @@ use crate::failure::{self, Failure};
 use crate::host::Host;
 use crate::jobs::Wish;
 use crate::live::{Berth, Live};
-use crate::notice::{self, Notice};
 use crate::outfit::Outfit;
 use crate::runners::Runner;
 use crate::slots::Slot;
-use crate::{ChatId, GroupId, admit, lock};
+use crate::{ChatId, GroupId, lock, regroup};
 
 /// The pause after the database refuses a write.
 const STORE_RETRY: Duration = Duration::from_secs(2);
@@ -80,7 +78,7 @@ impl Worker {
         let mut due = self.host.store.read(|tx| tx.due_chats(&self.group))?;
         due.iter()
             .filter(|chat| !settings.serves(&self.group, chat) && !self.host.is_stopped())
-            .try_for_each(|chat| self.hand_on(chat))?;
+            .try_for_each(|chat| regroup::hand_on(&self.host, &self.group, chat))?;
         due.retain(|chat| {
             !self.host.is_stopped()
                 && settings.serves(&self.group, chat)
@@ -111,43 +109,6 @@ impl Worker {
                 self.idle_since = Instant::now();
             }
             _ => self.wait(settings.idle).await,
-        }
-        Ok(())
-    }
-
-    /// What waits in a chat that this group no longer serves follows the chat. If no group serves it, the owner is told.
-    fn hand_on(&self, chat: &ChatId) -> Result<()> {
-        let (host, settings) = (&self.host, self.host.settings());
-        if let Some(new @ (group, _)) = settings.group_of(chat) {
-            host.commit(|tx| {
-                let (key, groups) = ((&self.group, chat), (&self.group, group));
-                if tx.can_regroup(chat, groups)? {
-                    return tx
-                        .regroup(chat, groups, |sender, owner| owner || admit::hears(new, chat, sender));
-                }
-                let after = tx.cursor(&self.group, chat)?.unwrap_or_default();
-                let through = tx.last_trigger(key, Seq::MAX)?.map_or(after, |(last, _)| last);
-                let moved = Failure::Final(format!(
-                    "its chat went to the group {group} before the answer was finished"
-                ));
-                failure::record(host, tx, &tx.open_turn(key, None, after, through)?, &moved).map(drop)
-            })?;
-            // The cursors are scanned again for new settings.
-            host.settings.send_modify(|_| ());
-        } else if !settings.is_console(chat) {
-            host.commit(|tx| {
-                let after = tx.cursor(&self.group, chat)?.unwrap_or_default();
-                let key = format!("unserved {chat}");
-                if tx.meta(&key)? == Some(after) {
-                    return Ok(());
-                }
-                tx.set_meta(&key, after)?;
-                let cause = &format!(
-                    "no group serves that chat now; it is answered after `rockpool group add NAME {chat}`"
-                );
-                let text = &tx.asked((&self.group, chat), after, Seq::MAX)?;
-                notice::to_owner(host, tx, &Notice::Unanswered { chat, text, cause })
-            })?;
         }
         Ok(())
     }

@@ -151,10 +151,11 @@ fn the_stop_works_with_a_damaged_database() {
     world.model.will([Reply::shell("echo $$ > pid; sleep 600")]);
     world.telegram.post(says(FAMILY, "@Rocky work"));
     eventually("the command", || world.read("groups/family/pid").is_some_and(|it| it.ends_with('\n')));
-    zero(&world, "approvals");
+    zero(&world, "turns");
 
     assert!(world.succeeds(&["estop"]).contains("Stopped"));
     eventually("the command to end", || !is_alive(&world.read("groups/family/pid").unwrap()));
+    assert!(world.read("data/stopped").is_some(), "the stop would not outlast a restore");
 }
 
 #[test]

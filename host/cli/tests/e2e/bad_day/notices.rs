@@ -66,7 +66,6 @@ fn each_lost_occurrence_of_a_task_is_reported_with_its_text() {
         if request.mentions("medicine") { Reply::error(400, "not that") } else { Reply::text("OK") }
     });
     world.start();
-    (log(&world, "1", 1), log(&world, "2", 2));
 
     assert!(world.telegram.wait_for_text(OWNER, "Remind Mai of her medicine").text.contains("not that"));
     assert!(!world.telegram.wait_for_text(FAMILY, "Remind Mai of her medicine").text.contains("not that"));

@@ -173,7 +173,7 @@ fn no_backup_is_replaced_by_a_worse_one() {
     stays(&world, "files of the groups");
     world.write("groups/family/list", "plums");
 
-    assert!(secrets::set(&world, "github", "stored-value\n".to_owned()).status.success());
+    assert!(secrets::set(&world, "github", "stored-value\n").status.success());
     world.env.insert("ROCKPOOL_PASSPHRASE".into(), "right".into());
     world.succeeds(&["backup", &file]);
     world.succeeds(&["backup", &file]);

@@ -27,18 +27,21 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     ("inbox.rs", &["undelivered", "move_chat", "keep", "keep_durably", "collected", "stop"]),
     // Notices of what is broken or being built.
     ("inbox.rs", &["alert", "missed"]),
-    ("src/host.rs", &["health"]),
+    ("src/host.rs", &["health", "configure"]),
     ("poll.rs", &["warning.key()", "host.commit(|tx| notice::tell_untold"]),
     ("sop/notices.rs", &[]),
     ("sop/outages.rs", &[]),
-    ("tasks/serve.rs", &["jobs.commit(|tx| losses::tell", "jobs.commit(claim::mend_times"]),
+    ("tasks/serve.rs", &["jobs.commit(|tx| losses::tell", ".and(claim::mend_times"]),
     ("outfit.rs", &[]),
-    ("worker.rs", &["recover", "hand_on", "after_idle_death"]),
-    // Outages, a full disk and the emergency stop. The soak has the first two.
+    ("worker.rs", &["recover", "after_idle_death"]),
+    ("regroup.rs", &[]),
+    // Outages, a full disk, an older database and the emergency stop. The soak has all but the last.
     ("jobs/asking.rs", &["self.settle"]),
     ("jobs/waiting.rs", &[]),
     ("alarm.rs", &[]),
     ("disk/mod.rs", &[]),
+    ("disk/guard.rs", &[]),
+    ("older_database.rs", &[]),
     ("estop.rs", &[]),
     // It changes a row only when a job joins a chat in which nobody has spoken.
     ("attempt/job.rs", &["for_job"]),

@@ -1,16 +1,19 @@
 //! What a failed attempt leaves behind.
 
+mod standing;
+
 use std::time::Duration;
 
 use anyhow::Result;
 use rockpool_container::Exit;
 use rockpool_proxy::{Fault, FaultKind};
 
+pub(crate) use self::standing::{clear_faults, for_one_who_waits};
 use crate::disk::Overrun;
 use crate::host::Host;
 use crate::notice::{self, Notice};
-use crate::store::{Fate, Turn, TurnState, Tx, now};
-use crate::{ChatId, GroupId, Home, LimitsConfig, estop};
+use crate::store::{Turn, TurnState, Tx};
+use crate::{GroupId, Home, LimitsConfig, estop};
 
 /// How often a turn that fails by itself is tried again.
 pub(crate) const RETRIES: u32 = 5;
@@ -22,12 +25,6 @@ const BUDGET: &str = "budget";
 pub(crate) const OUTAGE: &str = "provider";
 const SANDBOX: &str = "sandbox";
 const HOST: &str = "host";
-/// Starts the key that says which fault a group last ran into.
-const BLOCKED: &str = "blocked by ";
-/// Starts the key that says that the owner has heard of a fault.
-const TOLD: &str = "owner told of ";
-/// An outage is the owner's business once it has lasted this many times `limits.retry_ms`: three minutes.
-const LONG_OUTAGE: i64 = 36;
 /// How many of a set-aside turn's calls the agent is reminded of.
 const NOTED_CALLS: usize = 20;
 
@@ -149,7 +146,7 @@ pub(crate) fn record(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Re
     }
     // Of a job, whoever started it does the telling.
     if turn.job.is_none() {
-        let owner_told_in = raise(host, tx, turn, failure)?;
+        let owner_told_in = standing::raise(host, tx, turn, failure)?;
         match state {
             TurnState::Parked if ended_in(state) == 0 && owner_told_in.as_ref() != Some(&turn.chat) => {
                 let is_budget = matches!(failure, Failure::Fault { source: BUDGET, .. });
@@ -167,43 +164,6 @@ pub(crate) fn record(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Re
         }
     }
     Ok(if state == TurnState::Failed { ended_in(state) + 1 } else { 0 })
-}
-
-/// Shows a fault in `status`, and tells the owner once. Returns the chat in which they were told just now.
-fn raise(host: &Host, tx: &Tx, turn: &Turn, failure: &Failure) -> Result<Option<ChatId>> {
-    let Failure::Fault { source, detail: cause } = failure else { return Ok(None) };
-    tx.set_meta(&format!("{BLOCKED}{source} {}", turn.group), 1)?;
-    if tx.raise_fault(source, cause)? {
-        tracing::error!("{source}: {cause}");
-    }
-    let Some(chat) = notice::owner_chat(host) else { return Ok(None) };
-    // Each group has a budget of its own, and so is news of its own.
-    let key = format!("{TOLD}{source} {}", if *source == BUDGET { turn.group.as_str() } else { "" });
-    if *source == OUTAGE && young_outage(host, tx)?.is_some() && chat != turn.chat
-        || tx.meta::<i64>(&key)?.is_some()
-    {
-        return Ok(None);
-    }
-    tx.set_meta(&key, 1)?;
-    let notice = if *source == OUTAGE { Notice::Outage { cause } } else { Notice::Fault { cause } };
-    notice::to_owner(host, tx, &notice).map(|()| Some(chat))
-}
-
-/// The cause of an outage that is not yet the owner's business.
-fn young_outage(host: &Host, tx: &Tx) -> Result<Option<String>> {
-    let long_ago = now() - LONG_OUTAGE * i64::from(host.settings().limits.retry_ms.get());
-    let mut faults = tx.faults()?.into_iter();
-    Ok(faults.find(|it| it.source == OUTAGE && it.since.as_millisecond() > long_ago).map(|it| it.detail))
-}
-
-/// A terminal or a program gives up on a parked message. One that a young outage has parked is worth waiting for.
-pub(crate) fn for_one_who_waits(host: &Host, tx: &Tx, fate: Fate) -> Result<Fate> {
-    Ok(match fate {
-        Fate::Parked { error } if young_outage(host, tx)?.as_ref() == Some(&error) => {
-            Fate::Retrying { error }
-        }
-        fate => fate,
-    })
 }
 
 /// The chat learns that its messages got no answer, and the owner which and why.
@@ -237,27 +197,6 @@ fn tell_of_loss(host: &Host, tx: &Tx, turn: &Turn, how: (TurnState, &Failure), c
     }
     notice::to_chat(host, tx, turn, &notice)?;
     notice::to_owner(host, tx, &loss)
-}
-
-/// An answered turn proves that these work for its group. One group's provider, mounts or budget may be
-/// its own, so a fault lasts while it blocks any other; were it cleared, the owner would be told again.
-pub(crate) fn clear_faults(host: &Host, tx: &Tx, group: &GroupId) -> Result<()> {
-    let settings = host.settings();
-    for fault in
-        tx.faults()?.iter().filter(|it| [MODEL, BUDGET, OUTAGE, SANDBOX, HOST].contains(&it.source.as_str()))
-    {
-        let key = |group: &GroupId| format!("{BLOCKED}{} {group}", fault.source);
-        tx.run("DELETE FROM meta WHERE key = ?", [key(group)])?;
-        let mut blocks_another = false;
-        for other in settings.groups.keys() {
-            blocks_another |= tx.meta::<i64>(&key(other))?.is_some() && !tx.due_chats(other)?.is_empty();
-        }
-        if !blocks_another {
-            tx.clear_fault(&fault.source)?;
-            tx.run("DELETE FROM meta WHERE key GLOB ?", [format!("{TOLD}{} *", fault.source)])?;
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]
