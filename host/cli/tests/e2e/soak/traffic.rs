@@ -192,7 +192,12 @@ fn list(world: &World, command: &[&str]) -> Vec<Value> {
 /// What the platform refused for good goes out only on the owner's word.
 fn resend_refused(world: &World) {
     for send in list(world, &["outbox", "list", "--json"]).iter().filter(|send| send["state"] == "failed") {
-        world.succeeds(&["outbox", "resend", &send["id"].to_string()]);
+        let resent = world.run(&["outbox", "resend", &send["id"].to_string()]);
+        // The daemon itself sends the owner's notices again when they write, and may have been quicker.
+        assert!(
+            resent.status.success() || resent.stderr.contains("neither failed nor unknown"),
+            "{resent:?}"
+        );
     }
 }
 
