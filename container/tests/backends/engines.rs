@@ -49,7 +49,11 @@ pub async fn a_built_image_is_used_once_it_exists(backend: Backend) {
     let mut shell = world.start("family").await;
     assert!(shell.can("[ -e /bin/busybox ] && [ ! -e /usr/lib ]").await);
     shell.stop().await;
-    assert!(Command::new(backend.to_string()).args(["rmi", &name]).output().unwrap().status.success());
+    // The ordinary user's run of this test builds the same image on the same Docker, and may be using it now.
+    let force = (backend == Backend::Docker).then_some("--force");
+    let removed =
+        Command::new(backend.to_string()).args(["rmi", "--no-prune", &name]).args(force).output().unwrap();
+    assert!(removed.status.success(), "{removed:?}");
 }
 
 /// Needs cgroups.
