@@ -201,7 +201,8 @@ fn an_interrupted_backup_leaves_nothing_behind() {
     world.write("stray", "");
     fs::create_dir_all(world.home().join("groups/main")).unwrap();
     File::create(world.home().join("groups/main/holes")).unwrap().set_len(1 << 30).unwrap();
-    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+    // SIGINT ends it as SIGTERM does, but is ignored by tests that a shell runs in the background.
+    for signal in [Signal::TERM, Signal::KILL] {
         let mut backup = world.command(&["backup", &file]).stderr(Stdio::piped()).spawn().unwrap();
         std::io::Read::read_exact(backup.stderr.as_mut().unwrap(), &mut [0]).unwrap();
         kill_process(Pid::from_child(&backup), signal).unwrap();
