@@ -43,6 +43,7 @@ mod gateway;
 mod hardware;
 mod history;
 mod hostile;
+mod hub;
 mod images;
 mod import;
 #[cfg(feature = "irc")]

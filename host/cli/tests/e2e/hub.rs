@@ -1,0 +1,10 @@
+//! Devices, and the procedures that watch and switch them.
+
+mod charts;
+mod devices;
+mod home_assistant;
+mod manage;
+mod mqtt;
+mod steps;
+mod triggers;
+mod values;

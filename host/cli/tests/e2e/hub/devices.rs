@@ -1,0 +1,1 @@
+//! Devices by name, with their state and history.

@@ -1,0 +1,1 @@
+//! Proposing, explaining, pausing and deleting procedures.

@@ -1,0 +1,1 @@
+//! What starts a procedure, and when.

@@ -1,0 +1,1 @@
+//! What conditions and templates can name.
