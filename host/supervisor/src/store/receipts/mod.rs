@@ -31,6 +31,8 @@ pub const SCHEMA: &str = include_str!("schema.sql");
 
 pub const GROUNDS_SCHEMA: &str = "ALTER TABLE receipts ADD COLUMN grounds TEXT NOT NULL DEFAULT '';";
 
+pub const PRUNING_SCHEMA: &str = include_str!("pruning.sql");
+
 const VERSION: i64 = 2;
 const MAX_TOOL_BYTES: usize = 128;
 /// Past either of these, only the arguments' digest is kept.
