@@ -26,7 +26,9 @@ def main(target: str) -> None:
             continue
         name = f"{crate['name']} {crate['version']}"
         print(f"{name} ({crate['license']}) {crate['repository'] or ''}".rstrip())
-        for file in sorted(Path(crate["manifest_path"]).parent.iterdir()):
+        root = Path(crate["manifest_path"]).parent
+        # A font has a licence of its own.
+        for file in sorted([*root.iterdir(), *root.glob("fonts/*")]):
             if NOTICE.match(file.name) and file.is_file():
                 users.setdefault(file.read_text("utf-8", "replace").strip(), []).append(name)
     for text, names in users.items():

@@ -78,8 +78,12 @@ impl HostTool for GroupRegister {
         "group_register"
     }
 
+    fn on_demand(&self) -> bool {
+        true
+    }
+
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
-        for_main(group, self.name(), "Start serving a chat, in a new or existing group.", &["group", "chat"])
+        for_main(group, self.name(), "Serve a chat, in a new or existing group.", &["group", "chat"])
     }
 
     fn least_risk(&self) -> Risk {
@@ -121,8 +125,12 @@ impl HostTool for GroupFileWrite {
         "group_file_write"
     }
 
+    fn on_demand(&self) -> bool {
+        true
+    }
+
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
-        let description = "Write a file in another group's folder or in \"global\".";
+        let description = "Write a file in another group's folder. The group may be \"global\".";
         for_main(group, self.name(), description, &["group", "path", "content"])
     }
 

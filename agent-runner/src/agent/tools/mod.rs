@@ -234,7 +234,7 @@ async fn dispatch(
             context.workspace.sync().await;
         }
         context.report(call, input, result).await
-    } else if context.turn.host_tools.iter().any(|tool| tool.name == *name) {
+    } else if is_hosts(context.turn, name) {
         // The host may act on it, after which no power cut may make us forget that we asked.
         transcript.sync()?;
         match spoken(name, input.clone()) {
@@ -252,6 +252,14 @@ async fn dispatch(
     } else {
         context.report(call, input, Err(anyhow!("no tool {name:?} is on offer"))).await
     }
+}
+
+/// Whether the host offers it. A model may well call by name a tool that is offered through `tool_call`.
+fn is_hosts(turn: &Turn, name: &str) -> bool {
+    let pair = turn.host_tools.iter().find(|tool| tool.name == "tool_call");
+    let on_demand = pair.and_then(|it| it.input_schema["properties"]["tool"]["enum"].as_array());
+    turn.host_tools.iter().any(|tool| tool.name == name)
+        || on_demand.into_iter().flatten().any(|it| it == name)
 }
 
 /// A host tool's arguments, with any words for a chat cleaned as a reply is.

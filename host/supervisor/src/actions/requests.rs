@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rockpool_ipc::{Call, Request, Response};
+use rockpool_ipc::{Call, Request, Response, ToolSpec};
+use rockpool_proxy::Network;
 use serde_json::Value;
 
-use super::{Action, Called, Found, HostTool, Permit, RunContext, ToolCall};
+use super::{Action, Called, Found, HostTool, Permit, RunContext, ToolCall, on_demand};
+use crate::policy::Verdict;
 use crate::types::{Executor, Outcome};
 use crate::{editors, lock};
 
@@ -15,8 +17,20 @@ impl RunContext {
         lock(&self.open_calls).agent_resumes |= call_id.is_some();
         let (call_id, go_on) =
             (call_id.as_deref(), Response { id, ok: true, content: String::new(), receipt: None });
+        let call = match call {
+            Call::Tool { name, input } if name == on_demand::CALL => match self.unwrap_call(&input) {
+                Ok((name, input)) => Call::Tool { name, input },
+                Err(why) => return Ok(Response { ok: false, content: format!("{why:#}"), ..go_on }),
+            },
+            call => call,
+        };
         let called = match call {
             Call::Listen => return Ok(go_on),
+            Call::Tool { name, input } if name == on_demand::HELP => {
+                let help = self.tool_help(&input);
+                let ok = help.is_ok();
+                return Ok(Response { ok, content: help.unwrap_or_else(|why| format!("{why:#}")), ..go_on });
+            }
             Call::Tool { name, input } => match self.find(&name, &input).await {
                 Ok((tool, input)) => {
                     match async { self.authorize(Action::on_host(&self, &*tool, &input).await?).await }.await
@@ -51,10 +65,21 @@ impl RunContext {
     }
 
     /// The host's tools that this run's channel may have.
-    pub(crate) fn tools(&self) -> Vec<Arc<dyn HostTool>> {
+    fn tools(&self) -> Vec<Arc<dyn HostTool>> {
         let mut tools = self.core.tools.all();
         tools.retain(|it| editors::offers(self.chat().channel(), it.name()));
         tools
+    }
+
+    /// Those of them that its group has, and that policy does not rule out.
+    pub(crate) fn offered(&self) -> Vec<(Arc<dyn HostTool>, ToolSpec)> {
+        let (settings, policy) = (self.settings(), self.policy());
+        let offline = settings.group(self.group()).is_some_and(|it| matches!(it.network, Network::None));
+        let usable = self.tools().into_iter().filter(|tool| {
+            let refused = matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_));
+            !(refused || offline && tool.needs_network())
+        });
+        usable.filter_map(|tool| tool.spec(self.group()).map(|spec| (tool, spec))).collect()
     }
 
     pub(crate) async fn find(&self, name: &str, input: &Value) -> Result<Found> {

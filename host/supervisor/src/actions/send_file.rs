@@ -54,11 +54,25 @@ impl HostTool for SendFile {
             keep_copy(&home, &group, &settings, &within, &content)
         });
         let file = file.await.with_context(|| format!("cannot send {path:?}"))?;
-        let caption = caption.unwrap_or_default();
-        context
-            .say(context.chat(), caption.trim(), Some(&file))
-            .inspect_err(|_| drop(std::fs::remove_file(&file.path)))?;
+        context.send_copy(&file, &caption.unwrap_or_default())?;
         Ok(format!("Queued {}.", file.name))
+    }
+}
+
+impl RunContext {
+    /// Sends this chat a file that the host made.
+    pub async fn send_made(&self, name: &str, content: Vec<u8>, caption: &str) -> Result<()> {
+        let (home, group, settings) = (self.home().clone(), self.group().clone(), self.settings());
+        let name = PathBuf::from(name);
+        room_for_copy(self).await?;
+        let file = off_thread(move || keep_copy(&home, &group, &settings, &name, &content)).await?;
+        self.send_copy(&file, caption)
+    }
+
+    /// The copy is removed if it can't be queued.
+    pub(super) fn send_copy(&self, file: &OutgoingFile, caption: &str) -> Result<()> {
+        self.say(self.chat(), caption.trim(), Some(file))
+            .inspect_err(|_| drop(std::fs::remove_file(&file.path)))
     }
 }
 

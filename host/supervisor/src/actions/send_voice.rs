@@ -66,7 +66,7 @@ impl HostTool for SendVoice {
             voice: Some(VoiceNote { seconds, waveform }),
         };
         off_thread(move || Folder::open(&parent, &group)?.save(&copy, &ogg)).await?;
-        context.say(chat, &words, Some(&file)).inspect_err(|_| drop(std::fs::remove_file(&file.path)))?;
+        context.send_copy(&file, &words)?;
         Ok("Queued. Do not repeat it in text.".into())
     }
 }

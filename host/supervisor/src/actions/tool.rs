@@ -39,6 +39,12 @@ pub trait HostTool: Send + Sync {
     /// Nothing, for a group that doesn't have this tool.
     fn spec(&self, group: &GroupId) -> Option<ToolSpec>;
 
+    /// Whether it is used so seldom that the prompt only names it, with the first clause of its description.
+    /// The model fetches its spec when it needs it, so that may be long.
+    fn on_demand(&self) -> bool {
+        false
+    }
+
     /// The arguments that it takes in more forms than its spec says. The others are coerced to the spec's types.
     fn loose(&self) -> &[&str] {
         &[]

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use rockpool_ipc::{Batch, Job, Turn};
-use rockpool_proxy::Network;
 
 use super::{attachments, history, links, roster};
-use crate::policy::Verdict;
+use crate::actions::stand_ins;
 use crate::{RunContext, injection};
 
 /// The host's tools that the starter model can use.
@@ -13,17 +12,16 @@ const BRIEF_TOOLS: [&str; 7] =
     ["remind", "reminders", "task_list", "task_change", "memory_store", "memory_search", "memory_forget"];
 
 pub(super) async fn prepare_turn(context: &RunContext, turn: &mut Turn) -> Result<()> {
-    let (settings, policy, brief) = (context.settings(), context.policy(), turn.model.brief);
-    let offline = settings.group(context.group()).is_some_and(|it| matches!(it.network, Network::None));
-    for tool in context.tools() {
-        let refused = matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_));
-        let is_offered =
-            !(refused || offline && tool.needs_network()) && (!brief || BRIEF_TOOLS.contains(&tool.name()));
-        if let Some(spec) = tool.spec(context.group()).filter(|_| is_offered) {
+    let (brief, mut on_demand) = (turn.model.brief, Vec::new());
+    for (tool, spec) in context.offered() {
+        if !brief && tool.on_demand() {
+            on_demand.push(spec);
+        } else if !brief || BRIEF_TOOLS.contains(&tool.name()) {
             turn.read_only_tools.extend(tool.only_reads().then(|| spec.name.clone()));
             turn.host_tools.push(spec);
         }
     }
+    turn.host_tools.extend(stand_ins(&on_demand));
     for tool in context.core.tools.all().iter().filter(|_| !brief) {
         turn.host_tools.extend(tool.discover(context).await);
     }

@@ -27,8 +27,12 @@ impl HostTool for Install {
     }
 
     /// A private chat has its shared group's skills, so one that it installed would be everyone's.
+    fn on_demand(&self) -> bool {
+        true
+    }
+
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
-        let description = "Install a folder that has a SKILL.md as a skill.";
+        let description = "Install a folder with a SKILL.md as a skill.";
         (!group.is_private()).then(|| spec::strings(self.name(), description, &["path"]))
     }
 

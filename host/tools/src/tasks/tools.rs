@@ -232,11 +232,15 @@ impl HostTool for TaskChange {
         "task_change"
     }
 
+    fn on_demand(&self) -> bool {
+        true
+    }
+
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
         let mut properties = settable(group);
         properties["id"] = json!({"type": "integer"});
         properties["action"] = json!({"type": "string", "enum": ["update", "pause", "resume", "cancel"]});
-        let description = "Change a task. update sets the fields given.";
+        let description = "Update, pause, resume or cancel a task. update sets the fields given.";
         Some(ToolSpec::new(self.name(), description, properties, &["id", "action"]))
     }
 
