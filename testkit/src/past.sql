@@ -17,7 +17,7 @@ INSERT INTO outbox (id, chat, kind, turn, reply_to, markdown, text, state, platf
     FROM past;
 INSERT INTO receipts
     SELECT n, 1, 'rcpt-' || hex(randomblob(8)), at, hex(randomblob(12)), grp, n, 'shell', 'ok', 'runner',
-           hex(randomblob(32)), hex(randomblob(32)), hex(randomblob(32)), hex(randomblob(32)), '{"command":"cat tides.txt"}', ''
+           hex(randomblob(32)), hex(randomblob(32)), hex(randomblob(32)), hex(randomblob(32)), '{"command":"cat tides.txt"}', '', '', ''
     FROM past LIMIT $messages / 10;
 
 UPDATE cursors SET seq = (SELECT max(seq) FROM messages WHERE (grp, chat, role) = (cursors.grp, cursors.chat, 'trigger'));

@@ -30,6 +30,7 @@ const CORE: &[Migration] = &[
     (24, store::STANDING_SCHEMA),
     (25, store::EXPOSURE_SCHEMA),
     (25, receipts::GROUNDS_SCHEMA),
+    (26, receipts::PRUNING_SCHEMA),
 ];
 
 /// Each one's SQL, by number. Those that share a number run as one.
@@ -53,7 +54,7 @@ mod tests {
         let mut numbers = Vec::from_iter(listed.map(|it| it.0));
         numbers.sort_unstable();
         let last = *numbers.last().unwrap();
-        numbers.dedup_by(|a, b| a == b && [20, 22, 24, 25].contains(a));
+        numbers.dedup_by(|a, b| a == b && [20, 22, 24, 25, 26].contains(a));
         assert_eq!(numbers, Vec::from_iter(1..=last));
     }
 }

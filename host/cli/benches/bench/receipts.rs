@@ -13,9 +13,9 @@ const CALLS: usize = 50;
 pub fn run() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let home = Home::open(folder.path()).unwrap();
-    let store =
-        Store::open(&home.data("rockpool.db"), &[store::SCHEMA, receipts::SCHEMA, receipts::GROUNDS_SCHEMA])
-            .unwrap();
+    let turns = [store::SCHEMA, store::TRUST_SCHEMA, store::JOB_TURNS_SCHEMA, store::RUNS_SCHEMA].concat();
+    let tables = [&turns, receipts::SCHEMA, receipts::GROUNDS_SCHEMA, receipts::PRUNING_SCHEMA];
+    let store = Store::open(&home.data("rockpool.db"), &tables).unwrap();
     let (chain, group) = (Receipts::new(&home), &GroupId::try_from("family".to_owned()).unwrap());
     let (input, result) = (&serde_json::json!({"command": "x".repeat(200)}), &"y".repeat(4000));
     let (outcome, executor) = (Outcome::Ok, Executor::Runner);

@@ -35,6 +35,12 @@ pub fn run(install: &Install, command: Command) -> Result<()> {
             let found = receipts::verify(&install.home, &store)?;
             format.print(&found, |found| {
                 let mut lines = vec![format!("Receipts: {}. Faults: {}.", found.receipts, found.faults)];
+                if let Some(oldest) = found.oldest.filter(|_| found.pruned > 0) {
+                    lines.push(format!(
+                        "Retention has pruned {} more. The oldest kept is entry {oldest}.",
+                        found.pruned
+                    ));
+                }
                 if found.faults == 0 && found.unanchored > 0 {
                     lines.push(format!("The chain's head does not cover the last {} yet.", found.unanchored));
                 }

@@ -79,6 +79,7 @@ pub(crate) use outbox::{Claimed, Queued};
 pub use outbox::{OutboxRow, SendState};
 pub use private_chats::PrivateChat;
 pub(crate) use private_chats::PrivateRequest;
+pub(crate) use pruning::days_ago;
 pub(crate) use questions::Question;
 pub use status::Status;
 pub use thread::Thread;

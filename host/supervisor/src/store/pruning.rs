@@ -1,4 +1,4 @@
-//! Pruning the database, a few rows to a transaction. Row numbers are never used again, and receipts all stay.
+//! Pruning the database, a few rows to a transaction. Row numbers are never used again. Receipts have their own way.
 
 use std::num::NonZeroU32;
 
@@ -86,17 +86,21 @@ const JOB_APPROVALS: Sweep = Sweep {
     old: "state != 'pending' AND expires_at < ?3",
 };
 
+pub(crate) fn days_ago(days: u32) -> i64 {
+    now() - i64::from(days) * DAY_MS
+}
+
 impl Store {
     /// Returns how many rows went.
     pub(crate) async fn prune(&self, message_days: Option<NonZeroU32>) -> Result<usize> {
-        let (cutoff, mut gone) = (|days: u32| now() - i64::from(days) * DAY_MS, 0);
+        let mut gone = 0;
         if let Some(days) = message_days {
             for sweep in [MESSAGES, SENDS, CHAT_TURNS, CHAT_APPROVALS] {
-                gone += sweep.run(self, cutoff(days.get())).await?;
+                gone += sweep.run(self, days_ago(days.get())).await?;
             }
         }
         for sweep in [JOB_TURNS, JOBS, JOB_APPROVALS] {
-            gone += sweep.run(self, cutoff(JOB_DAYS)).await?;
+            gone += sweep.run(self, days_ago(JOB_DAYS)).await?;
         }
         Ok(gone)
     }

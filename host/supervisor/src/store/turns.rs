@@ -209,6 +209,15 @@ impl Tx<'_> {
         self.value(sql, key)
     }
 
+    /// The procedure or task that the turn works for, if it has no model. Every run of it gives the same name.
+    pub(super) fn routine_of(&self, turn: i64) -> Result<Option<String>> {
+        let sql =
+            "SELECT job FROM turns WHERE id = ? AND job IS NOT NULL AND parent IS NULL AND job_id IS NULL";
+        let label: Option<String> = self.first(sql, [turn], |row| row.get(0))?;
+        // As in "procedure frost (run 3)".
+        Ok(label.map(|it| it.rsplit_once(" (run ").map_or(it.as_str(), |(name, _)| name).to_owned()))
+    }
+
     pub(crate) fn is_open(&self, turn: &Turn) -> Result<bool> {
         self.has_open_turn(turn.id)
     }

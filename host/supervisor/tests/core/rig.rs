@@ -35,6 +35,7 @@ const MIGRATIONS: &[&str] = &[
     store::STANDING_SCHEMA,
     store::EXPOSURE_SCHEMA,
     receipts::GROUNDS_SCHEMA,
+    receipts::PRUNING_SCHEMA,
 ];
 
 struct FakeChat(mpsc::UnboundedSender<Outgoing>);

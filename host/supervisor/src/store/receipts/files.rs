@@ -15,7 +15,7 @@ use crate::Home;
 const VERSION: i64 = 1;
 
 /// A place in the chain. The default is its start, before any receipt.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Link {
     pub seq: i64,
     pub mac: String,

@@ -1,31 +1,37 @@
 //! A signed, chained record of every tool call. See docs/operate/receipts.md.
 
 mod begun;
+mod bridge;
 mod cite;
 mod erase;
 mod files;
+mod head;
 mod key;
+mod prune;
 mod row;
 #[cfg(test)]
 mod tests;
 mod verify;
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, ensure};
 use rockpool_ipc::text::prefix;
 use serde_json::Value;
+use tokio::sync::{Notify, watch};
 
 pub(super) use self::begun::erase_begun;
 pub(crate) use self::cite::{footer, mark_forged};
 pub(super) use self::erase::erase;
 use self::files::{Files, Link};
 use self::key::Key;
+pub(crate) use self::prune::Kept;
 pub use self::row::{Receipt, list, older};
 pub use self::verify::{Fault, Verification, verify};
 use crate::store::{Tx, now};
 pub use crate::types::{Executor, Outcome};
-use crate::{GroupId, Home, Store, lock};
+use crate::{GroupId, Home, lock};
 
 pub const SCHEMA: &str = include_str!("schema.sql");
 
@@ -33,7 +39,7 @@ pub const GROUNDS_SCHEMA: &str = "ALTER TABLE receipts ADD COLUMN grounds TEXT N
 
 pub const PRUNING_SCHEMA: &str = include_str!("pruning.sql");
 
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
 const MAX_TOOL_BYTES: usize = 128;
 /// Past either of these, only the arguments' digest is kept.
 const MAX_INPUT_BYTES: usize = 256 << 10;
@@ -65,6 +71,11 @@ pub struct Receipts {
     files: Files,
     /// Read at the first receipt. It is locked inside transactions, so none may begin while it is held.
     chain: Mutex<Option<Chain>>,
+    /// Whether [`Self::follow`] is under way, and what wakes it.
+    is_followed: AtomicBool,
+    lags: Notify,
+    /// Of the routine receipts that were signed since the last pruning.
+    routine_bytes: watch::Sender<u64>,
 }
 
 struct Chain {
@@ -73,11 +84,24 @@ struct Chain {
     head: Option<Link>,
     /// Our newest receipt, until it becomes the head.
     unanchored: Option<Link>,
+    /// The head lacks a receipt that is no routine's.
+    is_head_due: bool,
 }
 
 impl Receipts {
     pub fn new(home: &Home) -> Self {
-        Self { files: Files::new(home), chain: Mutex::default() }
+        Self {
+            files: Files::new(home),
+            chain: Mutex::default(),
+            is_followed: AtomicBool::new(false),
+            lags: Notify::new(),
+            routine_bytes: watch::Sender::new(0),
+        }
+    }
+
+    /// Returns once routine receipts have taken this much more room since the last pruning.
+    pub(crate) async fn grown_by(&self, bytes: u64) {
+        self.routine_bytes.subscribe().wait_for(|it| *it >= bytes).await.ok();
     }
 
     /// Stores a receipt and returns its id.
@@ -129,30 +153,19 @@ impl Receipts {
             salt,
             erasure: String::new(),
             grounds: entry.grounds.to_owned(),
+            routine: tx.routine_of(entry.turn)?.unwrap_or_default(),
+            pruned: String::new(),
         };
         (receipt.id, receipt.mac) = receipt.signature(&chain.key)?;
         receipt.insert(tx)?;
         entry.forget_begun(tx)?;
-        chain.unanchored = Some(Link { seq: receipt.seq, mac: receipt.mac });
-        Ok(receipt.id)
-    }
-
-    /// Records the chain's head outside the database, so that rows cut off the end are missed.
-    pub fn anchor(&self, store: &Store) -> Result<()> {
-        let newest = lock(&self.chain).as_mut().and_then(|chain| chain.unanchored.take());
-        let Some(newest) = newest else { return Ok(()) };
-        let stored: bool = store.write_durably(|tx| {
-            // SQLite does not sync a transaction that changes nothing.
-            tx.set_meta("receipts_synced", &newest.mac)?;
-            let sql = "SELECT EXISTS (SELECT 1 FROM receipts WHERE seq = ? AND mac = ?)";
-            tx.value(sql, (newest.seq, &newest.mac))
-        })?;
-        // It is not there if its transaction was rolled back.
-        if let Some(chain) = lock(&self.chain).as_mut().filter(|_| stored) {
-            self.files.write_head(&chain.key, &newest)?;
-            chain.head = Some(newest);
+        chain.unanchored = Some(receipt.link());
+        // Until a lost head is replaced, each receipt records the loss.
+        chain.is_head_due |= receipt.routine.is_empty() || chain.head.is_none();
+        if !receipt.routine.is_empty() {
+            self.routine_bytes.send_modify(|it| *it += receipt.stored_bytes());
         }
-        Ok(())
+        Ok(receipt.id)
     }
 
     fn open(&self, last: &Link) -> Result<Chain> {
@@ -171,6 +184,6 @@ impl Receipts {
             }
             Some(_) => {}
         }
-        Ok(Chain { key, head, unanchored: None })
+        Ok(Chain { key, head, unanchored: None, is_head_due: false })
     }
 }

@@ -15,6 +15,8 @@ pub(super) const ID_PREFIX: &str = "rcpt-";
 /// Begins what is stored in the place of an erased input's digest.
 pub(super) const ERASED: &str = "erased:";
 const ID_DIGITS: usize = 16;
+/// The first version whose MAC covers `routine`.
+pub(super) const NAMES_ROUTINE: i64 = 3;
 
 /// Plain text and numbers throughout, so that an altered row can still be read and shown.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -42,6 +44,10 @@ pub struct Receipt {
     pub erasure: String,
     /// What had exposed its run, and which rule asked about it. It is erased with the arguments.
     pub grounds: String,
+    /// The procedure or task that made the call with no model. Empty for any other call, and before version 3.
+    pub routine: String,
+    /// Empty, unless retention removed the entries just before it: then the host's sealed word for that.
+    pub pruned: String,
 }
 
 /// The newest `count` receipts, oldest first.
@@ -61,13 +67,27 @@ pub(super) fn last(tx: &Tx) -> Result<Link> {
     Ok(tx.first(sql, [], |row| Ok(Link { seq: row.get(0)?, mac: row.get(1)? }))?.unwrap_or_default())
 }
 
+/// The entry that is stored before `seq`, or else the chain's start. One that can't be read has no MAC.
+pub(super) fn before(tx: &Tx, seq: i64) -> Result<Link> {
+    let sql = "SELECT seq, mac FROM receipts WHERE seq > 0 AND seq < ? ORDER BY seq DESC LIMIT 1";
+    let read = |row: &Row| Ok(Link { seq: row.get(0)?, mac: row.get(1).unwrap_or_default() });
+    Ok(tx.first(sql, [seq], read)?.unwrap_or_default())
+}
+
 pub(super) fn digest(salt: &str, text: &str) -> String {
     hex::encode(Sha256::new().chain_update(salt).chain_update(text).finalize())
 }
 
 impl Receipt {
+    pub(super) fn link(&self) -> Link {
+        Link { seq: self.seq, mac: self.mac.clone() }
+    }
+
     /// Whether it is as the host signed it, or as the host left it in erasing its input.
     pub(super) fn is_sound(&self, master: &Key) -> Result<bool> {
+        if self.v < NAMES_ROUTINE && !self.routine.is_empty() {
+            return Ok(false);
+        }
         if !self.erasure.is_empty() {
             return Ok(self.input.is_none() && self.erasure == self.erasure_mac(master)?);
         }
@@ -103,10 +123,14 @@ impl Receipt {
             self.result_sha256.as_bytes(),
             self.previous.as_bytes(),
         ];
-        let grounds = Some(self.grounds.as_bytes()).filter(|it| !it.is_empty());
-        let fields: Vec<_> = fields.into_iter().chain(grounds).collect();
+        let names_routine = self.v >= NAMES_ROUTINE;
+        let grounds = Some(self.grounds.as_bytes()).filter(|it| names_routine || !it.is_empty());
+        let routine = names_routine.then_some(self.routine.as_bytes());
+        let fields: Vec<_> = fields.into_iter().chain(grounds).chain(routine).collect();
         let mac = master.derive(&[b"sandbox", self.sandbox.as_bytes()])?.sign(&fields)?;
-        Ok((format!("{ID_PREFIX}{}", prefix(&mac, ID_DIGITS)), mac))
+        // Ids in order share pages of their index, where random ones would each rewrite another. No model is given these.
+        let digits = if self.routine.is_empty() { mac.clone() } else { format!("{:08x}{mac}", self.seq) };
+        Ok((format!("{ID_PREFIX}{}", prefix(&digits, ID_DIGITS)), mac))
     }
 
     pub(super) fn insert(&self, tx: &Tx) -> Result<()> {
@@ -127,8 +151,9 @@ impl Receipt {
             self.mac,
             self.input,
             self.grounds,
+            self.routine,
         ];
-        tx.run("INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        tx.run("INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '')", values)
             .map(drop)
     }
 
@@ -160,6 +185,8 @@ impl Receipt {
             salt: salt.into(),
             erasure: erasure.into(),
             grounds: row.get("grounds")?,
+            routine: row.get("routine")?,
+            pruned: row.get("pruned")?,
         })
     }
 }

@@ -1,12 +1,14 @@
 //! The chain, against a real database.
 
+mod pruning;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
 use super::*;
-use crate::Language;
+use crate::{Language, Store, store};
 
 struct Rig {
     _folder: tempfile::TempDir,
@@ -20,8 +22,16 @@ impl Rig {
     fn new(count: usize) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::open(folder.path()).unwrap();
+        let tables = [
+            store::SCHEMA,
+            store::TRUST_SCHEMA,
+            store::JOB_TURNS_SCHEMA,
+            store::GROWTH_SCHEMA,
+            store::RUNS_SCHEMA,
+        ];
         let store =
-            Store::open(&home.data("db"), &[crate::store::SCHEMA, SCHEMA, super::GROUNDS_SCHEMA]).unwrap();
+            Store::open(&home.data("db"), &[&tables.concat(), SCHEMA, GROUNDS_SCHEMA, PRUNING_SCHEMA])
+                .unwrap();
         let rig = Self { _folder: folder, chain: Receipts::new(&home), home, store };
         (0..count).for_each(|_| rig.turn());
         rig

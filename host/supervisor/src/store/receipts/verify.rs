@@ -11,6 +11,10 @@ use crate::{Home, Store};
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Verification {
     pub receipts: u64,
+    /// How many more the host has pruned.
+    pub pruned: u64,
+    /// The number of the oldest entry that is kept.
+    pub oldest: Option<i64>,
     /// How many receipts are newer than the head, and so could be cut off unnoticed.
     pub unanchored: u64,
     pub faults: u64,
@@ -53,13 +57,17 @@ pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
     };
     let head = files.head(&key)?;
 
-    let (mut last, mut from) = (Link::default(), Some(i64::MIN));
-    while let Some((seq, receipt)) = from.map(|from| next(store, from)).transpose()?.flatten() {
+    let (mut last, mut from) = (0, Some(i64::MIN));
+    while let Some(Stored { seq, receipt, before }) = from.map(|it| next(store, it)).transpose()?.flatten() {
         found.receipts += 1;
+        found.oldest.get_or_insert(seq);
         found.unanchored += u64::from(head.as_ref().is_none_or(|head| seq > head.seq));
-        let gap = seq > last.seq.saturating_add(1);
+        let follows = receipt.as_ref().map(|it| it.follows(&key)).transpose()?.flatten();
+        let expected = follows.as_ref().map_or(seq.saturating_sub(1), |it| it.seq);
+        found.pruned += seq.abs_diff(expected).saturating_sub(1);
+        let gap = expected > before.seq;
         if gap {
-            found.missing(last.seq + 1, seq - 1, COMPARE);
+            found.missing(before.seq + 1, expected, COMPARE);
         }
         let problem = match &receipt {
             None => Some("it cannot be read"),
@@ -67,9 +75,8 @@ pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
             Some(it) if it.previous.starts_with(HEADLESS) => {
                 Some("the chain's head was lost before it, so receipts may have been cut off there")
             }
-            Some(it) if !gap && it.previous != last.mac => {
-                Some("it does not follow from the entry before it")
-            }
+            Some(_) if follows.is_none() => Some("it tells of pruning that the host did not do"),
+            Some(_) if !gap && follows != Some(before) => Some("it does not follow from the entry before it"),
             Some(it) if head.as_ref().is_some_and(|head| head.seq == seq && head.mac != it.mac) => {
                 Some("it is not the receipt that the chain's head names")
             }
@@ -78,20 +85,31 @@ pub fn verify(home: &Home, store: &Store) -> Result<Verification> {
         if let Some(problem) = problem {
             found.fault(Some(seq), problem.into(), Some(COMPARE));
         }
-        last = Link { seq: seq.max(0), mac: receipt.map(|it| it.mac).unwrap_or_default() };
+        last = seq.max(0);
         from = seq.checked_add(1);
     }
     match head {
         None => found.fault(None, files.head_is_lost(), Some(HEAD_LOST)),
-        Some(head) if head.seq > last.seq => found.missing(last.seq + 1, head.seq, HEAD_LEADS),
+        Some(head) if head.seq > last => found.missing(last + 1, head.seq, HEAD_LEADS),
         Some(_) => {}
     }
     Ok(found)
 }
 
-fn next(store: &Store, from: i64) -> Result<Option<(i64, Option<Receipt>)>> {
+struct Stored {
+    seq: i64,
+    /// `None` if it cannot be read.
+    receipt: Option<Receipt>,
+    /// Read in the same transaction, so that a daemon that prunes meanwhile cannot make a sound chain look broken.
+    before: Link,
+}
+
+fn next(store: &Store, from: i64) -> Result<Option<Stored>> {
     let sql = "SELECT * FROM receipts WHERE seq >= ? ORDER BY seq LIMIT 1";
-    store.read(|tx| tx.first(sql, [from], |row| Ok((row.get("seq")?, Receipt::read(row).ok()))))
+    store.read(|tx| {
+        let found = tx.first(sql, [from], |row| Ok((row.get("seq")?, Receipt::read(row).ok())))?;
+        found.map(|(seq, receipt)| Ok(Stored { seq, receipt, before: row::before(tx, seq)? })).transpose()
+    })
 }
 
 impl Verification {
