@@ -193,6 +193,7 @@ impl Daemon {
             feature.stop().await;
         }
         self.background.abort_all();
+        self.config.features.devices.close(self.supervisor.jobs().store());
         self.supervisor.shutdown().await;
         // A tool may hold the supervisor, which holds the tools. That would keep the database from closing.
         self.config.tools.replace(Vec::new());

@@ -4,6 +4,7 @@
 
 mod admin;
 pub mod dates;
+pub mod devices;
 pub mod feature;
 pub mod hardware;
 mod history;

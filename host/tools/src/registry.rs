@@ -7,12 +7,15 @@ use rockpool_supervisor::forget::Fact;
 use rockpool_supervisor::store::Tx;
 use rockpool_supervisor::{AskChoice, React, SendFile, SendMessage, SendVoice, WentPrivate, jobs};
 
+use crate::devices::Devices;
 use crate::feature::{Feature, FeatureConfig, Tools};
 use crate::{admin, hardware, history, mcp, memory, mqtt, people, reminders, skills, sop, tasks, web};
 
 pub struct Features {
     /// Their tools are offered in this order, and they start and stop in it.
     pub all: Vec<Box<dyn Feature>>,
+    /// Also among `all`.
+    pub devices: Devices,
     /// Also among `all`. Webhooks, pins and the broker start runs through it.
     pub procedures: sop::ProceduresFeature,
     /// Also among `all`. The supervisor hands it what people answer to reminders.
@@ -21,6 +24,7 @@ pub struct Features {
 
 impl Default for Features {
     fn default() -> Self {
+        let devices = Devices::default();
         let procedures = sop::ProceduresFeature::default();
         let reminders = reminders::RemindersFeature::default();
         let all: Vec<Box<dyn Feature>> = vec![
@@ -36,11 +40,12 @@ impl Default for Features {
             Box::new(mcp::McpFeature),
             Box::new(reminders.clone()),
             Box::new(tasks::TasksFeature::default()),
+            Box::new(devices.clone()),
             Box::new(procedures.clone()),
             Box::new(hardware::HardwareFeature::new(&procedures)),
             Box::new(mqtt::MqttFeature::new(&procedures)),
         ];
-        Self { all, procedures, reminders }
+        Self { all, devices, procedures, reminders }
     }
 }
 
