@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rockpool_supervisor::Home;
+use rockpool_supervisor::{GroupId, Home};
 
 use super::{Definition, manifest, steps};
 
@@ -74,8 +74,24 @@ fn names(home: &Home) -> Result<Vec<String>> {
 
 fn read_named(home: &Home, name: &str) -> Result<Definition> {
     let folder = folder(home).join(name);
-    let parse = || Files { manifest: read(&folder, MANIFEST)?, steps: read(&folder, STEPS)? }.parse(name);
+    let parse = || {
+        let manifest = read(&folder, MANIFEST)?;
+        let needs_none = !folder.join(STEPS).exists() && manifest::own_steps(&manifest).is_some();
+        let files = Files { manifest, steps: if needs_none { String::new() } else { read(&folder, STEPS)? } };
+        let mut it = files.parse(name)?;
+        if it.agent.is_some() {
+            it.group =
+                manifest::agents_group(&files.manifest).filter(|it| has_group(home, it)).unwrap_or(it.group);
+        }
+        anyhow::Ok(it)
+    };
     parse().map_err(|error| anyhow::anyhow!("sops/{name}/{error:#}"))
+}
+
+fn has_group(home: &Home, group: &GroupId) -> bool {
+    let bytes = fs::read(home.config()).unwrap_or_default();
+    let config = rockpool_ipc::text::decode(&bytes, None).ok().and_then(|it| it.parse::<toml::Table>().ok());
+    config.is_some_and(|it| it.get("groups").is_some_and(|all| all.get(group.as_str()).is_some()))
 }
 
 /// Every error starts with the file's name.
@@ -95,7 +111,7 @@ fn read(folder: &Path, name: &str) -> Result<String> {
 
 impl Files {
     pub fn of(definition: &Definition) -> Result<Self> {
-        Ok(Self { manifest: manifest::write(definition)?, steps: steps::write(&definition.steps) })
+        Ok(Self { manifest: manifest::write(definition)?, steps: steps::write(definition) })
     }
 
     pub fn parse(&self, name: &str) -> Result<Definition> {
@@ -103,7 +119,14 @@ impl Files {
             ensure!(text.len() <= MAX_BYTES, "{name} is over 64 KiB; split the procedure");
         }
         let definition = manifest::read(name, &self.manifest)?;
-        Ok(Definition { steps: steps::read(&self.steps, definition.mode)?, ..definition })
+        let read = steps::read(&self.steps, definition.clone());
+        let has_none = read.as_ref().is_err_and(|error| error.to_string() == steps::NO_STEPS);
+        match has_none.then(|| manifest::own_steps(&self.manifest)).flatten() {
+            Some(steps) => steps::read(&steps, definition).map_err(|error| {
+                Self { manifest: String::new(), steps }.quote(error).context("SOP.toml, in [[steps]]")
+            }),
+            None => read,
+        }
     }
 
     /// Adds the line that an error of [`Self::parse`] names, for someone who has not seen the files.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rockpool_supervisor::{ChatId, GroupId};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toml::Spanned;
 
 use super::{Admission, Condition, Definition, Mode, Priority, Source, Trigger};
@@ -18,6 +18,12 @@ struct Manifest {
     sop: Header,
     #[serde(default)]
     triggers: Vec<Spanned<Written>>,
+    // The rest are ZeroClaw's.
+    #[serde(default)]
+    steps: Vec<Map<String, Value>>,
+    decision: Option<IgnoredAny>,
+    #[serde(default, rename = "positions")]
+    _positions: IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +42,8 @@ struct Header {
     max_concurrent: Option<Spanned<u32>>,
     #[serde(deserialize_with = "any_case")]
     admission_policy: Admission,
+    max_pending_approvals: Option<u32>,
+    agent: Option<String>,
     #[serde(rename = "version")]
     _version: IgnoredAny,
     #[serde(rename = "author")]
@@ -78,9 +86,27 @@ pub(super) fn own_name(text: &str) -> Option<String> {
     parse(text).ok().map(|it| it.sop.name).filter(|name| !name.is_empty())
 }
 
+/// Its `[[steps]]` in the form of SOP.md, if it has any.
+pub(super) fn own_steps(text: &str) -> Option<String> {
+    parse(text).ok().filter(|it| !it.steps.is_empty()).map(|it| super::zeroclaw::as_markdown(&it.steps))
+}
+
+/// The group that its `agent` would be, unless it names its group.
+pub(super) fn agents_group(text: &str) -> Option<GroupId> {
+    let sop = parse(text).ok()?.sop;
+    sop.agent.filter(|_| sop.group.is_none())?.trim().to_lowercase().parse().ok()
+}
+
 /// All but the steps.
 pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
-    let Manifest { sop, triggers } = parse(text)?;
+    let Manifest { sop, triggers, decision, .. } = parse(text)?;
+    // The versions of ZeroClaw that write these keys ask before each step of an urgent procedure.
+    let asks_if_urgent = sop.agent.is_some() || sop.max_pending_approvals.is_some();
+    let mode = match sop.execution_mode {
+        _ if sop.deterministic => Mode::Deterministic,
+        Mode::PriorityBased if asks_if_urgent && sop.priority >= Priority::High => Mode::StepByStep,
+        mode => mode,
+    };
     if let Some(extra) = triggers.get(MAX_TRIGGERS) {
         bail!("{}: a procedure may have {MAX_TRIGGERS} triggers", place(text, extra.span().start));
     }
@@ -93,7 +119,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
         description: sop.description.trim().into(),
         group: sop.group.unwrap_or_else(GroupId::main),
         chat: sop.chat,
-        mode: if sop.deterministic { Mode::Deterministic } else { sop.execution_mode },
+        mode,
         priority: sop.priority,
         cooldown_secs: sop.cooldown_secs,
         max_concurrent: sop.max_concurrent.map_or(1, Spanned::into_inner),
@@ -106,6 +132,10 @@ pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
             })
             .collect::<Result<_>>()?,
         steps: Vec::new(),
+        on_failure: Vec::new(),
+        max_pending_approvals: sop.max_pending_approvals.unwrap_or_default(),
+        agent: sop.agent,
+        has_decision: decision.is_some(),
     })
 }
 
@@ -153,9 +183,12 @@ pub(super) fn write(definition: &Definition) -> Result<String> {
         "cooldown_secs": definition.cooldown_secs,
         "max_concurrent": definition.max_concurrent,
         "admission_policy": Some(definition.admission_policy).filter(|it| *it != Admission::default()),
+        "max_pending_approvals": Some(definition.max_pending_approvals).filter(|it| *it > 0),
+        "agent": definition.agent,
     });
     if let Value::Object(fields) = &mut sop {
         fields.retain(|_, value| !value.is_null());
     }
-    Ok(toml::to_string(&json!({"sop": sop, "triggers": definition.triggers}))?)
+    let text = toml::to_string(&json!({"sop": sop, "triggers": definition.triggers}))?;
+    Ok(if definition.has_decision { text + "\n[decision]\n" } else { text })
 }

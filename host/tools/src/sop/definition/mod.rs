@@ -1,16 +1,20 @@
 //! What SOP.toml and SOP.md say.
 
+mod bullets;
 mod condition;
 mod folder;
 mod listeners;
 mod manifest;
+mod routing;
 mod scope;
+mod step;
 mod steps;
 mod template;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod trigger;
+mod zeroclaw;
 
 use anyhow::{Result, bail, ensure};
 use rockpool_supervisor::{ChatId, GroupId};
@@ -22,8 +26,10 @@ use sha2::{Digest, Sha256};
 pub use condition::Condition;
 pub use folder::{Files, check_name, folder, load, load_all};
 pub use scope::Scope;
+pub use step::{Next, Port, Route, Step};
 pub use template::literal;
 pub use trigger::{Source, Trigger};
+pub use zeroclaw::tools_named;
 
 const STORED_VERSION: u64 = 1;
 /// Repeating one of these changes nothing.
@@ -52,6 +58,18 @@ pub struct Definition {
     pub admission_policy: Admission,
     pub triggers: Vec<Trigger>,
     pub steps: Vec<Step>,
+    /// What is done once a run or one of its sensors has failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_failure: Vec<Step>,
+    /// While this many runs wait for an owner, events queue. With 0 there is no such limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_pending_approvals: u32,
+    /// Whose it was in ZeroClaw. Unless `group` is given, a group of that name has it here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<String>,
+    /// It has ZeroClaw's `[decision]`, and so can't run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_decision: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,7 +93,7 @@ pub enum Mode {
     Deterministic,
 }
 
-/// What becomes of an event that finds the procedure busy. The names are ZeroClaw's.
+/// What becomes of an event that finds the procedure busy. All names but the last are ZeroClaw's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Admission {
@@ -88,31 +106,8 @@ pub enum Admission {
     Coalesce,
     /// It is skipped.
     Drop,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Step {
-    pub title: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub body: String,
-    /// Suggestions for the model.
-    #[serde(skip_serializing_if = "is_default")]
-    pub tools: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub requires_confirmation: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub checkpoint: bool,
-    #[serde(rename = "if", alias = "condition", skip_serializing_if = "is_default")]
-    pub condition: Option<Condition>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub call: Option<StepCall>,
-}
-
-impl Step {
-    pub fn needs_model(&self) -> bool {
-        self.call.is_none() && !self.checkpoint
-    }
+    /// It takes the place of its source's run, even one that is under way.
+    Restart,
 }
 
 /// A tool call. The strings in `args` are templates; [`StepCall::input`] fills them in.
@@ -159,7 +154,7 @@ impl Definition {
 
     /// The calls that leave something in a new state.
     pub(super) fn effects(&self) -> impl Iterator<Item = &StepCall> {
-        let calls = self.steps.iter().filter_map(|step| step.call.as_ref());
+        let calls = self.all_steps().filter_map(|(_, step)| step.call.as_ref());
         calls.filter(|call| !READS.contains(&call.tool.as_str()) && call.tool != "send_message")
     }
 
@@ -174,14 +169,13 @@ impl Definition {
         Ok(Self::deserialize(&stored["definition"])?)
     }
 
-    /// A deterministic procedure may load with steps that only a model could follow. No run of it may start.
+    /// A procedure may load with steps that nothing here could follow. No run of it may start.
     pub fn runnable(&self) -> Result<()> {
-        let vague = self.steps.iter().position(Step::needs_model);
-        match vague {
-            Some(index) if self.mode == Mode::Deterministic => bail!(
-                "step {} names no tool call, and a deterministic procedure has no model to choose one; \
-                 give it a `call`, or use another mode",
-                index + 1
+        self.check_supported()?;
+        match self.all_steps().find(|(_, step)| step.needs_model() && step.next.is_none()) {
+            Some((number, _)) if self.mode == Mode::Deterministic => bail!(
+                "step {number} names no tool call, and a deterministic procedure has no model to choose one; \
+                 give it a `call`, or use another mode"
             ),
             _ => Ok(()),
         }

@@ -1,21 +1,31 @@
-//! SOP.md: the numbered items under `## Steps`.
+//! SOP.md: the numbered items under `## Steps` and `## On failure`.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{Condition, Mode, Step, StepCall};
+use super::{Definition, Mode, Step, StepCall, bullets};
 
 const MAX_STEPS: usize = 100;
-/// ZeroClaw's routing and tool limits. Passing over them would run what their author ruled out.
-const UNSUPPORTED: [&str; 7] =
-    ["when", "next", "depends_on", "on_failure", "mode", "allow_tools", "deny_tools"];
+pub(super) const NO_STEPS: &str = "SOP.md has no steps; under `## Steps`, write `1. **Title** What to do`";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Steps,
+    OnFailure,
+}
 
 struct Reader<'a> {
     lines: Vec<&'a str>,
     /// The number of the line being read.
     at: usize,
     mode: Mode,
+    section: Section,
+    /// Those of the section being read.
     steps: Vec<Step>,
+    /// How many steps come before the section's.
+    before: usize,
+    /// The line on which each step begins.
+    starts: Vec<usize>,
     /// How far the first step is indented.
     margin: usize,
     /// The settings that the current step has.
@@ -24,26 +34,48 @@ struct Reader<'a> {
     misnumbered: bool,
 }
 
-pub(super) fn read(text: &str, mode: Mode) -> Result<Vec<Step>> {
-    let lines = text.lines().collect();
+/// Gives the definition its steps.
+pub(super) fn read(text: &str, mut it: Definition) -> Result<Definition> {
     let mut reader = Reader {
-        lines,
+        lines: text.lines().collect(),
         at: 0,
-        mode,
+        mode: it.mode,
+        section: Section::Steps,
         steps: Vec::new(),
+        before: 0,
+        starts: Vec::new(),
         margin: usize::MAX,
         given: Vec::new(),
         misnumbered: false,
     };
-    reader.read().with_context(|| format!("SOP.md, line {}", reader.at))?;
-    ensure!(
-        !reader.steps.is_empty(),
-        "SOP.md has no steps; under `## Steps`, write `1. **Title** What to do`"
-    );
-    Ok(reader.steps)
+    it.steps = reader.read_section(Section::Steps)?;
+    ensure!(!it.steps.is_empty(), NO_STEPS);
+    reader.before = it.steps.len();
+    it.on_failure = reader.read_section(Section::OnFailure)?;
+    // With no model to follow them, these are notes for people.
+    if it.mode == Mode::Deterministic && it.on_failure.iter().all(Step::needs_model) {
+        it.on_failure.clear();
+    }
+    for ((number, step), line) in it.all_steps().zip(&reader.starts) {
+        let check = || {
+            ensure!(
+                !reader.misnumbered || step.targets().next().is_none() && step.depends_on.is_empty(),
+                "number the steps 1, 2, 3 and so on, or it is unclear which step this one names"
+            );
+            it.check_step(number, step)
+        };
+        check().with_context(|| format!("SOP.md, line {line}"))?;
+    }
+    Ok(it)
 }
 
 impl<'a> Reader<'a> {
+    fn read_section(&mut self, section: Section) -> Result<Vec<Step>> {
+        (self.section, self.at, self.margin) = (section, 0, usize::MAX);
+        self.read().with_context(|| format!("SOP.md, line {}", self.at))?;
+        Ok(std::mem::take(&mut self.steps))
+    }
+
     fn read(&mut self) -> Result<()> {
         let mut inside = false;
         while let Some(whole) = self.lines.get(self.at).copied() {
@@ -68,7 +100,11 @@ impl<'a> Reader<'a> {
             } else if line.starts_with('#') && !nested {
                 let title = line.trim_matches(|c: char| c == '#' || c == ':' || c.is_whitespace());
                 let ends = line.starts_with("## ") || line.starts_with("# ");
-                inside = title.eq_ignore_ascii_case("steps") || inside && !ends;
+                inside = match title.to_lowercase().replace(['-', '_'], " ").as_str() {
+                    "steps" => self.section == Section::Steps,
+                    "on failure" if ends => self.section == Section::OnFailure,
+                    _ => inside && !ends,
+                };
             } else if inside && !line.is_empty() {
                 match numbered(line).filter(|(_, rest)| !nested || rest.starts_with("**")) {
                     Some((number, rest)) => self.begin(number, rest, indent)?,
@@ -88,7 +124,7 @@ impl<'a> Reader<'a> {
     }
 
     fn begin(&mut self, number: usize, text: &str, indent: usize) -> Result<()> {
-        ensure!(self.steps.len() < MAX_STEPS, "a procedure may have {MAX_STEPS} steps");
+        ensure!(self.before + self.steps.len() < MAX_STEPS, "a procedure may have {MAX_STEPS} steps");
         let bold = ["**", "__"].iter().find_map(|mark| text.strip_prefix(mark)?.split_once(mark));
         let (title, body) = bold.unwrap_or((text, ""));
         ensure!(!title.trim().is_empty(), "this step has no title");
@@ -96,7 +132,8 @@ impl<'a> Reader<'a> {
         let body = body.strip_prefix(['—', '–', ':']).or(body.strip_prefix("- ")).unwrap_or(body);
         self.steps.push(Step { title: title.trim().into(), body: body.trim().into(), ..Step::default() });
         self.margin = self.margin.min(indent);
-        self.misnumbered |= number != self.steps.len();
+        self.misnumbered |= self.section == Section::Steps && number != self.steps.len();
+        self.starts.push(self.at);
         self.given.clear();
         Ok(())
     }
@@ -113,91 +150,118 @@ impl<'a> Reader<'a> {
         let bullet = line.strip_prefix(['-', '*', '+', '•', '–']).filter(|_| !line.starts_with("**"));
         let (written, value) = bullet.unwrap_or(line).split_once(':').unwrap_or_default();
         let written = written.trim().trim_matches(['*', '`']);
-        let key = written.to_lowercase().replace(['-', ' '], "_");
+        let typed = written.to_lowercase().replace(['-', ' '], "_");
         let value = unquoted(value.trim_start_matches("**"));
-        let key = match key.as_str() {
-            "requires_confirmation" => "requires_confirmation",
-            "tools" => "tools",
-            "kind" => "kind",
-            // These also begin sentences.
-            "call" if bullet.is_some() || written == key => "call",
-            "if" | "condition" if bullet.is_some() || written == key => "if",
-            _ => {
-                if bullet.is_some() && !written.is_empty() && !written.contains(char::is_uppercase) {
-                    self.refuse_near_miss(&key, value)?;
-                }
-                self.add_text(line);
-                return Ok(());
+        let is_plain = !written.contains(char::is_uppercase);
+        let key = bullets::setting(&typed).filter(|key| match *key {
+            "requires_confirmation" | "tools" | "kind" => true,
+            // The others also begin sentences.
+            _ if bullet.is_none() => is_plain && written == typed && !self.is_sentence(key, value, true),
+            _ => !self.is_sentence(key, value, is_plain),
+        });
+        let Some(key) = key else {
+            if bullet.is_some() && !written.is_empty() && is_plain && bullets::setting(&typed).is_none() {
+                self.refuse_near_miss(&typed, value)?;
             }
+            self.add_text(line);
+            return Ok(());
         };
-        ensure!(!self.given.contains(&key), "this step has `{key}` twice; is a step's number missing?");
+        // ZeroClaw lets a step plan several calls.
+        let key =
+            if key == "call" && value.starts_with('{') && self.given.contains(&key) { "calls" } else { key };
+        ensure!(
+            key == "calls" || !self.given.contains(&key),
+            "this step has `{key}` twice; is a step's number missing?"
+        );
         self.given.push(key);
         let mut step = self.steps.pop().context("this belongs to no step; start one with `1. **Title**`")?;
-        match (key, value.to_lowercase().as_str()) {
-            ("requires_confirmation", "true" | "yes") => step.requires_confirmation = true,
-            ("requires_confirmation", "false" | "no") | ("kind", "execute") => {}
-            ("requires_confirmation", _) => bail!("requires_confirmation is true or false"),
-            ("kind", "checkpoint") => step.checkpoint = true,
-            ("kind", _) => bail!("kind is checkpoint or execute"),
-            ("tools", _) => {
-                let names = value.split(',').map(|it| it.trim_matches([' ', '`', '[', ']', '"']));
-                step.tools = names.filter(|it| !it.is_empty()).map(String::from).collect();
-            }
-            ("if", _) => {
-                let condition: Condition = value.parse()?;
-                ensure!(!condition.is_bare(), "say what to compare, as in `steps.1 < 5` or `$.temp < 5`");
-                self.check_order(condition.steps())?;
-                step.condition = Some(condition);
-            }
-            _ => step.call = Some(self.call(value)?),
+        match key {
+            "call" => step.call = Some(self.call(value)?),
+            "set" => step.set = self.json(value, "the variables")?,
+            _ => bullets::apply(&mut step, key, value)?,
         }
+        self.check_values(&step, key)?;
         self.steps.push(step);
         Ok(())
     }
 
+    /// Whether a line that begins with a setting's name is text for the reader all the same. Where no model reads
+    /// the text, a bullet in lower case is always a setting, so that a mistake in it is pointed out.
+    fn is_sentence(&self, key: &str, value: &str, is_plain: bool) -> bool {
+        let has_model = self.mode != Mode::Deterministic;
+        let mut tried = Step::default();
+        let is_understood = match key {
+            // To ZeroClaw's model, this form is a plan to follow.
+            "call" => return has_model && value.starts_with('{'),
+            "if" => return false,
+            "acknowledge" | "escalate" => return has_model && !is_plain,
+            "agent" if !is_plain => false,
+            "set" => value.starts_with('{'),
+            _ => bullets::apply(&mut tried, key, value).is_ok() && (is_plain || tried.unsupported.is_empty()),
+        };
+        let is_wordy = value.split_whitespace().count() > 2 && !value.contains(['$', '<', '>', '=']);
+        !is_understood && (!is_plain || has_model && is_wordy)
+    }
+
     fn refuse_near_miss(&self, key: &str, value: &str) -> Result<()> {
-        ensure!(
-            !UNSUPPORTED.contains(&key),
-            "`{key}` is not supported: steps run in order, each under its `if`"
-        );
+        let starts = ["$.", "steps.", "devices.", "devices[", "vars.", "goto:", "retry:"];
         let is_setting =
-            ["true", "checkpoint"].contains(&value) || value.starts_with("$.") || value.starts_with("steps.");
-        let has_arguments = self.mode == Mode::Deterministic && value.contains('{');
+            ["true", "checkpoint"].contains(&value) || starts.iter().any(|it| value.starts_with(it));
+        let is_fixed_form = value.contains('{') || value.parse::<crate::schedule::Length>().is_ok();
         ensure!(
-            !(is_setting || has_arguments) || ["input", "output"].contains(&key),
-            "`{key}` is not a setting; use call, if, tools, requires_confirmation or kind"
+            !(is_setting || is_fixed_form && self.mode == Mode::Deterministic)
+                || ["input", "output", "prompt"].contains(&key),
+            "`{key}` is not a setting; use call, if, wait, wait_for, set, acknowledge, escalate, timeout, retry, \
+             on_failure, on_timeout, next, tools, requires_confirmation or kind"
         );
         Ok(())
     }
 
-    /// The arguments may go on over more lines.
     fn call(&mut self, text: &str) -> Result<StepCall> {
         let (tool, start) = text.split_at(text.find('{').unwrap_or(text.len()));
-        let mut args = Map::new();
-        if !start.is_empty() {
-            let rest = self.lines.iter().skip(self.at).copied();
-            let json = std::iter::once(start).chain(rest).collect::<Vec<_>>().join("\n");
-            let mut values = serde_json::Deserializer::from_str(&json).into_iter::<Map<String, Value>>();
-            args = values.next().context("no arguments")?.map_err(|error| {
-                let cause = error.to_string();
-                let cause = cause.split(" at line ").next().unwrap_or_default();
-                anyhow!(r#"the arguments are not JSON ({cause}); write them as {{"name": "{{{{$.name}}}}"}}"#)
-            })?;
-            let (taken, after) = json.split_at(values.byte_offset());
-            self.at += taken.matches('\n').count();
-            let after = after.lines().next().unwrap_or_default().trim();
-            ensure!(after.is_empty(), "`{after}` follows the arguments; move it to a line of its own");
+        let mut args = if start.is_empty() { Map::new() } else { self.json(start, "the arguments")? };
+        // ZeroClaw's form is {"tool": …, "args": …}.
+        match (tool, args.get("tool")) {
+            ("", Some(Value::String(tool))) => {
+                let tool = tool.clone();
+                match args.remove("args").unwrap_or_default() {
+                    Value::Null => Ok(StepCall { tool, args: Map::new() }),
+                    Value::Object(args) => Ok(StepCall { tool, args }),
+                    _ => bail!("`args` must be a JSON object"),
+                }
+            }
+            _ => Ok(StepCall { tool: unquoted(tool).into(), args }),
         }
-        let call = StepCall { tool: unquoted(tool).into(), args };
-        self.check_order(call.check()?.into_iter())?;
-        Ok(call)
     }
 
-    /// Called while the current step is out of `steps`.
-    fn check_order(&self, mut read: impl Iterator<Item = usize>) -> Result<()> {
-        read.try_for_each(|step| {
+    /// An object that begins with `start`, and may go on over more lines.
+    fn json(&mut self, start: &str, what: &str) -> Result<Map<String, Value>> {
+        let rest = self.lines.iter().skip(self.at).copied();
+        let json = std::iter::once(start).chain(rest).collect::<Vec<_>>().join("\n");
+        let mut values = serde_json::Deserializer::from_str(&json).into_iter::<Map<String, Value>>();
+        let object = values.next().with_context(|| format!("{what} are missing"))?.map_err(|error| {
+            let cause = error.to_string();
+            let cause = cause.split(" at line ").next().unwrap_or_default();
+            anyhow!(r#"{what} are not JSON ({cause}); write them as {{"name": "{{{{$.name}}}}"}}"#)
+        })?;
+        let (taken, after) = json.split_at(values.byte_offset());
+        self.at += taken.matches('\n').count();
+        let after = after.lines().next().unwrap_or_default().trim();
+        ensure!(after.is_empty(), "`{after}` follows {what}; move it to a line of its own");
+        Ok(object)
+    }
+
+    /// Of the setting that was just read, while its step is out of `steps`.
+    fn check_values(&self, step: &Step, key: &str) -> Result<()> {
+        let read: Vec<usize> = match key {
+            "if" => step.condition.iter().flat_map(|it| it.steps()).collect(),
+            "wait_for" => step.wait_for.iter().flat_map(|it| it.steps()).collect(),
+            "call" => step.call.as_ref().map(StepCall::check).transpose()?.unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        read.into_iter().try_for_each(|step| {
             ensure!(!self.misnumbered, "number the steps 1, 2, 3 and so on, or steps.{step} is ambiguous");
-            ensure!(step <= self.steps.len(), "steps.{step} is not an earlier step");
+            ensure!(step <= self.before + self.steps.len(), "steps.{step} is not an earlier step");
             Ok(())
         })
     }
@@ -219,25 +283,22 @@ fn unquoted(text: &str) -> &str {
     text.strip_prefix('`').and_then(|it| it.strip_suffix('`')).unwrap_or(text)
 }
 
+pub(super) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Each title and text goes on one line, where nothing in it can be read as a setting or a step.
-pub(super) fn write(steps: &[Step]) -> String {
-    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+pub(super) fn write(it: &Definition) -> String {
     let mut text = String::from("## Steps\n");
-    for (number, step) in (1..).zip(steps) {
+    for (number, step) in it.all_steps() {
+        if number as usize == it.steps.len() + 1 {
+            text += "\n## On failure\n";
+        }
         let title = one_line(&step.title.replace('*', ""));
         let title = if title.trim().is_empty() { "Step" } else { &title };
         let dash = if step.body.is_empty() { "" } else { " — " };
         text += &format!("\n{number}. **{title}**{dash}{}\n", one_line(&step.body));
-        let settings = [
-            (!step.tools.is_empty()).then(|| format!("tools: {}", one_line(&step.tools.join(", ")))),
-            step.requires_confirmation.then(|| "requires_confirmation: true".into()),
-            step.checkpoint.then(|| "kind: checkpoint".into()),
-            step.condition.as_ref().map(|it| format!("if: {it}")),
-            step.call
-                .as_ref()
-                .map(|it| format!("call: {} {}", one_line(&it.tool), Value::from(it.args.clone()))),
-        ];
-        text.extend(settings.into_iter().flatten().map(|it| format!("   - {it}\n")));
+        text.extend(bullets::write(step).iter().map(|it| format!("   - {it}\n")));
     }
     text
 }

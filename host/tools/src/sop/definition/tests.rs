@@ -88,8 +88,8 @@ fn the_stored_form_and_the_digest_do_not_change() {
 
 #[test]
 fn a_title_of_only_stars_is_written_so_that_it_can_be_read() {
-    let read = steps::read("## Steps\n1. **\n", Mode::Auto).unwrap();
-    assert_eq!(steps::read(&steps::write(&read), Mode::Auto).unwrap()[0].title, "Step");
+    let read = Files { manifest: "[sop]".into(), steps: "## Steps\n1. **\n".into() }.parse("a").unwrap();
+    assert_eq!(Files::of(&read).unwrap().parse("a").unwrap().steps[0].title, "Step");
 }
 
 #[test]

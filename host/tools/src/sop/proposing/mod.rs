@@ -100,7 +100,11 @@ impl HostTool for Propose {
             admission_policy,
             triggers: triggers.iter().map(trigger).collect::<Result<_>>()?,
             steps,
-        };
+        on_failure: Vec::new(),
+        max_pending_approvals: 0,
+        agent: None,
+        has_decision: false,
+    };
         draft.triggers.iter().try_for_each(|it| self.0.check(it))?;
         submit(context, &draft, &[]).await
     }

@@ -57,6 +57,10 @@ pub fn record(tx: &Tx, name: &str, group: &GroupId, chat: Option<&ChatId>) -> Re
         admission_policy: Default::default(),
         triggers: vec![Trigger { source: Source::Manual, condition: None }],
         steps,
+        on_failure: Vec::new(),
+        max_pending_approvals: 0,
+        agent: None,
+        has_decision: false,
     };
     Ok(Recording { definition, frozen, left_out })
 }

@@ -1,0 +1,127 @@
+//! The way through a procedure's steps. Those under `## On failure` are numbered on from the others.
+
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value};
+
+use super::{Condition, Definition, Next, Route, Scope, Step};
+
+const MAX_RETRIES: u32 = 10;
+const MAX_ESCALATIONS: usize = 10;
+
+impl Definition {
+    /// Each with its number.
+    pub fn all_steps(&self) -> impl Iterator<Item = (u32, &Step)> {
+        (1..).zip(self.steps.iter().chain(&self.on_failure))
+    }
+
+    pub fn step(&self, number: u32) -> Option<&Step> {
+        self.all_steps().find(|it| it.0 == number).map(|it| it.1)
+    }
+
+    /// Whether the step is under `## On failure`.
+    pub fn is_for_failure(&self, number: u32) -> bool {
+        number as usize > self.steps.len()
+    }
+
+    /// Where a run that has failed goes on.
+    pub fn first_for_failure(&self) -> Next {
+        if self.on_failure.is_empty() { Next::End } else { Next::Step(self.steps.len() as u32 + 1) }
+    }
+
+    /// What follows a step that was skipped.
+    pub fn below(&self, number: u32) -> Next {
+        let is_last = number as usize == self.steps.len() || self.step(number + 1).is_none();
+        if is_last { Next::End } else { Next::Step(number + 1) }
+    }
+
+    /// What follows a step that is done. `scope` holds its output.
+    pub fn after(&self, number: u32, scope: Scope) -> Next {
+        let Some(step) = self.step(number) else { return Next::End };
+        let otherwise = if step.terminal { Next::End } else { self.below(number) };
+        if step.when.is_none() && step.switch.is_empty() {
+            return step.next.unwrap_or(otherwise);
+        }
+        // As in ZeroClaw, `$.steps.2` is an output, and what can't be told does not hold.
+        let payload = with_outputs(scope);
+        let holds = |when: &Option<Condition>| {
+            when.iter().all(|it| it.holds(Scope { payload: &payload, ..scope }).unwrap_or(false))
+        };
+        if !holds(&step.when) {
+            otherwise
+        } else if step.switch.is_empty() {
+            step.next.unwrap_or(otherwise)
+        } else {
+            step.switch.iter().find(|port| holds(&port.when)).map_or(Next::End, |port| Next::Step(port.goto))
+        }
+    }
+
+    /// Whether the step's settings go together, and lead to steps that exist.
+    pub(super) fn check_step(&self, number: u32, step: &Step) -> Result<()> {
+        let actions = step.actions();
+        ensure!(actions.len() < 2, "a step does one thing; give `{}` a step each", actions.join("` and `"));
+        ensure!(
+            step.escalate.is_empty() || step.acknowledge.is_some(),
+            "`escalate` goes with `acknowledge: TEXT`, in the same step"
+        );
+        ensure!(step.escalate.len() <= MAX_ESCALATIONS, "`escalate` may name {MAX_ESCALATIONS} people");
+        ensure!(
+            step.on_timeout.is_none() || step.timeout.is_some() || step.may_go_unanswered(),
+            "`on_timeout` needs a `timeout`, as in `timeout: 5m`"
+        );
+        ensure!(
+            step.wait.zip(step.timeout).is_none_or(|(wait, timeout)| wait <= timeout),
+            "this `wait` is longer than its `timeout`, so it would never end well; to wait until something \
+             happens, use `wait_for`"
+        );
+        for route in [Some(Route::Retry(step.retry)), step.on_failure, step.on_timeout] {
+            let is_excess = matches!(route, Some(Route::Retry(count)) if count > MAX_RETRIES);
+            ensure!(!is_excess, "a step may be retried {MAX_RETRIES} times");
+        }
+        let section = match self.is_for_failure(number) {
+            true => self.steps.len() + 1..=self.steps.len() + self.on_failure.len(),
+            false => 1..=self.steps.len(),
+        };
+        for target in step.targets() {
+            ensure!(
+                section.contains(&(target as usize)),
+                "it can't go to step {target}; the steps of this section are {} to {}",
+                section.start(),
+                section.end()
+            );
+        }
+        for needed in &step.depends_on {
+            ensure!(self.step(*needed).is_some(), "it depends on step {needed}, which does not exist");
+        }
+        step.call.iter().try_for_each(|call| {
+            ensure!(step.allows(&call.tool), "its own allow-tools or deny-tools rules out {}", call.tool);
+            Ok(())
+        })
+    }
+}
+
+impl Step {
+    /// The steps that it names as where the run may go.
+    pub fn targets(&self) -> impl Iterator<Item = u32> {
+        let routes = [self.on_failure, self.on_timeout].into_iter().filter_map(|it| match it {
+            Some(Route::Goto(step)) => Some(step),
+            _ => None,
+        });
+        let next = if let Some(Next::Step(step)) = self.next { Some(step) } else { None };
+        routes.chain(next).chain(self.switch.iter().map(|port| port.goto))
+    }
+
+    /// A question to people runs out by itself.
+    fn may_go_unanswered(&self) -> bool {
+        self.checkpoint || self.requires_confirmation || self.acknowledge.is_some()
+    }
+}
+
+fn with_outputs(scope: Scope) -> Value {
+    let outputs = (1..).zip(scope.outputs).filter_map(|(number, output): (u32, _)| {
+        let output = output.as_deref()?;
+        Some((number.to_string(), serde_json::from_str(output).unwrap_or_else(|_| Value::from(output))))
+    });
+    let mut payload = scope.payload.as_object().cloned().unwrap_or_default();
+    payload.insert("steps".into(), outputs.collect::<Map<_, _>>().into());
+    payload.into()
+}
