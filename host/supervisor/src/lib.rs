@@ -54,7 +54,7 @@ pub use leak::LeakCheck;
 pub use media::{ChatFile, MediaConfig, uploads};
 use rockpool_ipc::lock;
 pub use rockpool_proxy::{certificate_trouble, request_failed};
-pub use settings::{ChannelSettings, ConfigChange, GroupConfig, LimitsConfig, Settings, Trigger};
+pub use settings::{ChannelSettings, ConfigChange, GroupConfig, LimitsConfig, Location, Settings, Trigger};
 pub use store::{Store, receipts};
 pub use supervisor::{Parts, Supervisor};
 pub use totp::Totp;

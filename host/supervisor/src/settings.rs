@@ -22,6 +22,7 @@ use crate::{ChatId, GroupId, Home, Language, LeakCheck, MediaConfig, Totp, edito
 pub struct Settings {
     pub name: String,
     pub timezone: TimeZone,
+    pub location: Option<Location>,
     pub channels: BTreeMap<String, ChannelSettings>,
     /// Always holds `main`.
     pub groups: BTreeMap<GroupId, GroupConfig>,
@@ -39,6 +40,13 @@ pub struct Settings {
     pub language: Language,
     pub media: MediaConfig,
     pub checkpoints: CheckpointsConfig,
+}
+
+/// Where the home is, for the sun's times. In degrees north and east.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Location {
+    pub latitude: f64,
+    pub longitude: f64,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -25,7 +25,7 @@ pub struct Features {
 impl Default for Features {
     fn default() -> Self {
         let devices = Devices::default();
-        let procedures = sop::ProceduresFeature::default();
+        let procedures = sop::ProceduresFeature::new(&devices);
         let reminders = reminders::RemindersFeature::default();
         let all: Vec<Box<dyn Feature>> = vec![
             Box::new(memory::MemoryFeature::default()),

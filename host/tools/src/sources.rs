@@ -1,7 +1,11 @@
 //! What procedures know of the sources of their events, which are built on top of them.
 
+use rockpool_supervisor::Location;
+
 /// The broker's name in the log and in `status`.
 pub(crate) const MQTT: &str = "mqtt";
+/// The same for Home Assistant.
+pub(crate) const HOME_ASSISTANT: &str = "homeassistant";
 /// What each device's name there starts with.
 pub(crate) const HARDWARE: &str = "hardware ";
 
@@ -12,6 +16,7 @@ pub struct Listeners {
     pub broker: bool,
     /// Each board and signal that an input is known by.
     pub signals: Vec<(String, String)>,
+    pub location: Option<Location>,
 }
 
 /// Whether the MQTT filter `wide` matches all that `narrow` does, which is a filter or a topic. A leading wildcard

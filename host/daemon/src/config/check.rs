@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::tz::TimeZone;
 use rockpool_proxy::CredentialConfig;
-use rockpool_supervisor::{GroupConfig, GroupId, Home, LeakCheck};
+use rockpool_supervisor::{GroupConfig, GroupId, Home, LeakCheck, Location};
 
 use super::{TERMINAL, nearest};
 
@@ -65,6 +65,19 @@ pub(super) fn chosen(named: Option<String>, providers: &[&str]) -> Result<String
 pub(super) fn zone(named: Option<String>) -> Result<TimeZone> {
     let zone = named.map_or_else(|| Ok(TimeZone::system()), |zone| TimeZone::get(&zone));
     zone.context("assistant.timezone: write a zone's name, such as \"Europe/Berlin\"")
+}
+
+pub(super) fn location(latitude: Option<f64>, longitude: Option<f64>) -> Result<Option<Location>> {
+    let (Some(latitude), Some(longitude)) = (latitude, longitude) else {
+        ensure!(latitude.or(longitude).is_none(), "set both assistant.latitude and assistant.longitude");
+        return Ok(None);
+    };
+    ensure!(latitude.abs() <= 90.0, "assistant.latitude: write degrees from -90 (south) to 90, as in 52.52");
+    ensure!(
+        longitude.abs() <= 180.0,
+        "assistant.longitude: write degrees from -180 (west) to 180, as in 13.4"
+    );
+    Ok(Some(Location { latitude, longitude }))
 }
 
 pub(super) fn check_chats(groups: &BTreeMap<GroupId, GroupConfig>, channels: &[&str]) -> Result<()> {

@@ -76,6 +76,10 @@ pub(super) struct Assistant {
     pub name: Option<String>,
     /// The zone of all times, such as `Europe/Berlin`. Unset, it is the system's.
     pub timezone: Option<String>,
+    /// Where the home is, in degrees north, for sunrise and sunset.
+    pub latitude: Option<f64>,
+    /// In degrees east.
+    pub longitude: Option<f64>,
     /// What the host itself speaks in chats.
     #[schemars(extend("default" = Language::default().code()))]
     pub language: Language,

@@ -139,6 +139,7 @@ impl Config {
         file.hardware.check(&group_names)?;
         file.mqtt.check(&group_names)?;
         let servers: Vec<_> = file.mcp.keys().cloned().collect();
+        let location = check::location(assistant.latitude, assistant.longitude)?;
         let features = FeatureConfig {
             home: home.clone(),
             file: table,
@@ -147,6 +148,7 @@ impl Config {
                 gateway: gateway.is_some(),
                 broker: file.mqtt.has_broker(),
                 signals: file.hardware.signals(),
+                location,
             },
         };
         let tools = Features::default().configure(&features)?;
@@ -165,6 +167,7 @@ impl Config {
             settings: Settings {
                 name,
                 timezone,
+                location,
                 channels: access,
                 groups,
                 editors: BTreeMap::new(),

@@ -34,6 +34,7 @@ const MIGRATIONS: &[&str] = &[
     store::PREVIEWS_SCHEMA,
     store::STANDING_SCHEMA,
     store::EXPOSURE_SCHEMA,
+    rockpool_supervisor::jobs::acknowledging::SCHEMA,
     receipts::GROUNDS_SCHEMA,
     receipts::PRUNING_SCHEMA,
 ];
@@ -82,6 +83,7 @@ impl Rig {
         };
         let settings = Settings {
             name: "Rocky".into(),
+            location: None,
             timezone: TimeZone::UTC,
             channels: [("chat".into(), ChannelSettings { owners: vec![OWNER.into()], ..Default::default() })]
                 .into(),

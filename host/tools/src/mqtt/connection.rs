@@ -100,6 +100,7 @@ impl Connection<'_> {
             payload,
             packet: (message.qos != QoS::AtMostOnce)
                 .then_some(sop::Packet { id: message.pkid, resent: message.dup }),
+            devices: Vec::new(),
         };
         match payload::json_or_text(&message.payload) {
             Ok(payload) => self.procedures.fire(&event(payload)).map(drop),

@@ -26,6 +26,11 @@ pub struct Cron {
 }
 
 impl Cron {
+    /// In English.
+    pub fn describe(&self) -> String {
+        self.parsed.describe()
+    }
+
     /// The first match that is strictly later. A time that the clocks skip falls just after the gap, and one that
     /// they repeat counts once. A line with `*` in its time of day follows elapsed time instead.
     pub fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {

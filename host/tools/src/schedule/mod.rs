@@ -1,7 +1,9 @@
 //! When things fall due. All of it goes by the wall clock, in whole seconds.
 
 mod cron;
+mod length;
 mod place;
+pub mod sun;
 pub mod when;
 
 use std::fmt;
@@ -12,6 +14,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 pub use cron::Cron;
+pub use length::Length;
 pub use place::{Due, GRACE, Missed, Place};
 
 /// Timers stand still while the machine sleeps and know nothing of a clock being set, so a long wait looks again.
@@ -30,6 +33,18 @@ pub enum Schedule {
         seconds: i64,
     },
     At(Timestamp),
+}
+
+/// Whatever has occurrences.
+pub trait Recurring {
+    /// The first that is strictly later, in whole seconds.
+    fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp>;
+}
+
+impl Recurring for Schedule {
+    fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+        Schedule::next_after(self, after, zone)
+    }
 }
 
 impl Schedule {

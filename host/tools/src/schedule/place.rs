@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Schedule;
+use super::Recurring;
 
 /// An occurrence that is older than this when it is noticed is late.
 pub const GRACE: SignedDuration = SignedDuration::from_mins(2);
@@ -49,7 +49,7 @@ impl Missed {
 
 impl Place {
     /// Where a schedule that is new at `now` stands.
-    pub fn start(schedule: &Schedule, zone: &TimeZone, now: Timestamp) -> Self {
+    pub fn start(schedule: &dyn Recurring, zone: &TimeZone, now: Timestamp) -> Self {
         Self { next: schedule.next_after(now, zone), leap: None, spent: Vec::new() }
     }
 
@@ -60,7 +60,7 @@ impl Place {
 
     /// Moves past `now`. Whatever the clock does, no occurrence is returned twice, and each one that is passed
     /// over is within some [`Missed`].
-    pub fn advance(&mut self, schedule: &Schedule, zone: &TimeZone, now: Timestamp) -> Option<Due> {
+    pub fn advance(&mut self, schedule: &dyn Recurring, zone: &TimeZone, now: Timestamp) -> Option<Due> {
         let mut first = self.next?;
         if let Some(leap) = self.mistaken_leap(now) {
             self.spend(leap.end..first);

@@ -5,11 +5,16 @@ use serde_json::Value;
 
 const CRON: &str = "cron";
 
+#[derive(Default)]
 pub(super) struct Cause {
     /// As the log shows it.
     pub shown: String,
     /// Runs with one source keep their order and share a cooldown.
     pub source: String,
+    pub topic: Option<String>,
+    pub device: Option<String>,
+    /// Why a sensor has failed. The run then takes only the steps for that.
+    pub failure: Option<String>,
 }
 
 impl Cause {
@@ -18,15 +23,15 @@ impl Cause {
         let places = [&payload["room"], &payload["device"]];
         let places = places.into_iter().filter(|it| it.is_string() || it.is_number());
         let source = places.fold(shown.to_owned(), |source, place| format!("{source} {place}"));
-        Self { shown: shorten(shown, 200).into(), source: shorten(&source, 1000).into() }
+        Self { shown: shorten(shown, 200).into(), source: shorten(&source, 1000).into(), ..Self::default() }
     }
 
     pub fn cron(line: &str) -> Self {
-        Self { shown: format!("{CRON} {line}"), source: CRON.into() }
+        Self { shown: format!("{CRON} {line}"), source: CRON.into(), ..Self::default() }
     }
 
     pub fn manual(by: &str) -> Self {
-        Self { shown: by.into(), source: by.into() }
+        Self { shown: by.into(), source: by.into(), ..Self::default() }
     }
 
     pub fn is_cron(&self) -> bool {

@@ -11,16 +11,22 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::{Procedures, QUEUE_SCHEMA, SCHEMA, proposing, runs, tool};
+use crate::devices::Devices;
 use crate::feature::{Feature, FeatureConfig, Held, Migration, Startup, Tools};
 use crate::sources::Listeners;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct ProceduresFeature {
+    devices: Devices,
     listeners: watch::Sender<Listeners>,
     started: Arc<OnceLock<Procedures>>,
 }
 
 impl ProceduresFeature {
+    pub fn new(devices: &Devices) -> Self {
+        Self { devices: devices.clone(), listeners: watch::Sender::default(), started: Arc::default() }
+    }
+
     /// For the sources of events, which must start after this feature.
     pub fn started(&self) -> Result<Procedures> {
         self.started.get().cloned().context("procedures have not started")
@@ -29,6 +35,7 @@ impl ProceduresFeature {
 
 /// Of runs that have ended. One that is under way must give its later steps what it was given.
 fn strike(tx: &Tx, traces: &Traces, group: Option<&GroupId>) -> Result<()> {
+    super::variables::strike(tx, traces, group)?;
     let ended = "ended_at IS NOT NULL AND grp = coalesce(?, grp)";
     tx.strike(traces, ("sop_runs", &["cause", "payload", "detail"]), ended, [group])?;
     tx.strike(
@@ -43,7 +50,7 @@ fn strike(tx: &Tx, traces: &Traces, group: Option<&GroupId>) -> Result<()> {
 #[async_trait]
 impl Feature for ProceduresFeature {
     fn migrations(&self) -> &'static [Migration] {
-        &[(9, SCHEMA), (20, QUEUE_SCHEMA), (24, include_str!("makers.sql"))]
+        &[(9, SCHEMA), (20, QUEUE_SCHEMA), (24, include_str!("makers.sql")), (26, super::variables::SCHEMA)]
     }
 
     fn configure(&self, config: &FeatureConfig) -> Result<Tools> {
@@ -54,9 +61,10 @@ impl Feature for ProceduresFeature {
     }
 
     fn start(&self, daemon: &Startup, background: &mut JoinSet<()>) -> Result<()> {
-        let procedures = Procedures::new(daemon.jobs.clone(), !daemon.is_brief)?;
+        let procedures = Procedures::new(daemon.jobs.clone(), self.devices.clone(), !daemon.is_brief)?;
         let procedures = self.started.get_or_init(|| procedures);
         if !daemon.is_brief {
+            daemon.jobs.store().write(|tx| super::variables::prune(tx, daemon.jobs.home()))?;
             background.spawn(procedures.clone().report_outages(self.listeners.subscribe()));
         }
         background.spawn(procedures.clone().serve());

@@ -10,6 +10,7 @@ mod cause;
 mod clocks;
 pub mod definition;
 mod ending;
+mod event;
 mod feature;
 pub mod listing;
 mod notices;
@@ -23,6 +24,8 @@ pub mod runs;
 mod serve;
 pub mod start;
 mod tool;
+pub mod variables;
+pub mod world;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -30,58 +33,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use rockpool_supervisor::jobs::Jobs;
 use rockpool_supervisor::store::Tx;
-use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use self::catalog::Catalog;
 use self::cause::Cause;
-use self::definition::{Definition, Trigger};
+use self::definition::Definition;
+pub use self::event::{Event, Packet};
 pub use self::feature::ProceduresFeature;
 pub(crate) use self::repeats::forget_packets;
 pub(crate) use self::runs::personal_work;
+use crate::devices::Devices;
 
 const SCHEMA: &str = include_str!("schema.sql");
 const QUEUE_SCHEMA: &str = include_str!("queue.sql");
-
-/// What may start procedures.
-#[derive(Clone, Debug)]
-pub enum Event {
-    Mqtt {
-        topic: String,
-        payload: Value,
-        /// Only a message that is to be acknowledged has one.
-        packet: Option<Packet>,
-    },
-    /// `path` starts with `/sop/`. With an `id` that was seen before, nothing starts.
-    Webhook {
-        path: String,
-        id: Option<String>,
-        payload: Value,
-    },
-    Peripheral {
-        board: String,
-        signal: String,
-        payload: Value,
-    },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Packet {
-    pub id: u16,
-    /// The broker has sent it before, and got no acknowledgement.
-    pub resent: bool,
-}
-
-impl Event {
-    fn cause_and_payload(&self) -> (Cause, &Value) {
-        let (shown, payload) = match self {
-            Self::Mqtt { topic, payload, .. } => (format!("mqtt {topic}"), payload),
-            Self::Webhook { path, payload, .. } => (format!("webhook {path}"), payload),
-            Self::Peripheral { board, signal, payload } => (format!("peripheral {board}/{signal}"), payload),
-        };
-        (Cause::event(&shown, payload), payload)
-    }
-}
 
 /// What an event came to for one procedure whose trigger names it.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -101,6 +65,7 @@ impl Fired {
 #[derive(Clone)]
 pub struct Procedures {
     jobs: Jobs,
+    devices: Devices,
     catalog: watch::Sender<Arc<Catalog>>,
     topics: watch::Sender<Vec<String>>,
     started: Arc<Notify>,
@@ -114,11 +79,12 @@ pub struct Procedures {
 impl Procedures {
     /// A daemon that ends with a command must not listen. It then carries out only the runs that are asked of it,
     /// and leaves events, cron triggers and unfinished runs to the next one that does.
-    fn new(jobs: Jobs, listens: bool) -> Result<Self> {
+    fn new(jobs: Jobs, devices: Devices, listens: bool) -> Result<Self> {
         let catalog = Catalog::load(jobs.home());
         let first_new_run = jobs.store().read(runs::newest)? + 1;
         Ok(Self {
             jobs,
+            devices,
             started: Arc::default(),
             topics: watch::Sender::new(catalog.topics()),
             catalog: watch::Sender::new(Arc::new(catalog)),
@@ -135,7 +101,8 @@ impl Procedures {
 
     /// Records the runs durably before it returns.
     pub fn fire(&self, event: &Event) -> Result<Vec<Fired>> {
-        let (cause, payload) = event.cause_and_payload();
+        let Some(reading) = event.readings().next() else { return Ok(Vec::new()) };
+        let (cause, payload) = (reading.cause(), &reading.payload);
         // Readings may come too often for that, and a caller is told at once that a path is unknown.
         if matches!(event, Event::Webhook { .. }) {
             self.refresh();
@@ -143,7 +110,8 @@ impl Procedures {
         let (catalog, settings) = (Arc::clone(&self.catalog.borrow()), self.jobs.settings());
         let (store, mut fired, mut admitted) = (self.jobs.store(), Vec::new(), Vec::new());
         for it in &catalog.sound {
-            let triggers: Vec<_> = it.triggers.iter().filter(|trigger| trigger.names(event)).collect();
+            let triggers: Vec<_> =
+                it.triggers.iter().filter(|trigger| trigger.source.covers(&reading.from)).collect();
             match start::admit(&triggers, payload).map_err(|why| format!("{why:#}")) {
                 Ok(()) => admitted.extend((!triggers.is_empty()).then_some(it)),
                 Err(why) => {
@@ -179,10 +147,15 @@ impl Procedures {
         Ok(fired)
     }
 
+    pub fn recall(&self, _: &Event) -> Result<()> {
+        Ok(())
+    }
+
     /// For an event whose payload can't be used at all.
     pub fn refuse(&self, event: &Event, why: &str) -> Result<()> {
-        let (catalog, (cause, _)) = (Arc::clone(&self.catalog.borrow()), event.cause_and_payload());
-        let names_it = |trigger: &Trigger| trigger.names(event);
+        let Some(reading) = event.readings().next() else { return Ok(()) };
+        let (catalog, cause) = (Arc::clone(&self.catalog.borrow()), reading.cause());
+        let names_it = |trigger: &definition::Trigger| trigger.source.covers(&reading.from);
         let mut named = catalog.sound.iter().filter(|it| it.triggers.iter().any(names_it));
         named.try_for_each(|it| self.skip_unreadable(it, &cause, why))
     }

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::definition::Definition;
 use super::{Procedures, approval, notices, start};
-use crate::sources::{HARDWARE, Listeners, MQTT};
+use crate::sources::{HARDWARE, HOME_ASSISTANT, Listeners, MQTT};
 
 /// Time for a broker to restart, a cable to be moved or an edit to be finished.
 const GRACE: Duration = Duration::from_secs(30);
@@ -123,7 +123,7 @@ impl Procedures {
 fn stored_troubles(tx: &Tx, digests: &[(String, String)]) -> Result<Troubles> {
     let mut troubles = Troubles::new();
     for fault in tx.faults()? {
-        if fault.source == MQTT || fault.source.starts_with(HARDWARE) {
+        if [MQTT, HOME_ASSISTANT].contains(&fault.source.as_str()) || fault.source.starts_with(HARDWARE) {
             troubles.insert(fault.source.clone(), format!("{}: {}", fault.source, fault.detail));
         }
     }

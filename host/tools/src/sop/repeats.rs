@@ -15,7 +15,7 @@ const KEPT_PACKETS: u32 = 100;
 pub(super) fn is_first(tx: &Tx, event: &Event) -> Result<bool> {
     match event {
         Event::Webhook { path, id: Some(id), .. } => first_delivery(tx, path, id),
-        Event::Mqtt { topic, payload, packet: Some(packet) } => {
+        Event::Mqtt { topic, payload, packet: Some(packet), .. } => {
             let row = (packet.id, digest(&json!([topic, payload])));
             let known = "SELECT count(*) FROM sop_packets WHERE packet = ? AND digest = ?";
             if packet.resent && tx.value(known, row.clone())? {

@@ -62,7 +62,15 @@ pub(super) fn triggered(
 
 /// One trigger whose condition holds is enough.
 pub(super) fn admit(triggers: &[&Trigger], payload: &Value) -> Result<()> {
-    triggers.iter().map(|it| it.admits(payload)).reduce(Result::or).unwrap_or(Ok(()))
+    let admits = |it: &&Trigger| {
+        let Some(condition) = &it.condition else { return Ok(()) };
+        anyhow::ensure!(
+            condition.holds(Scope { payload, outputs: &[] })?,
+            "the condition {condition} is not met"
+        );
+        Ok(())
+    };
+    triggers.iter().map(admits).reduce(Result::or).unwrap_or(Ok(()))
 }
 
 /// Whether the payload lacks what a condition asks about, or holds something else there.

@@ -68,7 +68,7 @@ impl Pin {
             if self.unstored.len() == MAX_UNSTORED {
                 self.unstored.pop_front();
             }
-            self.unstored.push_back(Event::Peripheral { board, signal, payload });
+            self.unstored.push_back(Event::Peripheral { board, signal, payload, devices: Vec::new() });
         }
     }
 

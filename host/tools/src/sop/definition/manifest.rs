@@ -1,13 +1,14 @@
 //! SOP.toml.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use rockpool_supervisor::{ChatId, GroupId};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 
-use super::{Admission, Condition, Definition, Mode, Priority, Source, Trigger};
+use super::trigger_file::{self, Written};
+use super::{Admission, Definition, Mode, Priority};
 
 const MAX_TRIGGERS: usize = 32;
 const MAX_CONCURRENT: u32 = 100;
@@ -50,22 +51,6 @@ struct Header {
     _author: IgnoredAny,
     #[serde(rename = "tags")]
     _tags: IgnoredAny,
-}
-
-type Field = Option<Spanned<String>>;
-
-/// Every kind of trigger in one, so that each value keeps its line.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    #[serde(rename = "type")]
-    kind: Spanned<String>,
-    expression: Field,
-    path: Field,
-    topic: Field,
-    board: Field,
-    signal: Field,
-    condition: Field,
 }
 
 fn any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
@@ -128,7 +113,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
             .into_iter()
             .map(|written| {
                 let mut at = written.span().start;
-                trigger(written.into_inner(), &mut at).with_context(|| place(text, at))
+                trigger_file::read(written.into_inner(), &mut at).with_context(|| place(text, at))
             })
             .collect::<Result<_>>()?,
         steps: Vec::new(),
@@ -137,39 +122,6 @@ pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
         agent: sop.agent,
         has_decision: decision.is_some(),
     })
-}
-
-/// Moves `at` to each value as it is read.
-fn trigger(mut written: Written, at: &mut usize) -> Result<Trigger> {
-    *at = written.kind.span().start;
-    let kind = written.kind.get_ref().trim().to_lowercase();
-    let mut take = |field: &mut Field, key: &str| {
-        let value = field.take().inspect(|it| *at = it.span().start).map(|it| it.get_ref().trim().to_owned());
-        value.filter(|it| !it.is_empty()).with_context(|| format!("a {kind} trigger needs `{key}`"))
-    };
-    let source = match kind.as_str() {
-        "manual" => Source::Manual,
-        "cron" => Source::cron(&take(&mut written.expression, "expression")?)?,
-        "webhook" => Source::webhook(&take(&mut written.path, "path")?)?,
-        "mqtt" => Source::mqtt(&take(&mut written.topic, "topic")?)?,
-        "peripheral" => Source::Peripheral {
-            board: take(&mut written.board, "board")?,
-            signal: take(&mut written.signal, "signal")?,
-        },
-        _ => bail!("{kind:?} is no type of trigger; use manual, cron, webhook, mqtt or peripheral"),
-    };
-    let condition =
-        take(&mut written.condition, "condition").ok().map(|it| it.parse::<Condition>()).transpose()?;
-    ensure!(
-        condition.iter().flat_map(Condition::steps).next().is_none(),
-        "no step has run when a trigger fires; move this condition to a step's `if`"
-    );
-    let Written { expression, path, topic, board, signal, .. } = written;
-    if let Some(stray) = [expression, path, topic, board, signal].into_iter().flatten().next() {
-        *at = stray.span().start;
-        bail!("a {kind} trigger has no use for this key; is a [[triggers]] line missing?");
-    }
-    Ok(Trigger { source, condition })
 }
 
 pub(super) fn write(definition: &Definition) -> Result<String> {

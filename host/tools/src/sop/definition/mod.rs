@@ -2,6 +2,7 @@
 
 mod bullets;
 mod condition;
+mod expression;
 mod folder;
 mod listeners;
 mod manifest;
@@ -9,11 +10,13 @@ mod routing;
 mod scope;
 mod step;
 mod steps;
-mod template;
+pub mod template;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod trigger;
+mod trigger_file;
+mod trigger_names;
 mod zeroclaw;
 
 use anyhow::{Result, bail, ensure};
@@ -24,11 +27,13 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 pub use condition::Condition;
+pub use expression::Names;
 pub use folder::{Files, check_name, folder, load, load_all};
 pub use scope::Scope;
 pub use step::{Next, Port, Route, Step};
 pub use template::literal;
 pub use trigger::{Source, Trigger};
+pub use trigger_names::DeviceNames;
 pub use zeroclaw::tools_named;
 
 const STORED_VERSION: u64 = 1;

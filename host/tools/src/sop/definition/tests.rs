@@ -1,5 +1,4 @@
 use super::*;
-use crate::sop::Event;
 
 fn outputs() -> [Option<String>; 3] {
     [Some(r#"{"value": 3.5}"#.into()), None, Some("12\n".into())]
@@ -70,9 +69,7 @@ fn topic_filters_match_as_a_broker_would() {
         ("#", "$SYS/load", false),
         ("$SYS/#", "$SYS/load", true),
     ] {
-        let trigger = Trigger { source: Source::mqtt(filter).unwrap(), condition: None };
-        let event = Event::Mqtt { topic: topic.into(), payload: Value::Null, packet: None };
-        assert_eq!(trigger.names(&event), expected, "{filter} {topic}");
+        assert_eq!(crate::sources::covers(filter, topic), expected, "{filter} {topic}");
     }
 }
 

@@ -6,7 +6,7 @@ use rockpool_supervisor::store::past::PastCall;
 use rockpool_supervisor::{ChatId, GroupId};
 use serde_json::Value;
 
-use crate::sop::definition::{Definition, Mode, Priority, Source, Step, StepCall, Trigger, literal};
+use crate::sop::definition::{Definition, Mode, Priority, Source, Step, StepCall, literal};
 
 pub struct Recording {
     /// Deterministic, and started by hand.
@@ -55,7 +55,7 @@ pub fn record(tx: &Tx, name: &str, group: &GroupId, chat: Option<&ChatId>) -> Re
         cooldown_secs: 0,
         max_concurrent: 1,
         admission_policy: Default::default(),
-        triggers: vec![Trigger { source: Source::Manual, condition: None }],
+        triggers: vec![Source::Manual.into()],
         steps,
         on_failure: Vec::new(),
         max_pending_approvals: 0,
