@@ -30,6 +30,7 @@ const CORE: &[Migration] = &[
     (24, store::STANDING_SCHEMA),
     (25, store::EXPOSURE_SCHEMA),
     (25, receipts::GROUNDS_SCHEMA),
+    (26, rockpool_supervisor::jobs::acknowledging::SCHEMA),
     (26, receipts::PRUNING_SCHEMA),
 ];
 

@@ -174,6 +174,17 @@ link-wrong = That code is wrong, used or too old. Send me { $sign }link in priva
 link-same = That code was for your other account, and it is used up now. Send { $sign }link for a new one.
 linked = { $account_name } ({ $account }) and { $name } are one person to me now. If that is wrong, ask an owner to run `rockpool person unlink`.
 
+## Acknowledgements
+
+acknowledge = 🚨 { $text }
+acknowledge-again = 🚨 Nobody has acknowledged this yet: { $text }
+acknowledge-hint = Reply "ok" to say that you have seen it, or send `{ $sign }ack { $id }`.
+button-acknowledge = I'm on it
+acknowledged = ✅ { $name } has acknowledged: { $text }
+acknowledge-already = { $name } has acknowledged that already.
+acknowledge-nothing = There is nothing to acknowledge any more.
+acknowledge-members-only = Only a member can acknowledge that, so it still waits for one.
+
 ## Reminders
 
 reminder = ⏰ Reminder: { $text }

@@ -170,6 +170,17 @@ link-wrong = Mã đó sai, đã dùng hoặc đã hết hạn. Hãy nhắn riên
 link-same = Mã đó dành cho tài khoản kia của bạn, và giờ đã hết hiệu lực. Hãy gửi { $sign }link để lấy mã mới.
 linked = Với mình, { $account_name } ({ $account }) và { $name } giờ là một người. Nếu không đúng, hãy nhờ chủ sở hữu chạy `rockpool person unlink`.
 
+## Acknowledgements
+
+acknowledge = 🚨 { $text }
+acknowledge-again = 🚨 Chưa ai xác nhận việc này: { $text }
+acknowledge-hint = Hãy trả lời "ok" để báo là bạn đã thấy, hoặc gửi `{ $sign }ack { $id }`.
+button-acknowledge = Để tôi lo
+acknowledged = ✅ { $name } đã xác nhận: { $text }
+acknowledge-already = { $name } đã xác nhận việc đó rồi.
+acknowledge-nothing = Không còn việc gì cần xác nhận.
+acknowledge-members-only = Chỉ thành viên mới xác nhận được, nên việc đó vẫn đang chờ.
+
 ## Reminders
 
 reminder = ⏰ Lời nhắc: { $text }

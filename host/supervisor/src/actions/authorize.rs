@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::approvals::Answerer;
 use super::{HostTool, RunContext, ToolCall, approvals};
-use crate::policy::{NETWORK, Policy, Risk, Verdict};
+use crate::policy::{CREDENTIAL, NETWORK, Policy, Risk, Verdict};
 use crate::store::OnAlways;
 use crate::types::{Doubt, Executor};
 use crate::{GroupRole, lock};
@@ -84,6 +84,7 @@ impl RunContext {
 
     /// The half of [`Self::authorize`] that may wait for an owner. One who has answered is not asked again.
     pub(crate) async fn approve(&self, action: &mut Action) -> Result<()> {
+        self.check_tool_limits(&action.call.tool)?;
         if action.call.executor == Executor::Runner {
             self.note_sandbox_call(&action.call.tool).await?;
         }
@@ -127,6 +128,19 @@ impl RunContext {
                 }
             }
         }
+    }
+
+    /// A step of a procedure may list the tools that it can use, or can't.
+    fn check_tool_limits(&self, tool: &str) -> Result<()> {
+        let Some((allowed, denied)) = self.turn.tool_limits.as_deref() else { return Ok(()) };
+        let lists = |tools: &Vec<String>| tools.iter().any(|it| it.eq_ignore_ascii_case(tool));
+        // These are what a tool that was allowed goes on to need.
+        let is_allowed = [NETWORK, CREDENTIAL].contains(&tool) || allowed.as_ref().is_none_or(lists);
+        ensure!(
+            is_allowed && !lists(denied),
+            "refused: this step's allow-tools or deny-tools rules out {tool}"
+        );
+        Ok(())
     }
 
     /// A member can have the run show them all that it can read, so they may let that go elsewhere. What acts in an

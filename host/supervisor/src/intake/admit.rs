@@ -23,8 +23,11 @@ pub(crate) fn admit(host: &Host, tx: &Tx, chat: &ChatId, message: &Incoming) -> 
     let known = tx.is_private(chat)?.is_some();
     tx.saw_chat(chat, message)?;
     let (call, main) = (Invocation { host, tx, chat, message, owner }, GroupId::main());
-    let command = call.reply_to_reminder()?.or(command);
-    if call.answers_reminder_unserved(command.as_ref())? {
+    let command = match call.reply_to_reminder()?.or(command) {
+        None => call.acknowledgement()?,
+        command => command,
+    };
+    if call.answers_reminder_unserved(command.as_ref())? || call.acknowledges_unserved(command.as_ref())? {
         return Ok(());
     }
     let place = (chat, message.place.thread.as_deref());

@@ -1,6 +1,7 @@
 //! Runs that no chat's conversation holds: tasks, procedures, asides and background jobs. They lease sandboxes, pass
 //! policy and fail as a chat's turn does.
 
+pub mod acknowledging;
 mod asking;
 mod call;
 mod env;
@@ -24,6 +25,7 @@ pub use self::personal::PersonalWork;
 pub use self::tools::tools;
 use self::waiting::Waiting;
 pub use crate::actions::Called;
+pub use crate::actions::approvals::Unanswered;
 use crate::actions::{Core, OpenRun};
 use crate::failure::Failure;
 use crate::host::{Host, Voice};
@@ -167,6 +169,11 @@ impl Jobs {
         notice::to_owner(&self.0.host, tx, &Notice::Attention { cause })
     }
 
+    /// How many messages a job's turn has queued. Each is sent once, whatever becomes of the job.
+    pub fn messages_of(&self, tx: &Tx, turn: i64) -> Result<u32> {
+        tx.messages_of(turn)
+    }
+
     /// Has the sandbox started for a job that is about to begin.
     pub fn expect(&self, origin: &Origin) {
         if let Ok(chat) = self.chat_of(origin) {
@@ -238,6 +245,11 @@ impl Job {
     /// Says what was written for it, against which its actions are held once it has read outside content.
     pub fn set_brief(&mut self, brief: crate::Brief) {
         self.turn.brief = Some(Arc::new(brief));
+    }
+
+    /// Its calls and its agent's may use only the tools in `allowed`, if that is given, and none in `denied`.
+    pub fn limit_tools(&mut self, allowed: Option<Vec<String>>, denied: Vec<String>) {
+        self.turn.tool_limits = (allowed.is_some() || !denied.is_empty()).then(|| Arc::new((allowed, denied)));
     }
 
     /// Says what the work is, and when it should have been done.

@@ -140,6 +140,7 @@ impl Attempt {
         })?;
         let Some((mut turn, input)) = opened else { return Ok(None) };
         turn.brief.clone_from(&own.brief);
+        turn.tool_limits.clone_from(&own.tool_limits);
         let mut attempt = Self::new(core, turn, spec, input)?;
         (attempt.speak, attempt.heading) = (prompt.speak, heading);
         Ok(Some(attempt))

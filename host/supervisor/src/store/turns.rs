@@ -6,6 +6,8 @@ use rockpool_ipc::Seq;
 use super::{JobKind, JobState, Tx, now};
 use crate::{ChatId, GroupId, Maker, stored_as_words};
 
+type ToolLimits = (Option<Vec<String>>, Vec<String>);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TurnState {
     Open,
@@ -75,6 +77,8 @@ pub(crate) struct Turn {
     pub maker: Option<Maker>,
     /// What that task or procedure says.
     pub brief: Option<std::sync::Arc<crate::Brief>>,
+    /// The only tools that it may use, if any are listed, and those that it may not.
+    pub(crate) tool_limits: Option<std::sync::Arc<ToolLimits>>,
 }
 
 impl Turn {
@@ -119,6 +123,7 @@ impl Tx<'_> {
             work: None,
             maker: None,
             brief: None,
+            tool_limits: None,
         };
         self.note_author(&turn, through)?;
         self.inherit_draft(&turn).map(|()| turn)
@@ -151,6 +156,7 @@ impl Tx<'_> {
             work,
             maker: None,
             brief: None,
+            tool_limits: None,
         })
     }
 
@@ -287,6 +293,7 @@ impl Tx<'_> {
                 work: row.get("work")?,
                 maker: None,
                 brief: None,
+                tool_limits: None,
             })
         })
     }

@@ -107,9 +107,7 @@ async fn wait(context: &RunContext, action: &Action, terms: Terms<'_>) -> Result
                 bail!("refused: it was denied{}", because("needed"))
             }
             ApprovalState::Denied => bail!("refused: an owner denied it{}", because("needed")),
-            ApprovalState::Expired => {
-                bail!("refused: no answer came from an owner in time{}", because("needs"))
-            }
+            ApprovalState::Expired => bail!(super::Unanswered(because("needs"))),
             _ => bail!("refused: the request for approval was withdrawn"),
         }
     }

@@ -15,10 +15,16 @@ pub use crate::notice::question::{WaitingApproval, waiting};
 
 pub(crate) const TOKEN_LENGTH: usize = 6;
 
+/// A question ran out before an owner answered it. It holds the words that say why it was asked, if any do.
+#[derive(Debug, thiserror::Error)]
+#[error("refused: no answer came from an owner in time{0}")]
+pub struct Unanswered(String);
+
 /// Whether a button's data is what one of our buttons holds. A client can send any data it likes.
 pub fn is_answer(text: &str) -> bool {
     matches!(text.split_once(' '), Some((token, "approve" | "deny" | "always")) if is_token(token))
         || crate::host::is_reminders_button(text)
+        || text.strip_prefix("/ack ").is_some_and(|id| id.parse::<u64>().is_ok())
 }
 
 impl crate::Outgoing {

@@ -27,7 +27,7 @@ const MENU: [&str; 14] = [
 
 /// Whether this, after a slash, is one of the host's commands, an owner's included.
 pub fn is_command_name(word: &str) -> bool {
-    MENU.contains(&word) || ["pair", "register", "estop", "resume"].contains(&word)
+    MENU.contains(&word) || ["pair", "register", "estop", "resume", "ack"].contains(&word)
 }
 
 /// Each everyday command, without its slash, and what it does.
@@ -84,6 +84,7 @@ pub(super) fn run(call: &Invocation, group: &GroupId, command: &Everyday) -> Res
             _ => words!(language, "job-not-running", id = id.to_string(), sign = call.sign()),
         },
         Everyday::Reminders(command) => call.obey_reminders(command)?.unwrap_or_default(),
+        Everyday::Acknowledge(ids) => call.acknowledge(ids)?,
         Everyday::Model(None) => {
             let uses = words!(language, "model", model = model_of(host, tx, group)?);
             choices(call, &format!("{uses} {}", traits(call, group)?))

@@ -1,5 +1,6 @@
 //! Commands in a chat. The host carries them out in the transaction that stores them, with no model call.
 
+mod acknowledge;
 mod everyday;
 mod link;
 mod parse;

@@ -23,6 +23,8 @@ pub(crate) enum Everyday {
     Jobs,
     CancelJob(i64),
     Reminders(ReminderCommand),
+    /// With no numbers, all that the chat was asked to.
+    Acknowledge(Vec<i64>),
     /// With `own`, it is for the sender's own last run.
     Undo {
         own: bool,
@@ -64,6 +66,8 @@ pub(crate) fn parse(text: &str, name: &str, addressed: bool) -> Option<Command> 
         ("/jobs", ["cancel" | "stop", id]) => Command::Everyday(Everyday::CancelJob(number(id)?)),
         ("/reminders", [] | ["cancel"]) => reminders(ReminderCommand::List),
         ("/reminders", ["cancel", id]) => reminders(ReminderCommand::Cancel(number(id)?)),
+        ("/ack", []) => Command::Everyday(Everyday::Acknowledge(Vec::new())),
+        ("/ack", [id]) => Command::Everyday(Everyday::Acknowledge(vec![number(id)?])),
         ("/done", []) => reminders(ReminderCommand::Done(None)),
         ("/done", [id]) => reminders(ReminderCommand::Done(Some(number(id)?))),
         ("/snooze", words) if words.is_empty() || words.concat().contains(|c: char| c.is_ascii_digit()) => {
