@@ -22,8 +22,12 @@ pub(super) fn of(home: &Home, definition: &Definition, payload: &Value) -> Resul
         words: text.clone(),
         script: text,
         written_at: written_at.unwrap_or_else(now).max(1),
-        has_outside_text: letters(payload) > MAX_STATE_LETTERS,
+        has_outside_text: has_outside_text(payload),
     })
+}
+
+pub(super) fn has_outside_text(payload: &Value) -> bool {
+    letters(payload) > MAX_STATE_LETTERS
 }
 
 /// Those of its texts, and of any key that is too long for a name.

@@ -36,6 +36,7 @@ impl ProceduresFeature {
 /// Of runs that have ended. One that is under way must give its later steps what it was given.
 fn strike(tx: &Tx, traces: &Traces, group: Option<&GroupId>) -> Result<()> {
     super::variables::strike(tx, traces, group)?;
+    tx.strike(traces, ("sop_latches", &["reading"]), "true", ())?;
     let ended = "ended_at IS NOT NULL AND grp = coalesce(?, grp)";
     tx.strike(traces, ("sop_runs", &["cause", "payload", "detail"]), ended, [group])?;
     tx.strike(
@@ -50,7 +51,14 @@ fn strike(tx: &Tx, traces: &Traces, group: Option<&GroupId>) -> Result<()> {
 #[async_trait]
 impl Feature for ProceduresFeature {
     fn migrations(&self) -> &'static [Migration] {
-        &[(9, SCHEMA), (20, QUEUE_SCHEMA), (24, include_str!("makers.sql")), (26, super::variables::SCHEMA)]
+        &[
+            (9, SCHEMA),
+            (20, QUEUE_SCHEMA),
+            (24, include_str!("makers.sql")),
+            (26, include_str!("triggers.sql")),
+            (26, super::pauses::SCHEMA),
+            (26, super::variables::SCHEMA),
+        ]
     }
 
     fn configure(&self, config: &FeatureConfig) -> Result<Tools> {
@@ -66,6 +74,8 @@ impl Feature for ProceduresFeature {
         if !daemon.is_brief {
             daemon.jobs.store().write(|tx| super::variables::prune(tx, daemon.jobs.home()))?;
             background.spawn(procedures.clone().report_outages(self.listeners.subscribe()));
+            background.spawn(procedures.clone().watch());
+            background.spawn(procedures.clone().make_outputs_safe());
         }
         background.spawn(procedures.clone().serve());
         Ok(())
@@ -94,6 +104,10 @@ impl Feature for ProceduresFeature {
     fn hold_work(&self, tx: &Tx, why: &str) -> Result<Vec<Held>> {
         // With no place, a cron trigger starts from the present.
         tx.run("DELETE FROM sop_clocks", ())?;
+        // How the house stood then says nothing of now, and nothing is switched by leave that has been withdrawn.
+        for table in ["sop_latches", "sop_failed_sensors", "sop_outputs"] {
+            tx.run(&format!("DELETE FROM {table}"), ())?;
+        }
         let sql = "SELECT id, procedure, cause FROM sop_runs WHERE ended_at IS NULL";
         let open: Vec<(i64, String, String)> = tx.all(sql, (), |row| row.try_into())?;
         runs::stop_all(tx)?;

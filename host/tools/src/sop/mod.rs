@@ -1,5 +1,6 @@
 //! Procedures: steps that a trigger starts, with or without a model.
 //!
+//! `hearing` takes events to triggers, `clocks` has cron and the sun, and `watching` has holds and failed sensors.
 //! `start` adds a run to the log, from any process. `serve` finds it there, `queue` says when its turn
 //! has come, and `run` carries it out.
 
@@ -12,34 +13,49 @@ pub mod definition;
 mod ending;
 mod event;
 mod feature;
+mod floods;
+mod health;
+mod hearing;
+mod holds;
+pub mod latch;
+pub mod latches;
+mod links;
 pub mod listing;
 mod notices;
 mod outages;
+mod outputs;
+pub mod pauses;
+pub mod planned;
 mod prompt;
 pub mod proposing;
 mod queue;
+mod recent;
+mod regulation;
 mod repeats;
 mod run;
 pub mod runs;
+pub mod sensors;
 mod serve;
 pub mod start;
+mod switching;
 mod tool;
 pub mod variables;
+mod watching;
 pub mod world;
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use rockpool_supervisor::jobs::Jobs;
-use rockpool_supervisor::store::Tx;
+
 use tokio::sync::{Notify, watch};
 
 use self::catalog::Catalog;
-use self::cause::Cause;
 use self::definition::Definition;
 pub use self::event::{Event, Packet};
 pub use self::feature::ProceduresFeature;
+use self::recent::Recent;
 pub(crate) use self::repeats::forget_packets;
 pub(crate) use self::runs::personal_work;
 use crate::devices::Devices;
@@ -69,6 +85,9 @@ pub struct Procedures {
     catalog: watch::Sender<Arc<Catalog>>,
     topics: watch::Sender<Vec<String>>,
     started: Arc<Notify>,
+    /// Has the watch look again.
+    stirred: Arc<Notify>,
+    recent: Arc<Mutex<Recent>>,
     listens: bool,
     /// Runs with a lower id are left from before this daemon.
     first_new_run: i64,
@@ -86,6 +105,8 @@ impl Procedures {
             jobs,
             devices,
             started: Arc::default(),
+            stirred: Arc::default(),
+            recent: Arc::new(Mutex::new(Recent::new())),
             topics: watch::Sender::new(catalog.topics()),
             catalog: watch::Sender::new(Arc::new(catalog)),
             listens,
@@ -99,72 +120,8 @@ impl Procedures {
         self.listens
     }
 
-    /// Records the runs durably before it returns.
-    pub fn fire(&self, event: &Event) -> Result<Vec<Fired>> {
-        let Some(reading) = event.readings().next() else { return Ok(Vec::new()) };
-        let (cause, payload) = (reading.cause(), &reading.payload);
-        // Readings may come too often for that, and a caller is told at once that a path is unknown.
-        if matches!(event, Event::Webhook { .. }) {
-            self.refresh();
-        }
-        let (catalog, settings) = (Arc::clone(&self.catalog.borrow()), self.jobs.settings());
-        let (store, mut fired, mut admitted) = (self.jobs.store(), Vec::new(), Vec::new());
-        for it in &catalog.sound {
-            let triggers: Vec<_> =
-                it.triggers.iter().filter(|trigger| trigger.source.covers(&reading.from)).collect();
-            match start::admit(&triggers, payload).map_err(|why| format!("{why:#}")) {
-                Ok(()) => admitted.extend((!triggers.is_empty()).then_some(it)),
-                Err(why) => {
-                    // A reading that just misses its condition costs no write.
-                    if start::is_unreadable(&triggers, payload) {
-                        self.skip_unreadable(it, &cause, &why)?;
-                    }
-                    fired.push(Fired::skipped(it, why));
-                }
-            }
-        }
-        if admitted.is_empty() {
-            return Ok(fired);
-        }
-        let record = |tx: &Tx| {
-            let repeated = !repeats::is_first(tx, event)?;
-            let fired = admitted.iter().map(|it| match repeated {
-                true => Ok(Fired::skipped(it, "this id was seen before".into())),
-                false => start::triggered(&self.jobs, tx, it, &cause, payload),
-            });
-            fired.collect::<Result<Vec<_>>>()
-        };
-        // Only a run is worth a sync: a stream of events in a cooldown would wear out a memory card.
-        let held = |it: &&Definition| {
-            matches!(store.read(|tx| start::obstacle(tx, &settings, it, &cause)), Ok(Some(_)))
-        };
-        fired.extend(if admitted.iter().all(held) {
-            store.write(record)
-        } else {
-            store.write_durably(record)
-        }?);
-        self.started.notify_one();
-        Ok(fired)
-    }
-
-    pub fn recall(&self, _: &Event) -> Result<()> {
-        Ok(())
-    }
-
-    /// For an event whose payload can't be used at all.
-    pub fn refuse(&self, event: &Event, why: &str) -> Result<()> {
-        let Some(reading) = event.readings().next() else { return Ok(()) };
-        let (catalog, cause) = (Arc::clone(&self.catalog.borrow()), reading.cause());
-        let names_it = |trigger: &definition::Trigger| trigger.source.covers(&reading.from);
-        let mut named = catalog.sound.iter().filter(|it| it.triggers.iter().any(names_it));
-        named.try_for_each(|it| self.skip_unreadable(it, &cause, why))
-    }
-
-    fn skip_unreadable(&self, it: &Definition, cause: &Cause, why: &str) -> Result<()> {
-        self.jobs.commit(|tx| {
-            runs::add_skip(tx, it, &cause.shown, why)?;
-            notices::unreadable(&self.jobs, tx, it, &cause.shown, why)
-        })
+    fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.catalog.borrow())
     }
 
     /// The MQTT topic filters that triggers name.

@@ -120,7 +120,7 @@ impl HostTool for HttpRequest {
             (request, Some(name)) => context.session().call(&name, request).await?,
             (request, None) => context.session().fetch(request).await?,
         };
-        let text = page::raw(context.group(), &response);
+        let text = page::raw(context.group(), &response, context.is_scripted());
         context.has_read(&text, &input.to_string(), Some(&response.url)).map(|()| text)
     }
 }

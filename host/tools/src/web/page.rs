@@ -3,10 +3,12 @@
 use rockpool_ipc::text::prefix;
 use rockpool_proxy::WebResponse;
 use rockpool_supervisor::{GroupId, injection};
+use serde::de::IgnoredAny;
 
 use super::body;
 
 const MAX_SHOWN_BYTES: usize = 24 << 10;
+const MAX_JSON_BYTES: usize = 128 << 10;
 const SHOWN_HEADERS: [&str; 4] = ["content-type", "location", "link", "retry-after"];
 
 /// The page's text from the character `offset` on. `cut` says that a limit ended `text` early.
@@ -32,7 +34,8 @@ pub(super) fn readable(
     result
 }
 
-pub(super) fn raw(group: &GroupId, response: &WebResponse) -> String {
+/// `for_steps` says that a procedure's later steps read it, rather than a model.
+pub(super) fn raw(group: &GroupId, response: &WebResponse, for_steps: bool) -> String {
     let header =
         |name| Some(format!("{name}: {}\n", prefix(response.headers.get(name)?.to_str().ok()?, 1024)));
     let headers: String = SHOWN_HEADERS.into_iter().filter_map(header).collect();
@@ -42,10 +45,32 @@ pub(super) fn raw(group: &GroupId, response: &WebResponse) -> String {
             response.body.len()
         )
     });
-    let shown = prefix(&text, MAX_SHOWN_BYTES);
+    // Half of a JSON body is of no use to a step.
+    let is_kept = for_steps && text.len() <= MAX_JSON_BYTES && serde_json::from_str::<IgnoredAny>(&text).is_ok();
+    let shown = if is_kept { &text } else { prefix(&text, MAX_SHOWN_BYTES) };
     let more =
         if shown.len() < text.len() { "\nThe rest is left out; ask for less, or use curl." } else { "" };
     format!("HTTP {}\n{}{more}", response.status, frame(group, &format!("{headers}\n{shown}")))
+}
+
+/// What [`raw`] or [`readable`] wrote, read back.
+pub(crate) struct Answer<'a> {
+    pub status: u16,
+    /// None if it was cut short.
+    pub body: Option<&'a str>,
+}
+
+impl<'a> Answer<'a> {
+    /// The status comes before anything that the server wrote, and the server can't guess the frame's tag.
+    pub fn read(text: &'a str) -> Option<Self> {
+        let (status, framed) = text.strip_prefix("HTTP ")?.split_once('\n')?;
+        let status = status.split(' ').next()?.parse().ok()?;
+        let (tag, rest) = framed.split_once('\n')?.1.strip_prefix("<web-")?.split_once(">\n")?;
+        let (inside, remark) = rest.rsplit_once(&format!("\n</web-{tag}>"))?;
+        // An empty line ends the headers, or the address.
+        let body = inside.strip_prefix('\n').or_else(|| Some(inside.split_once("\n\n")?.1))?;
+        Some(Self { status, body: Some(body).filter(|_| remark.is_empty()) })
+    }
 }
 
 pub(crate) fn frame(group: &GroupId, text: &str) -> String {

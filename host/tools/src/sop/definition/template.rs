@@ -1,4 +1,4 @@
-//! `{{$.temp}}` in a call's arguments. What is filled in is never read as a template again.
+//! `{{$.temp}}` in a call's arguments, and in other text. What is filled in is never read as a template again.
 
 use std::borrow::Cow;
 
@@ -7,9 +7,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::StepCall;
-use super::scope::{Path, Scope};
+use super::expression::{Expression, Names, Reader};
+use crate::payload::as_text;
+use crate::sop::world::Scope;
 
-const MAX_DEPTH: usize = 16;
+pub(in crate::sop) const MAX_DEPTH: usize = 16;
 const MAX_FILLED_BYTES: usize = 1024 * 1024;
 /// A template that is a whole string keeps its value's type, except under these arguments, which take text.
 const TEXT: [&str; 11] =
@@ -21,50 +23,85 @@ const ESCAPED_IN_HOST: &AsciiSet = &ESCAPED.remove(b':');
 
 enum Piece<'a> {
     Text(&'a str),
-    Value(Path),
+    /// With what stood between the braces.
+    Value(&'a str, Box<Expression>),
+}
+
+/// Fills in strings that share one limit.
+struct Filler<'a> {
+    reader: Reader<'a>,
+    room: usize,
 }
 
 impl StepCall {
     /// The tool's input. A missing value is an error.
-    pub fn input(&self, scope: Scope) -> Result<Value> {
-        let mut room = MAX_FILLED_BYTES;
-        let filled = self.args.iter().map(|(key, value)| {
-            let value = map_strings(value, &mut |text| fill(text, scope, key, &mut room));
-            Ok((key.clone(), value.with_context(|| format!("cannot fill in `{key}`"))?))
-        });
-        filled.collect::<Result<Map<_, _>>>().map(Value::Object)
+    pub fn input<'a>(&self, scope: impl Into<Scope<'a>>) -> Result<Value> {
+        Filler::new(scope.into()).fields(&self.args, |key| key).map(Value::Object)
     }
 
-    /// Checks the templates, and returns the steps whose outputs they read.
-    pub(super) fn check(&self) -> Result<Vec<usize>> {
+    /// Checks the templates, and returns what they read.
+    pub fn names(&self) -> Result<Names> {
         let plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
         ensure!(
             !self.tool.is_empty() && self.tool.chars().all(plain),
             r#"write a tool's name and its arguments, as in: call: send_message {{"text": "Hello"}}"#
         );
-        let mut steps = Vec::new();
+        let mut names = Names::default();
         for (key, value) in &self.args {
-            ensure!(depth(value) < MAX_DEPTH, "arguments may nest {MAX_DEPTH} deep");
-            map_strings(value, &mut |text| {
-                for piece in pieces(text)? {
-                    let Piece::Value(path) = piece else { continue };
-                    match (self.tool.as_str(), key.as_str()) {
-                        ("shell", "command") => bail!(
-                            r#"a value can't be part of a command; add "env": {{"X": "{{{{{path}}}}}"}} and write "$X" in the command"#
-                        ),
-                        ("shell", "env") => ensure!(value.is_object(), "name each variable in `env`"),
-                        (tool, "check") if tool.contains("task") => {
-                            bail!("a value can't be part of a task's check, which is a command")
-                        }
-                        _ => {}
+            each_template(value, |text, expression| {
+                match (self.tool.as_str(), key.as_str()) {
+                    ("shell", "command") => bail!(
+                        r#"a value can't be part of a command; add "env": {{"X": "{{{{{text}}}}}"}} and write "$X" in the command"#
+                    ),
+                    ("shell", "env") => ensure!(value.is_object(), "name each variable in `env`"),
+                    (tool, "check") if tool.contains("task") => {
+                        bail!("a value can't be part of a task's check, which is a command")
                     }
-                    steps.extend(path.step);
+                    // Nothing would tell the owner's part of the result from a sender's.
+                    (_, "url" | "path" | "topic") if expression.joins && is_first(text, value) => {
+                        bail!("write the fixed parts of `{key}` outside the braces, so that each value stays in its place")
+                    }
+                    _ => {}
                 }
-                Ok(Value::Null)
+                names.add(&expression.names);
+                Ok(())
             })?;
         }
-        Ok(steps)
+        Ok(names)
     }
+
+    pub(super) fn check(&self) -> Result<Vec<usize>> {
+        Ok(self.names()?.steps.into_iter().collect())
+    }
+}
+
+/// Whether the argument starts with the template that holds this text.
+fn is_first(text: &str, argument: &Value) -> bool {
+    let start = argument.as_str().and_then(|it| it.strip_prefix("{{"));
+    start.is_some_and(|it| it.trim_start().starts_with(text))
+}
+
+/// Checks the templates in its strings, and returns what they read.
+pub fn names_in(value: &Value) -> Result<Names> {
+    let mut names = Names::default();
+    each_template(value, |_, expression| {
+        names.add(&expression.names);
+        Ok(())
+    })?;
+    Ok(names)
+}
+
+pub fn names_in_text(text: &str) -> Result<Names> {
+    names_in(&text.into())
+}
+
+pub fn fill_text(template: &str, scope: Scope) -> Result<String> {
+    Filler::new(scope).fill(template, "text").map(|it| as_text(&it))
+}
+
+/// Unlike a tool's arguments, these keys mean nothing.
+pub(in crate::sop) fn fill_values(values: &Map<String, Value>, scope: Scope) -> Result<Map<String, Value>> {
+    Filler::new(scope).fields(values, |_| "")
 }
 
 /// The template that gives exactly this value.
@@ -72,12 +109,25 @@ pub fn literal(value: &Value) -> Result<Value> {
     map_strings(value, &mut |text| Ok(text.replace("{{", "{{{{").into()))
 }
 
-fn depth(value: &Value) -> usize {
+pub(in crate::sop) fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
         _ => 0,
     }
+}
+
+fn each_template(value: &Value, mut visit: impl FnMut(&str, &Expression) -> Result<()>) -> Result<()> {
+    ensure!(depth(value) < MAX_DEPTH, "arguments may nest {MAX_DEPTH} deep");
+    let checked = map_strings(value, &mut |text| {
+        for piece in pieces(text)? {
+            if let Piece::Value(text, expression) = piece {
+                visit(text, &expression)?;
+            }
+        }
+        Ok(Value::Null)
+    });
+    checked.map(drop)
 }
 
 fn map_strings(value: &Value, change: &mut dyn FnMut(&str) -> Result<Value>) -> Result<Value> {
@@ -91,32 +141,51 @@ fn map_strings(value: &Value, change: &mut dyn FnMut(&str) -> Result<Value>) -> 
     }
 }
 
-/// `key` is the argument that the template is in.
-fn fill(template: &str, scope: Scope, key: &str, room: &mut usize) -> Result<Value> {
-    let (pieces, mut filled) = (pieces(template)?, String::new());
-    let alone = match pieces.as_slice() {
-        [Piece::Text(""), Piece::Value(path), Piece::Text("")] => Some(path),
-        _ => None,
-    };
-    for piece in &pieces {
-        let text: Cow<str> = match piece {
-            Piece::Text(text) => (*text).into(),
-            Piece::Value(path) if alone.is_some() => scope.text(path)?.into(),
-            Piece::Value(path) => {
-                as_part(key, &filled, scope.text(path)?).with_context(|| path.to_string())?.into()
-            }
-        };
-        *room = room.checked_sub(text.len()).context("the arguments come to over 1 MiB")?;
-        filled.push_str(&text);
+impl<'a> Filler<'a> {
+    fn new(scope: Scope<'a>) -> Self {
+        Self { reader: Reader::new(scope), room: MAX_FILLED_BYTES }
     }
-    match alone {
-        Some(path) if !TEXT.contains(&key) => scope.value(path),
-        _ => Ok(filled.into()),
+
+    fn fields(&mut self, fields: &Map<String, Value>, argument: fn(&str) -> &str) -> Result<Map<String, Value>> {
+        let filled = fields.iter().map(|(key, value)| {
+            let value = map_strings(value, &mut |text| self.fill(text, argument(key)));
+            Ok((key.clone(), value.with_context(|| format!("cannot fill in `{key}`"))?))
+        });
+        filled.collect()
+    }
+
+    /// `key` is the argument that the template is in.
+    fn fill(&mut self, template: &str, key: &str) -> Result<Value> {
+        let (pieces, mut filled) = (pieces(template)?, String::new());
+        if let [Piece::Text(""), Piece::Value(_, alone), Piece::Text("")] = pieces.as_slice() {
+            let value = match TEXT.contains(&key) {
+                true => alone.text(&mut self.reader)?.into(),
+                false => alone.value(&mut self.reader)?,
+            };
+            return self.spend(&as_text(&value)).map(|()| value);
+        }
+        for piece in &pieces {
+            let text: Cow<str> = match piece {
+                Piece::Text(text) => (*text).into(),
+                Piece::Value(text, expression) => {
+                    let value = expression.text(&mut self.reader)?;
+                    as_part(key, &filled, value, &expression.names).with_context(|| text.to_string())?.into()
+                }
+            };
+            self.spend(&text)?;
+            filled.push_str(&text);
+        }
+        Ok(filled.into())
+    }
+
+    fn spend(&mut self, text: &str) -> Result<()> {
+        self.room = self.room.checked_sub(text.len()).context("the arguments come to over 1 MiB")?;
+        Ok(())
     }
 }
 
-/// Keeps a value within the part of an address or a path where it is written, after the text `before`.
-fn as_part(key: &str, before: &str, value: String) -> Result<String> {
+/// Keeps a value within the part of an address, a path or a topic where it is written, after the text `before`.
+fn as_part(key: &str, before: &str, value: String, from: &Names) -> Result<String> {
     let is_name = !matches!(value.as_str(), "" | "." | "..");
     match key {
         "path" => {
@@ -133,6 +202,11 @@ fn as_part(key: &str, before: &str, value: String) -> Result<String> {
             let set = if before.ends_with("://") && !is_in_query { ESCAPED_IN_HOST } else { ESCAPED };
             Ok(utf8_percent_encode(&value, set).to_string())
         }
+        // The trigger's own topic, or a device's name, may have several levels.
+        "topic" if !before.is_empty() && *from != (Names { trigger: true, ..Names::default() }) => {
+            ensure!(!value.contains(['/', '+', '#']), "within a topic it must be one level: no /, + or #");
+            Ok(value)
+        }
         _ => Ok(value),
     }
 }
@@ -147,11 +221,11 @@ fn pieces(mut rest: &str) -> Result<Vec<Piece<'_>>> {
             rest = after;
             continue;
         }
-        let (path, after) =
+        let (text, after) =
             after.split_once("}}").with_context(|| format!("{{{{ is not closed; {ESCAPE}"))?;
-        match path.trim().parse() {
-            Ok(path) => pieces.push(Piece::Value(path)),
-            Err(error) => bail!("{error}; {ESCAPE}"),
+        match Expression::template(text.trim()) {
+            Ok(expression) => pieces.push(Piece::Value(text.trim(), Box::new(expression))),
+            Err(error) => bail!("in {{{{{text:.80}}}}}: {error:#}; {ESCAPE}"),
         }
         rest = after;
     }
