@@ -1,14 +1,15 @@
 //! The procedures in force, which follow `sops/`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use rockpool_supervisor::{Home, Settings};
 
-use super::definition::{self, Definition, Source};
+use super::definition::{self, Definition, Source, Trigger};
 use super::start;
+use crate::devices::fold;
 
 /// Changes whenever a procedure's files do.
 type Stamp = Vec<(PathBuf, [Option<(u64, u64, i64, i64)>; 2])>;
@@ -19,6 +20,8 @@ pub(super) struct Catalog {
     pub sound: Vec<Definition>,
     /// Each folder that can't be read, and why.
     pub broken: Vec<(String, String)>,
+    /// By a device's folded name: the places of the procedures and triggers that fire once, and whose conditions read it.
+    readers: BTreeMap<String, Vec<(usize, usize)>>,
 }
 
 impl Catalog {
@@ -33,7 +36,25 @@ impl Catalog {
                 Err(error) => catalog.broken.push((name, format!("{error:#}"))),
             }
         }
+        for (procedure, it) in catalog.sound.iter().enumerate() {
+            for (place, trigger) in it.triggers.iter().enumerate().filter(|it| it.1.latches()) {
+                let read: BTreeSet<_> =
+                    trigger.conditions().flat_map(|it| &it.names().devices).map(|it| fold(it)).collect();
+                read.into_iter()
+                    .for_each(|name| catalog.readers.entry(name).or_default().push((procedure, place)));
+            }
+        }
         catalog
+    }
+
+    pub fn readers_of(&self, device: &str) -> impl Iterator<Item = (&Definition, &Trigger)> {
+        let places = self.readers.get(&fold(device)).into_iter().flatten();
+        places.map(|&(procedure, place)| (&self.sound[procedure], &self.sound[procedure].triggers[place]))
+    }
+
+    /// Whether its files can't be read, or the whole folder can't.
+    pub fn is_broken(&self, name: &str) -> bool {
+        self.broken.iter().any(|(broken, _)| broken == name || broken.is_empty())
     }
 
     pub fn find(&self, name: &str) -> Option<&Definition> {

@@ -26,12 +26,18 @@ impl Cause {
         Self { shown: shorten(shown, 200).into(), source: shorten(&source, 1000).into(), ..Self::default() }
     }
 
-    pub fn cron(line: &str) -> Self {
-        Self { shown: format!("{CRON} {line}"), source: CRON.into(), ..Self::default() }
+    /// The cron lines and sun triggers of a procedure are one source.
+    pub fn timed(shown: String) -> Self {
+        Self { shown, source: CRON.into(), ..Self::default() }
     }
 
     pub fn manual(by: &str) -> Self {
         Self { shown: by.into(), source: by.into(), ..Self::default() }
+    }
+
+    pub fn failure(sensor: &str, why: String) -> Self {
+        let shown = shorten(&format!("failure of {sensor}"), 200).into_owned();
+        Self { source: shown.clone(), shown, topic: None, device: Some(sensor.into()), failure: Some(why) }
     }
 
     pub fn is_cron(&self) -> bool {

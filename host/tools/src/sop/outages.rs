@@ -9,7 +9,7 @@ use rockpool_supervisor::store::Tx;
 use tokio::sync::watch;
 
 use super::definition::Definition;
-use super::{Procedures, approval, notices, start};
+use super::{Procedures, approval, notices, pauses, sensors, start};
 use crate::sources::{HARDWARE, HOME_ASSISTANT, Listeners, MQTT};
 
 /// Time for a broker to restart, a cable to be moved or an edit to be finished.
@@ -29,7 +29,7 @@ struct Outage {
 impl Procedures {
     pub(super) async fn report_outages(self, listeners: watch::Receiver<Listeners>) {
         let (mut changes, mut settings) = (self.jobs.changes(), self.jobs.reconfigured());
-        let mut catalog = self.catalog.subscribe();
+        let (mut catalog, mut devices) = (self.catalog.subscribe(), self.devices.changes());
         catalog.mark_changed();
         let (began, mut looked) = (Instant::now(), Instant::now());
         let (mut defects, mut digests, mut outages) = (Troubles::new(), Vec::new(), BTreeMap::new());
@@ -38,7 +38,11 @@ impl Procedures {
                 continue;
             }
             looked = Instant::now();
-            if catalog.has_changed().unwrap_or(false) || settings.has_changed().unwrap_or(false) {
+            if [catalog.has_changed(), settings.has_changed(), devices.has_changed()]
+                .into_iter()
+                .any(|it| it.unwrap_or(false))
+            {
+                devices.mark_unchanged();
                 settings.mark_unchanged();
                 digests = catalog
                     .borrow_and_update()
@@ -51,6 +55,9 @@ impl Procedures {
             let troubles = self.jobs.store().read(|tx| stored_troubles(tx, &digests));
             let reported = troubles.and_then(|mut troubles| {
                 troubles.extend(defects.clone());
+                for name in self.jobs.store().read(pauses::all)?.keys() {
+                    troubles.remove(&format!("procedure {name}"));
+                }
                 // Just after a start, a device may not have been tried yet.
                 self.report(&troubles, &mut outages, began.elapsed() > GRACE)
             });
@@ -67,7 +74,10 @@ impl Procedures {
         let defect = |it: &Definition| {
             let checked = || {
                 it.check_calls(self.jobs.home(), &settings, &tools)?;
-                it.triggers.iter().try_for_each(|trigger| listeners.check(trigger))
+                it.triggers.iter().try_for_each(|trigger| {
+                    listeners.check(trigger)?;
+                    trigger.check_devices(&self.devices, &it.group)
+                })
             };
             start::defect(&settings, it).or_else(|| checked().err().map(|error| format!("{error:#}")))
         };
@@ -122,7 +132,11 @@ impl Procedures {
 /// `digests` has each procedure's name and digest.
 fn stored_troubles(tx: &Tx, digests: &[(String, String)]) -> Result<Troubles> {
     let mut troubles = Troubles::new();
-    for fault in tx.faults()? {
+    let told = sensors::told_of(tx)?;
+    let is_told = |source: &str| {
+        told.iter().any(|name| source.starts_with(HARDWARE) && source.ends_with(&format!(" {name}")))
+    };
+    for fault in tx.faults()?.into_iter().filter(|it| !is_told(&it.source)) {
         if [MQTT, HOME_ASSISTANT].contains(&fault.source.as_str()) || fault.source.starts_with(HARDWARE) {
             troubles.insert(fault.source.clone(), format!("{}: {}", fault.source, fault.detail));
         }

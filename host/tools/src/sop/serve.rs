@@ -1,7 +1,7 @@
 //! The daemon's loop for procedures.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use jiff::Timestamp;
 use rockpool_supervisor::store::Tx;
 
-use super::{Procedures, clocks, definition, queue, run, runs};
+use super::{Procedures, definition, queue, run, runs};
 use crate::schedule::{Place, wait_until};
 
 /// A busy daemon commits far more often than the folder is worth looking at.
@@ -46,8 +46,12 @@ impl Procedures {
                 places = None;
             }
             if self.listens && (due || places.is_none()) {
-                places =
-                    self.fire_due(now).inspect_err(|error| tracing::error!("procedures: {error:#}")).ok();
+                places = self
+                    .jobs
+                    .store()
+                    .write(|tx| self.advance_clocks(tx, now))
+                    .inspect_err(|error| tracing::error!("procedures: {error:#}"))
+                    .ok();
             }
             match self.runs_to_carry_out(&handles) {
                 Ok(open) => {
@@ -103,11 +107,6 @@ impl Procedures {
             changes.changed().await?;
         }
         Ok(())
-    }
-
-    fn fire_due(&self, now: Timestamp) -> Result<Vec<Place>> {
-        let catalog = Arc::clone(&self.catalog.borrow());
-        self.jobs.store().write_durably(|tx| clocks::advance(&self.jobs, tx, &catalog, now))
     }
 
     /// Those under way, and the queued ones whose turn has come.

@@ -1,16 +1,19 @@
 //! Whether a run may start. Starting one is adding it to the log.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use rockpool_supervisor::jobs::Jobs;
 use rockpool_supervisor::store::{Tx, now};
 use rockpool_supervisor::{Settings, estop};
 use serde_json::Value;
 
 use super::cause::Cause;
-use super::definition::{Admission, Definition, Scope, Source, Trigger};
-use super::{Fired, notices, queue, runs};
+use super::definition::{Admission, Definition, Source, Trigger};
+use super::world::{Scope, World};
+use super::{Fired, notices, pauses, queue, runs, sensors};
+use crate::devices::Devices;
 
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
+pub(super) const PAUSED: &str = "it is paused; `rockpool sop resume` ends that";
 const STOPPED: &str = "the emergency stop is on; `rockpool resume` ends it";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +27,10 @@ pub enum By {
 pub fn manually(tx: &Tx, settings: &Settings, it: &Definition, payload: &Value, by: By) -> Result<i64> {
     let manual: Vec<_> = it.triggers.iter().filter(|it| it.source == Source::Manual).collect();
     let cause = Cause::manual(if by == By::Owner { "owner" } else { "agent" });
-    let why = match admit(&manual, payload) {
+    // This may be no daemon, so the devices are as they were last saved.
+    let reads = manual.iter().any(|it| it.reads_surroundings());
+    let devices = if reads { Devices::stored(tx)? } else { Devices::default() };
+    let why = match admit(&manual, payload, &World::of_trigger(tx, settings, &devices, it)?) {
         Err(unmet) => Some(format!("{unmet:#}")),
         Ok(()) if payload.to_string().len() > MAX_PAYLOAD_BYTES => {
             Some("the payload is over 256 KiB; send less".into())
@@ -61,21 +67,16 @@ pub(super) fn triggered(
 }
 
 /// One trigger whose condition holds is enough.
-pub(super) fn admit(triggers: &[&Trigger], payload: &Value) -> Result<()> {
+pub(super) fn admit(triggers: &[&Trigger], payload: &Value, world: &World) -> Result<()> {
     let admits = |it: &&Trigger| {
         let Some(condition) = &it.condition else { return Ok(()) };
-        anyhow::ensure!(
-            condition.holds(Scope { payload, outputs: &[] })?,
+        ensure!(
+            condition.holds(Scope { payload, outputs: &[], world })?,
             "the condition {condition} is not met"
         );
         Ok(())
     };
     triggers.iter().map(admits).reduce(Result::or).unwrap_or(Ok(()))
-}
-
-/// Whether the payload lacks what a condition asks about, or holds something else there.
-pub(super) fn is_unreadable(triggers: &[&Trigger], payload: &Value) -> bool {
-    triggers.iter().flat_map(|it| &it.condition).any(|it| it.holds(Scope { payload, outputs: &[] }).is_err())
 }
 
 /// What keeps every run of it from starting, until a file is edited.
@@ -92,7 +93,12 @@ pub(super) fn obstacle(
     it: &Definition,
     cause: &Cause,
 ) -> Result<Option<String>> {
-    first_obstacle(tx, settings, it, Some(&cause.source), None)
+    match sensors::blocking(tx, &it.name, cause.device.as_deref())? {
+        Some(sensor) => {
+            Ok(Some(format!("it switches by {sensor}, which has failed; it starts again once that is back")))
+        }
+        None => first_obstacle(tx, settings, it, Some(&cause.source), None),
+    }
 }
 
 /// An event has a `source`, and only that source's runs count for its cooldown. Any other start is `by` someone.
@@ -111,6 +117,8 @@ fn first_obstacle(
     let never_waits = by == Some(By::Owner) || it.admission_policy == Admission::Drop;
     Ok(if estop::is_stopped(tx)? {
         Some(STOPPED.into())
+    } else if by != Some(By::Owner) && pauses::is_paused(tx, &it.name)? {
+        Some(PAUSED.into())
     } else if never_waits && has_open(it.at_once())? {
         Some(format!("max_concurrent allows {} at once; see `rockpool sop runs`", it.at_once()))
     } else if by.is_some() && has_open(queue::MAX_QUEUED)? {

@@ -81,6 +81,12 @@ impl Trigger {
         self.condition.iter().chain(&self.after)
     }
 
+    /// Whether what it asks can change with no word from its source.
+    pub fn reads_surroundings(&self) -> bool {
+        let mut names = self.conditions().map(Condition::names);
+        names.any(|it| it.clock || it.any_device || !it.devices.is_empty() || !it.variables.is_empty())
+    }
+
     pub fn cron(&self) -> Option<Cron> {
         let Source::Cron { expression } = &self.source else { return None };
         expression.parse().ok()

@@ -1,0 +1,62 @@
+//! Whether a reading fires a trigger, given those before it. Nothing here reads a clock or a table, so a dry run
+//! decides over past readings as the daemon does over live ones.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::definition::{Condition, Trigger};
+use super::world::Scope;
+
+/// Where one source stands with one trigger. The first reading ever counts as a change: a floor that is already wet
+/// must raise the alarm. What must have been running before it can finish says so with `after`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Latch {
+    #[default]
+    Idle,
+    /// `after` has been true.
+    Armed,
+    /// The condition is true, and fires if it still is at this time.
+    Holding(Timestamp),
+    /// It has fired, and the condition has been true ever since.
+    Spent,
+}
+
+impl Latch {
+    /// Returns whether the reading fires the trigger now. One that can't be judged is an error, and changes nothing.
+    pub fn hear(&mut self, trigger: &Trigger, scope: Scope, now: Timestamp) -> Result<bool> {
+        let holds = |condition: &Option<Condition>| condition.as_ref().map_or(Ok(true), |it| it.holds(scope));
+        if !trigger.latches() {
+            return holds(&trigger.condition);
+        }
+        let is_met = holds(&trigger.condition);
+        if *self == Self::Spent && matches!(is_met, Ok(true)) {
+            return Ok(false);
+        }
+        if trigger.after.is_some() && matches!(self, Self::Idle | Self::Spent) {
+            let is_armed = holds(&trigger.after)?;
+            *self = if is_armed { Self::Armed } else { Self::Idle };
+            // A device may report what `after` asks about in messages of their own.
+            if !is_armed || is_met.is_err() {
+                return Ok(false);
+            }
+        }
+        *self = match (is_met?, *self, trigger.hold) {
+            (false, ..) if trigger.after.is_some() => Self::Armed,
+            (false, ..) => Self::Idle,
+            (true, holding @ Self::Holding(_), _) => holding,
+            (true, _, Some(length)) => Self::Holding(now.checked_add(length.0)?),
+            (true, _, None) => Self::Spent,
+        };
+        Ok(*self == Self::Spent)
+    }
+
+    /// When it fires, unless a reading comes between.
+    pub fn due(self) -> Option<Timestamp> {
+        if let Self::Holding(due) = self { Some(due) } else { None }
+    }
+
+    /// For when [`Self::due`] has come, and the trigger fires.
+    pub fn ripen(&mut self) {
+        *self = Self::Spent;
+    }
+}
