@@ -46,6 +46,12 @@ real-model:
     cargo build --package rockpool --no-default-features
     scripts/real-model "${CARGO_TARGET_DIR:-target}/debug/rockpool"
 
+# Read, call, trigger and restart against a real Home Assistant. It needs Linux and micromamba, and the first run installs it
+home-assistant ROCKPOOL="":
+    {{ if ROCKPOOL == "" { "cargo build --package rockpool" } else { "" } }}
+    scripts/home_assistant.py \
+        {{ if ROCKPOOL == "" { '"${CARGO_TARGET_DIR:-target}/debug/rockpool"' } else { quote(ROCKPOOL) } }}
+
 # Score the starter model on 100 first messages. It needs bubblewrap, and the first run downloads the model
 starter-score MESSAGES="starter/tests/first-messages.tsv":
     [ -n "${ROCKPOOL_BENCH_BINARY:-}" ] || cargo build --package rockpool

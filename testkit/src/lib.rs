@@ -23,6 +23,7 @@ mod crowd;
 pub mod discord;
 pub mod email;
 pub mod history;
+mod home_assistant;
 mod install;
 pub mod irc;
 pub mod matrix;
@@ -42,6 +43,7 @@ use std::time::{Duration, Instant};
 
 pub use board::Board;
 pub use crowd::{Crowd, past};
+pub use home_assistant::HomeAssistant;
 pub use install::{Install, Output};
 pub use model::{API_KEY, Block, Dialect, Gate, Model, Reply, Request, SIGNATURE, ToolUse, Turn};
 pub use reminders::add_reminders;

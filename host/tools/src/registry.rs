@@ -7,7 +7,7 @@ use rockpool_supervisor::forget::Fact;
 use rockpool_supervisor::store::Tx;
 use rockpool_supervisor::{AskChoice, React, SendFile, SendMessage, SendVoice, WentPrivate, jobs};
 
-use crate::devices::Devices;
+use crate::devices::{Devices, Origin};
 use crate::feature::{Feature, FeatureConfig, Tools};
 use crate::{admin, hardware, history, mcp, memory, mqtt, people, reminders, skills, sop, tasks, web};
 
@@ -42,8 +42,9 @@ impl Default for Features {
             Box::new(tasks::TasksFeature::default()),
             Box::new(devices.clone()),
             Box::new(procedures.clone()),
-            Box::new(hardware::HardwareFeature::new(&procedures)),
-            Box::new(mqtt::MqttFeature::new(&procedures)),
+            Box::new(hardware::HardwareFeature::new(&procedures, &devices.of(Origin::Hardware))),
+            Box::new(mqtt::MqttFeature::new(&procedures, &devices)),
+            Box::new(crate::homeassistant::HomeAssistantFeature::new(&procedures, &devices)),
         ];
         Self { all, devices, procedures, reminders }
     }

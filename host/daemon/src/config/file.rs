@@ -9,6 +9,7 @@ use rockpool_supervisor::retention::RetentionConfig;
 use rockpool_supervisor::{GroupConfig, GroupId, Language, LimitsConfig, MediaConfig};
 use rockpool_tools::SearchConfig;
 use rockpool_tools::hardware::HardwareConfig;
+use rockpool_tools::homeassistant::HomeAssistantConfig;
 use rockpool_tools::mcp::McpConfig;
 use rockpool_tools::memory::MemoryConfig;
 use rockpool_tools::mqtt::MqttConfig;
@@ -57,6 +58,8 @@ pub(super) struct File {
     pub hardware: HardwareConfig,
     /// An MQTT broker.
     pub mqtt: MqttConfig,
+    /// A Home Assistant. No group has any of its entities until it is given them here.
+    pub homeassistant: HomeAssistantConfig,
     /// How long messages, transcripts and the log are kept. What is pruned is gone for good.
     pub retention: RetentionConfig,
     /// An account on a chat platform.

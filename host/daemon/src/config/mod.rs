@@ -33,6 +33,7 @@ use rockpool_supervisor::retention::RetentionConfig;
 use rockpool_supervisor::{ChannelSettings, GroupId, Home, LeakCheck, Settings};
 use rockpool_tools::Features;
 use rockpool_tools::feature::{FeatureConfig, Tools};
+use rockpool_tools::homeassistant::HomeAssistantConfig;
 use rockpool_tools::memory::MemoryConfig;
 use rockpool_tools::mqtt::MqttConfig;
 use rockpool_tools::sources::Listeners;
@@ -69,6 +70,7 @@ pub struct Config {
     pub memory: MemoryConfig,
     pub tasks: TasksConfig,
     pub mqtt: MqttConfig,
+    pub homeassistant: HomeAssistantConfig,
     pub retention: RetentionConfig,
     pub channels: BTreeMap<String, channel::Platform>,
     /// What a running daemon can't change.
@@ -138,6 +140,7 @@ impl Config {
         mcp::check(&file.mcp, &groups, &file.credentials, &leaks)?;
         file.hardware.check(&group_names)?;
         file.mqtt.check(&group_names)?;
+        file.homeassistant.check(&group_names)?;
         let servers: Vec<_> = file.mcp.keys().cloned().collect();
         let location = check::location(assistant.latitude, assistant.longitude)?;
         let features = FeatureConfig {
@@ -191,6 +194,7 @@ impl Config {
             memory: file.memory,
             tasks: file.tasks,
             mqtt: file.mqtt,
+            homeassistant: file.homeassistant,
             retention: file.retention,
             sandbox,
             channels: platforms,

@@ -10,7 +10,8 @@ use rockpool_tools::feature::Tools;
 use super::nearest;
 
 /// The tools that a config may lack. A rule may name one before it is set up.
-const OPTIONAL_TOOLS: [&str; 4] = ["mcp_call", "mcp_search", "mqtt_publish", "web_search"];
+const OPTIONAL_TOOLS: [&str; 5] =
+    ["homeassistant_call", "mcp_call", "mcp_search", "mqtt_publish", "web_search"];
 
 /// What other agents call ours.
 const OTHER_NAMES: [(&str, &[&str]); 5] = [

@@ -13,7 +13,7 @@ mod rank;
 mod read;
 mod scope;
 mod search;
-mod when;
+pub(crate) mod when;
 
 use std::sync::Arc;
 

@@ -14,7 +14,7 @@ const PARTS_OF_DAY: [(&str, i64, i64); 5] =
     [("morning", 0, 12), ("afternoon", 12, 18), ("evening", 17, 24), ("tonight", 17, 24), ("night", 17, 30)];
 
 /// All that `text` covers: a whole day for "yesterday", a minute for "17:00", a moment for "2h".
-pub(super) fn period(text: &str, now: &ZonedDateTime) -> Result<Range<Timestamp>> {
+pub(crate) fn period(text: &str, now: &ZonedDateTime) -> Result<Range<Timestamp>> {
     if let Ok(exact) = text.parse::<ZonedDateTime>().map(|it| it.timestamp()).or_else(|_| text.parse()) {
         return lasting(exact, 1);
     }

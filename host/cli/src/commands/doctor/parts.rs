@@ -10,6 +10,7 @@ use rockpool_daemon::install::Install;
 use rockpool_gateway::Gateway;
 use rockpool_supervisor::runners::{Outcome, Runner};
 use rockpool_supervisor::{Home, estop};
+use rockpool_tools::homeassistant::{self, Checked};
 use rockpool_tools::mcp::{McpConfig, grant};
 use tokio::time::timeout;
 
@@ -85,6 +86,15 @@ pub async fn connections(home: &Home, config: &Config, running: bool) -> Vec<Fin
         let visit = timeout(SHORT_DEADLINE, rockpool_tools::mqtt::check(&config.mqtt, home)).await;
         let visit = visit.context("the broker did not answer; check that it runs, and mqtt.url");
         found.push(Finding::of("mqtt", visit.flatten()));
+    }
+    if config.homeassistant.is_set() {
+        match homeassistant::check(&config.homeassistant).await {
+            Ok(Checked { summary, warning }) => {
+                found.push(Finding::of("homeassistant", Ok(summary)));
+                found.extend(warning.map(|it| Finding::warning("homeassistant", it)));
+            }
+            Err(error) => found.push(Finding::of("homeassistant", Err(error))),
+        }
     }
     if let Some(config) = &config.gateway {
         found.push(Finding::of("gateway", gateway(config, running).await));
