@@ -10,6 +10,7 @@ mod cold;
 mod footprint;
 mod groups;
 mod history;
+mod hub;
 mod instant;
 mod memory;
 mod proxy;
@@ -43,6 +44,9 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("big", big::run),
     ("burst", burst::run),
     ("reminders", reminders::run),
+    ("events", hub::events::run),
+    ("readings", hub::readings::run),
+    ("routine", hub::routine::run),
 ];
 
 fn main() -> ExitCode {
