@@ -84,7 +84,8 @@ impl RunContext {
 
     /// The half of [`Self::authorize`] that may wait for an owner. One who has answered is not asked again.
     pub(crate) async fn approve(&self, action: &mut Action) -> Result<()> {
-        self.check_tool_limits(&action.call.tool)?;
+        let tool = &action.call.tool;
+        ensure!(self.step_allows(tool), "refused: this step's allow-tools or deny-tools rules out {tool}");
         if action.call.executor == Executor::Runner {
             self.note_sandbox_call(&action.call.tool).await?;
         }
@@ -131,16 +132,12 @@ impl RunContext {
     }
 
     /// A step of a procedure may list the tools that it can use, or can't.
-    fn check_tool_limits(&self, tool: &str) -> Result<()> {
-        let Some((allowed, denied)) = self.turn.tool_limits.as_deref() else { return Ok(()) };
+    pub(crate) fn step_allows(&self, tool: &str) -> bool {
+        let Some((allowed, denied)) = self.turn.tool_limits.as_deref() else { return true };
         let lists = |tools: &Vec<String>| tools.iter().any(|it| it.eq_ignore_ascii_case(tool));
-        // These are what a tool that was allowed goes on to need.
-        let is_allowed = [NETWORK, CREDENTIAL].contains(&tool) || allowed.as_ref().is_none_or(lists);
-        ensure!(
-            is_allowed && !lists(denied),
-            "refused: this step's allow-tools or deny-tools rules out {tool}"
-        );
-        Ok(())
+        // These are what a tool that is allowed may need.
+        let is_means = [NETWORK, CREDENTIAL, super::on_demand::HELP].contains(&tool);
+        (is_means || allowed.as_ref().is_none_or(lists)) && !lists(denied)
     }
 
     /// A member can have the run show them all that it can read, so they may let that go elsewhere. What acts in an

@@ -77,7 +77,7 @@ impl RunContext {
         let offline = settings.group(self.group()).is_some_and(|it| matches!(it.network, Network::None));
         let usable = self.tools().into_iter().filter(|tool| {
             let refused = matches!(policy.decide(tool.name(), tool.least_risk()), Verdict::Refuse(_));
-            !(refused || offline && tool.needs_network())
+            !(refused || offline && tool.needs_network()) && self.step_allows(tool.name())
         });
         usable.filter_map(|tool| tool.spec(self.group()).map(|spec| (tool, spec))).collect()
     }

@@ -5,6 +5,7 @@ use rockpool_ipc::{Batch, Job, Turn};
 
 use super::{attachments, history, links, roster};
 use crate::actions::stand_ins;
+use crate::policy::INSIDE_TOOLS;
 use crate::{RunContext, injection};
 
 /// The host's tools that the starter model can use.
@@ -22,6 +23,8 @@ pub(super) async fn prepare_turn(context: &RunContext, turn: &mut Turn) -> Resul
         }
     }
     turn.host_tools.extend(stand_ins(&on_demand));
+    turn.withheld_tools
+        .extend(INSIDE_TOOLS.into_iter().filter(|it| !context.step_allows(it)).map(String::from));
     for tool in context.core.tools.all().iter().filter(|_| !brief) {
         turn.host_tools.extend(tool.discover(context).await);
     }

@@ -6,47 +6,64 @@ use rockpool_supervisor::estop;
 use rockpool_supervisor::jobs::Jobs;
 use rockpool_supervisor::store::Tx;
 
-use super::notices;
-use super::run::origin;
-use super::runs::{self, State, StepRow, StepState};
+use super::runs::{self, Run, State};
+use super::{notices, outputs};
 
-/// The context of an error in a step.
-#[derive(Debug, thiserror::Error)]
-#[error("step {number} ({title})")]
-pub(super) struct AtStep {
-    pub number: u32,
-    pub title: String,
-}
-
-pub(super) fn record(jobs: &Jobs, tx: &Tx, id: i64, is_resumed: bool, result: &Result<()>) -> Result<()> {
+/// For what no step can deal with, such as an owner's no to the whole run.
+pub(super) fn give_up(jobs: &Jobs, tx: &Tx, id: i64, is_resumed: bool, error: &anyhow::Error) -> Result<()> {
     let Some(run) = runs::get(tx, id)?.filter(|run| run.ended_at.is_none()) else { return Ok(()) };
-    let Err(error) = result else {
-        notices::recovered(tx, &run.procedure)?;
-        return runs::end(tx, id, State::Done, None).map(drop);
-    };
     if estop::is_stopped(tx)? {
         return runs::stop_all(tx);
     }
     let cause = jobs.settings().leaks.redact(&format!("{error:#}")).into_owned();
-    tracing::warn!("run {id} of the procedure {} failed: {}", run.procedure, shorten(&cause, 500));
-    let at = error.downcast_ref::<AtStep>();
-    if let Some(AtStep { number, title }) = at {
-        let turn = run.steps.iter().find(|it| it.number == *number).and_then(|it| it.turn);
-        let step =
-            StepRow { number: *number, title: title.clone(), state: StepState::Failed, output: None, turn };
-        runs::set_step(tx, id, &step)?;
+    if let (None, Ok(definition)) = (&run.failure, runs::definition(tx, id)) {
+        outputs::after_failure(tx, &definition, &run)?;
     }
-    // An owner who started it is watching it, unless the daemon has stopped since.
-    if !run.by_owner || is_resumed {
-        let event = notices::event(jobs, &run.trigger, &run.payload.unwrap_or_default());
-        let text = format!("{}\nIt was started by {event}.", shorten(&cause, 500));
-        let about = format!("step {} {}", at.map_or(0, |at| at.number), run.source);
-        if notices::is_news(tx, &run.procedure, &about, &text)? {
-            match runs::definition(tx, id) {
-                Ok(definition) => jobs.report_failure(tx, &origin(&definition, id), &text),
-                Err(_) => jobs.alert(tx, &format!("The {} failed: {text}", runs::label(&run.procedure, id))),
-            }?;
-        }
-    }
+    report(jobs, tx, &run, is_resumed, (0, &cause))?;
     runs::end(tx, id, State::Failed, Some(&cause)).map(drop)
+}
+
+/// The step with this number has failed for good, and its row is written. The run's steps for that may take long,
+/// so people are told, and its outputs made safe, before those.
+pub(super) fn fail(
+    jobs: &Jobs,
+    tx: &Tx,
+    id: i64,
+    is_resumed: bool,
+    (step, cause): (u32, &str),
+) -> Result<()> {
+    let Some(run) = runs::get(tx, id)? else { return Ok(()) };
+    if run.failure.is_none() {
+        outputs::after_failure(tx, &runs::definition(tx, id)?, &run)?;
+        runs::set_failure(tx, id, cause)?;
+    }
+    report(jobs, tx, &run, is_resumed, (step, cause))
+}
+
+/// No step is left.
+pub(super) fn finish(tx: &Tx, run: &Run) -> Result<()> {
+    if run.failure.is_none() {
+        notices::recovered(tx, &run.procedure)?;
+        outputs::after_success(tx, &run.procedure)?;
+    }
+    let state = if run.failure.is_some() { State::Failed } else { State::Done };
+    runs::end(tx, run.id, state, run.failure.as_deref()).map(drop)
+}
+
+fn report(jobs: &Jobs, tx: &Tx, run: &Run, is_resumed: bool, (step, cause): (u32, &str)) -> Result<()> {
+    let (id, cause) = (run.id, shorten(cause, 500));
+    tracing::warn!("run {id} of the procedure {} failed: {cause}", run.procedure);
+    // An owner who started it is watching it, unless the daemon has stopped since.
+    if run.by_owner && !is_resumed {
+        return Ok(());
+    }
+    let event = notices::event(jobs, &run.trigger, run.payload.as_ref().unwrap_or_default());
+    let text = format!("{cause}\nIt was started by {event}.");
+    if !notices::is_news(tx, &run.procedure, &format!("step {step} {}", run.source), &text)? {
+        return Ok(());
+    }
+    match runs::definition(tx, id) {
+        Ok(definition) => jobs.report_failure(tx, &runs::origin(&definition, id), &text),
+        Err(_) => jobs.alert(tx, &format!("The {} failed: {text}", runs::label(&run.procedure, id))),
+    }
 }

@@ -58,6 +58,7 @@ impl Feature for ProceduresFeature {
             (26, include_str!("triggers.sql")),
             (26, super::pauses::SCHEMA),
             (26, super::variables::SCHEMA),
+            (26, super::trace::SCHEMA),
         ]
     }
 

@@ -9,6 +9,7 @@ mod brief;
 mod catalog;
 mod cause;
 mod clocks;
+mod decision;
 pub mod definition;
 mod ending;
 mod event;
@@ -39,7 +40,9 @@ mod serve;
 pub mod start;
 mod switching;
 mod tool;
+mod trace;
 pub mod variables;
+mod watchers;
 mod watching;
 pub mod world;
 
@@ -88,6 +91,7 @@ pub struct Procedures {
     /// Has the watch look again.
     stirred: Arc<Notify>,
     recent: Arc<Mutex<Recent>>,
+    watchers: watchers::Watchers,
     listens: bool,
     /// Runs with a lower id are left from before this daemon.
     first_new_run: i64,
@@ -106,6 +110,7 @@ impl Procedures {
             devices,
             started: Arc::default(),
             stirred: Arc::default(),
+            watchers: watchers::Watchers::default(),
             recent: Arc::new(Mutex::new(Recent::new())),
             topics: watch::Sender::new(catalog.topics()),
             catalog: watch::Sender::new(Arc::new(catalog)),
@@ -133,6 +138,7 @@ impl Procedures {
         if self.catalog.borrow().is_stale(self.jobs.home()) {
             let catalog = Catalog::load(self.jobs.home());
             let topics = catalog.topics();
+            self.recent().misread.clear();
             self.catalog.send_replace(Arc::new(catalog));
             if *self.topics.borrow() != topics {
                 self.topics.send_replace(topics);

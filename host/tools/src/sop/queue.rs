@@ -10,20 +10,21 @@ use super::catalog::Catalog;
 use super::cause::Cause;
 use super::definition::{Admission, Definition};
 use super::notices;
-use super::runs::{self, Run, State};
+use super::runs::{self, Awaited, Run, State};
 
 /// For each procedure.
 pub(super) const MAX_QUEUED: u32 = 1000;
 /// For each procedure, with those that wait for an owner.
 const MAX_STARTED: usize = 100;
+/// For each procedure, with those that wait for anything else too.
+const MAX_UNDER_WAY: usize = 1000;
 
 #[derive(Clone)]
 pub(super) struct Entry {
     pub id: i64,
     pub procedure: String,
     source: String,
-    /// It waits for an owner's answer.
-    pub asks: bool,
+    pub awaits: Option<Awaited>,
     /// It is likely to end soon, so other procedures may wait for it.
     pub is_brisk: bool,
 }
@@ -38,6 +39,7 @@ pub(super) fn make_room(jobs: &Jobs, tx: &Tx, it: &Definition, cause: &Cause) ->
         }
         runs::end(tx, id, State::Skipped, Some(why)).map(drop)
     };
+    restart(tx, it, cause)?;
     let is_chosen = it.admission_policy == Admission::Coalesce;
     if is_chosen || cause.is_cron() {
         let remedy = "Its runs take longer than its schedule allows. If that is fine, \
@@ -59,9 +61,24 @@ pub(super) fn make_room(jobs: &Jobs, tx: &Tx, it: &Definition, cause: &Cause) ->
     drop_run(tx.value(oldest_of_busiest, [&it.name])?, &why, Some(remedy))
 }
 
+/// If the procedure restarts, ends the source's runs, for a new one to take their place.
+pub(super) fn restart(tx: &Tx, it: &Definition, cause: &Cause) -> Result<()> {
+    if it.admission_policy != Admission::Restart {
+        return Ok(());
+    }
+    let sql = "SELECT id, state = 'queued' FROM sop_runs INDEXED BY sop_runs_open
+               WHERE ended_at IS NULL AND procedure = ? AND source = ?";
+    for (id, is_queued) in tx.all(sql, (&it.name, &cause.source), |row| row.try_into())? {
+        let state = if is_queued { State::Skipped } else { State::Cancelled };
+        runs::end(tx, id, state, Some("a newer one took its place"))?;
+    }
+    Ok(())
+}
+
 /// The runs that have started and not ended, from the id `from` on.
 pub(super) fn started(tx: &Tx, from: i64) -> Result<Vec<Entry>> {
-    let sql = "SELECT id, procedure, source, state = 'waiting' FROM sop_runs
+    let sql =
+        "SELECT id, procedure, source, iif(state = 'waiting', coalesce(awaits, 'owner'), NULL) FROM sop_runs
                WHERE state IN ('running', 'waiting') AND id >= ? ORDER BY id";
     let mut started = tx.all(sql, [from], read)?;
     if !started.is_empty() {
@@ -69,7 +86,9 @@ pub(super) fn started(tx: &Tx, from: i64) -> Result<Vec<Entry>> {
         let asked = tx.pending_approvals()?;
         for run in &mut started {
             let label = Some(runs::label(&run.procedure, run.id));
-            run.asks |= asked.iter().any(|it| it.job == label);
+            if asked.iter().any(|it| it.job == label) {
+                run.awaits = Some(Awaited::Owner);
+            }
         }
     }
     Ok(started)
@@ -77,7 +96,7 @@ pub(super) fn started(tx: &Tx, from: i64) -> Result<Vec<Entry>> {
 
 /// The oldest queued run of each procedure and source, oldest first.
 pub(super) fn heads(tx: &Tx, among: &RangeInclusive<i64>) -> Result<Vec<Entry>> {
-    let sql = "SELECT min(id), procedure, source, 0 FROM sop_runs INDEXED BY sop_runs_queued
+    let sql = "SELECT min(id), procedure, source, NULL FROM sop_runs INDEXED BY sop_runs_queued
                WHERE state = 'queued' AND id BETWEEN ? AND ? GROUP BY procedure, source ORDER BY 1";
     tx.all(sql, (among.start(), among.end()), read)
 }
@@ -101,10 +120,11 @@ pub(super) fn due(catalog: &Catalog, mut started: Vec<Entry>, heads: Vec<Entry>)
     due
 }
 
-/// Whether another event from its source waits behind it.
-pub(super) fn has_newer(tx: &Tx, run: &Run) -> Result<bool> {
-    let sql = "SELECT count(*) > 0 FROM sop_runs WHERE state = 'queued' AND procedure = ? AND source = ?";
-    tx.value(sql, (&run.procedure, &run.source))
+/// The other runs from its source that wait for a member.
+pub(super) fn acknowledging_before(tx: &Tx, run: &Run) -> Result<Vec<i64>> {
+    let sql = "SELECT id FROM sop_runs WHERE ended_at IS NULL AND awaits = 'member' AND procedure = ? AND source = ?
+               AND id != ?";
+    tx.all(sql, (&run.procedure, &run.source, run.id), |row| row.get(0))
 }
 
 /// Ends the queued runs of a procedure whose folder is gone.
@@ -120,15 +140,23 @@ pub(super) fn start(tx: &Tx, id: i64) -> Result<()> {
     tx.run("UPDATE sop_runs SET state = 'running' WHERE id = ? AND state = 'queued'", [id]).map(drop)
 }
 
-/// The runs of its own procedure that `head` must wait for. One that asks an owner holds up only its own source.
+/// The runs of its own procedure that `head` must wait for. One that waits holds up only its own source. If it waits
+/// for a member, it holds up nothing: a second leak must shut the valve, though nobody has answered for the first.
 fn in_the_way<'a>(it: Option<&Definition>, started: &'a [Entry], head: &Entry) -> Vec<&'a Entry> {
     let own = || started.iter().filter(|run| run.procedure == head.procedure);
     let most = it.map_or(1, |it| it.max_concurrent as usize);
     let holds = it.is_some_and(|it| it.admission_policy == Admission::Hold);
-    let limits: [(Vec<_>, _); 3] = [
-        (own().filter(|run| run.source == head.source).collect(), most),
-        (own().filter(|run| !run.asks).collect(), most),
-        (own().collect(), if holds { 1 } else { MAX_STARTED }),
+    let questions =
+        it.map(|it| it.max_pending_approvals as usize).filter(|it| *it > 0).unwrap_or(MAX_STARTED);
+    let limits: [(Vec<_>, _); 5] = [
+        (
+            own().filter(|run| run.source == head.source && run.awaits != Some(Awaited::Member)).collect(),
+            most,
+        ),
+        (own().filter(|run| run.awaits.is_none()).collect(), most),
+        (own().filter(|run| run.awaits == Some(Awaited::Owner)).collect(), questions),
+        (own().filter(|run| run.awaits.is_none_or(|it| it == Awaited::Owner)).collect(), MAX_STARTED),
+        (own().collect(), if holds { 1 } else { MAX_UNDER_WAY }),
     ];
     limits.into_iter().find(|(runs, most)| runs.len() >= *most).map(|it| it.0).unwrap_or_default()
 }
@@ -147,6 +175,6 @@ fn contends(catalog: &Catalog, one: &Entry, other: &Entry) -> bool {
 }
 
 fn read(row: &rusqlite::Row) -> rusqlite::Result<Entry> {
-    let (id, procedure, source, asks) = row.try_into()?;
-    Ok(Entry { id, procedure, source, asks, is_brisk: true })
+    let (id, procedure, source, awaits) = row.try_into()?;
+    Ok(Entry { id, procedure, source, awaits, is_brisk: true })
 }

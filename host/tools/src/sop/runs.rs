@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use rockpool_ipc::text::shorten;
-use rockpool_supervisor::jobs::PersonalWork;
+use rockpool_supervisor::jobs::{Origin, PersonalWork, acknowledging};
 use rockpool_supervisor::store::{Tx, json, now, time};
 use rockpool_supervisor::{GroupId, GroupRole, Maker, stored_as_words};
 use rusqlite::Row;
@@ -13,10 +13,14 @@ use serde_json::Value;
 
 use super::cause::Cause;
 use super::definition::Definition;
+use super::trace;
+pub use super::trace::{StepRow, StepState};
 
 /// For each procedure, this many runs and as many skips.
 const KEPT_EACH: u32 = 100;
 const KEPT_IN_ALL: u32 = 5000;
+/// But for each procedure's last run, from which its cooldown counts.
+const KEPT_DAYS: i64 = 90;
 /// Of an ended run's payload and of each output.
 const KEPT_TEXT: u16 = 4000;
 /// What each [`label`] starts with.
@@ -30,7 +34,7 @@ pub enum State {
     /// For its turn.
     Queued,
     Running,
-    /// For an owner's answer.
+    /// For an answer, a time or a condition.
     Waiting,
     Done,
     Failed,
@@ -48,16 +52,16 @@ stored_as_words!(State {
     Skipped = "skipped",
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum StepState {
-    /// It may have had its effect, and has no outcome yet.
-    Started,
-    Done,
-    Skipped,
-    Failed,
+/// What a run that is [`State::Waiting`] waits for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Awaited {
+    Owner,
+    /// Or a condition.
+    Time,
+    /// To acknowledge something.
+    Member,
 }
-stored_as_words!(StepState { Started = "started", Done = "done", Skipped = "skipped", Failed = "failed" });
+stored_as_words!(Awaited { Owner = "owner", Time = "time", Member = "member" });
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "ProcedureRun")]
@@ -66,17 +70,27 @@ pub struct Run {
     pub procedure: String,
     pub group: GroupId,
     pub trigger: String,
+    /// Of the event that started it.
+    pub topic: Option<String>,
+    /// The one whose report started it.
+    pub device: Option<String>,
     pub payload: Option<Value>,
     pub state: State,
     /// What it waits for, or why it did not get to its end.
     pub detail: Option<String>,
+    /// Set from when a step, or the sensor that started it, has failed. Only its steps for that follow.
+    pub failure: Option<String>,
     /// How many skips in a row this stands for.
     pub times: u32,
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub started_at: Timestamp,
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub ended_at: Option<Timestamp>,
+    /// A row for each try, in the order taken.
     pub steps: Vec<StepRow>,
+    /// Why a step last failed.
+    #[serde(skip)]
+    pub(super) error: Option<String>,
     #[serde(skip)]
     pub(super) by_owner: bool,
     #[serde(skip)]
@@ -87,19 +101,33 @@ pub struct Run {
     pub(super) maker: Option<Maker>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct StepRow {
-    pub number: u32,
-    pub title: String,
-    pub state: StepState,
-    pub output: Option<String>,
-    /// The turn that its receipts are under.
-    pub turn: Option<i64>,
-}
-
 /// Names a run's job and its requests for approval, so that no run's answer serves another.
 pub fn label(procedure: &str, id: i64) -> String {
     format!("{LABEL}{procedure} (run {id})")
+}
+
+pub(super) fn origin(definition: &Definition, id: i64) -> Origin {
+    let (group, chat) = (definition.group.clone(), definition.chat.clone());
+    Origin { group, chat, thread: None, label: label(&definition.name, id), urgent: true }
+}
+
+/// Those that have not ended, oldest first, without their steps.
+pub(super) fn open_of(tx: &Tx, procedure: &str) -> Result<Vec<Run>> {
+    tx.all("SELECT * FROM sop_runs WHERE procedure = ? AND ended_at IS NULL ORDER BY id", [procedure], read)
+}
+
+/// The newest that began and has ended, without its steps.
+pub(super) fn last_of(tx: &Tx, procedure: &str) -> Result<Option<Run>> {
+    let sql = "SELECT * FROM sop_runs WHERE procedure = ? AND state IN ('done', 'failed', 'cancelled')
+               ORDER BY id DESC LIMIT 1";
+    tx.first(sql, [procedure], read)
+}
+
+/// The newest `count`, newest first.
+pub(super) fn of_group(tx: &Tx, group: &GroupId, procedure: Option<&str>, count: usize) -> Result<Vec<Run>> {
+    let sql = "SELECT * FROM sop_runs WHERE grp = ? AND procedure = coalesce(?, procedure) ORDER BY id DESC LIMIT ?";
+    let runs = tx.all(sql, (group, procedure, i64::try_from(count)?), read)?;
+    runs.into_iter().map(|run| with_steps(tx, run)).collect()
 }
 
 /// The newest `count`, oldest first.
@@ -108,7 +136,7 @@ pub fn list(tx: &Tx, procedure: Option<&str>, count: u32) -> Result<Vec<Run>> {
     tx.all(sql, (procedure, count), read)?.into_iter().rev().map(|run| with_steps(tx, run)).collect()
 }
 
-/// How many runs are running or queued, how many wait for an owner, and how many procedures' last run failed.
+/// How many runs are under way or queued, how many wait for an owner or a member, and how many procedures' last run failed.
 pub fn counts(tx: &Tx) -> Result<(u32, u32, u32)> {
     let open = |state| {
         tx.value::<u32>("SELECT count(*) FROM sop_runs WHERE ended_at IS NULL AND state = ?", [state])
@@ -116,7 +144,11 @@ pub fn counts(tx: &Tx) -> Result<(u32, u32, u32)> {
     let failing =
         "SELECT count(*) FROM (SELECT state, max(id) FROM sop_runs WHERE state IN ('done', 'failed')
                    GROUP BY procedure) WHERE state = 'failed'";
-    Ok((open(State::Running)? + open(State::Queued)?, open(State::Waiting)?, tx.value(failing, ())?))
+    let sleeping =
+        "SELECT count(*) FROM sop_runs WHERE ended_at IS NULL AND state = 'waiting' AND awaits = 'time'";
+    let sleeping: u32 = tx.value(sleeping, ())?;
+    let under_way = open(State::Running)? + open(State::Queued)? + sleeping;
+    Ok((under_way, open(State::Waiting)? - sleeping, tx.value(failing, ())?))
 }
 
 /// How many of the log's runs are in each state.
@@ -151,14 +183,17 @@ pub(super) fn is_open(tx: &Tx, id: i64) -> Result<bool> {
     tx.value("SELECT count(*) FROM sop_runs WHERE id = ? AND ended_at IS NULL", [id])
 }
 
-/// An owner's run does not queue.
+/// An owner's run does not queue, and nor does one for a sensor that has failed.
 pub(super) fn add(tx: &Tx, it: &Definition, cause: &Cause, payload: &str, by_owner: bool) -> Result<i64> {
-    let sql = "INSERT INTO sop_runs (procedure, grp, cause, source, payload, definition, by_owner, state, started_at)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id";
-    let state = if by_owner { State::Running } else { State::Queued };
+    let sql =
+        "INSERT INTO sop_runs (procedure, grp, cause, source, topic, device, failure, payload, definition,
+                   by_owner, state, started_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id";
+    let Cause { shown, source, topic, device, failure, .. } = cause;
+    let state = if by_owner || failure.is_some() { State::Running } else { State::Queued };
+    let (name, group, stored) = (&it.name, &it.group, it.to_stored());
     tx.value(
         sql,
-        (&it.name, &it.group, &cause.shown, &cause.source, payload, it.to_stored(), by_owner, state, now()),
+        (name, group, shown, source, topic, device, failure, payload, stored, by_owner, state, now()),
     )
 }
 
@@ -179,10 +214,20 @@ pub(super) fn definition(tx: &Tx, id: i64) -> Result<Definition> {
     Definition::from_stored(&tx.value::<String>("SELECT definition FROM sop_runs WHERE id = ?", [id])?)
 }
 
-pub(super) fn set_waiting(tx: &Tx, id: i64, on: Option<&str>) -> Result<()> {
-    let state = if on.is_some() { State::Waiting } else { State::Running };
-    let sql = "UPDATE sop_runs SET state = ?, detail = ? WHERE id = ? AND ended_at IS NULL";
-    tx.run(sql, (state, on, id)).map(drop)
+/// With none, it is running. The text says what it waits for.
+pub(super) fn set_waiting(tx: &Tx, id: i64, on: Option<(Awaited, &str)>) -> Result<()> {
+    let (state, (awaits, detail)) = (if on.is_some() { State::Waiting } else { State::Running }, on.unzip());
+    let sql = "UPDATE sop_runs SET state = ?1, awaits = ?2, detail = ?3
+               WHERE id = ?4 AND ended_at IS NULL AND (state != ?1 OR detail IS NOT ?3)";
+    tx.run(sql, (state, awaits, detail, id)).map(drop)
+}
+
+pub(super) fn set_error(tx: &Tx, id: i64, error: &str) -> Result<()> {
+    tx.run("UPDATE sop_runs SET error = ? WHERE id = ?", (error, id)).map(drop)
+}
+
+pub(super) fn set_failure(tx: &Tx, id: i64, failure: &str) -> Result<()> {
+    tx.run("UPDATE sop_runs SET failure = ? WHERE id = ?", (failure, id)).map(drop)
 }
 
 pub(super) fn set_maker(tx: &Tx, id: i64, maker: Option<Maker>) -> Result<()> {
@@ -214,21 +259,16 @@ pub(super) fn set_confirmed(tx: &Tx, id: i64) -> Result<()> {
     tx.run("UPDATE sop_runs SET confirmed = 1 WHERE id = ?", [id]).map(drop)
 }
 
-pub(super) fn set_step(tx: &Tx, id: i64, step: &StepRow) -> Result<()> {
-    let row = (id, step.number, &step.title, step.state, &step.output, step.turn);
-    tx.run("REPLACE INTO sop_steps VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
-}
-
 /// Returns false if it had ended already. Whatever only a run under way needs is let go.
 pub(super) fn end(tx: &Tx, id: i64, state: State, detail: Option<&str>) -> Result<bool> {
     let sql = "UPDATE sop_runs SET state = ?1, detail = substr(?2, 1, ?3), ended_at = ?4, definition = NULL,
+                   error = NULL, awaits = NULL,
                    payload = iif(length(payload) > ?3, json_quote(substr(payload, 1, ?3) || '…'), payload)
                WHERE id = ?5 AND ended_at IS NULL RETURNING procedure";
     let ended = tx.first(sql, (state, detail, KEPT_TEXT, now(), id), |row| row.get::<_, String>(0))?;
     let Some(procedure) = ended else { return Ok(false) };
-    let sql = "UPDATE sop_steps SET output = substr(output, 1, ?1) || '…'
-               WHERE run = ?2 AND length(output) > ?1";
-    tx.run(sql, (KEPT_TEXT, id))?;
+    trace::close(tx, id, KEPT_TEXT)?;
+    acknowledging::withdraw(tx, &label(&procedure, id))?;
     tx.withdraw_approvals_of(&label(&procedure, id))?;
     prune(tx, &procedure, state == State::Skipped)?;
     Ok(true)
@@ -238,6 +278,11 @@ fn prune(tx: &Tx, procedure: &str, skips: bool) -> Result<()> {
     let sql = "DELETE FROM sop_runs WHERE id IN (SELECT id FROM sop_runs WHERE procedure = ?
                    AND ended_at IS NOT NULL AND (state = 'skipped') = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
     tx.run(sql, (procedure, skips, KEPT_EACH))?;
+    // Only the oldest are looked at, so that this costs the same however long the log is.
+    let sql = "DELETE FROM sop_runs WHERE id IN (SELECT id FROM sop_runs ORDER BY id LIMIT 200) AND ended_at < ?
+                   AND (state = 'skipped' OR EXISTS (SELECT 1 FROM sop_runs newer WHERE newer.procedure = sop_runs.procedure
+                        AND newer.id > sop_runs.id AND newer.state != 'skipped'))";
+    tx.run(sql, [now() - KEPT_DAYS * 86_400_000])?;
     let sql = "DELETE FROM sop_runs WHERE ended_at IS NOT NULL
                    AND id <= (SELECT id FROM sop_runs ORDER BY id DESC LIMIT 1 OFFSET ?)";
     tx.run(sql, [KEPT_IN_ALL]).map(drop)
@@ -249,7 +294,11 @@ fn read(row: &Row) -> rusqlite::Result<Run> {
         procedure: row.get("procedure")?,
         group: row.get("grp")?,
         trigger: row.get("cause")?,
+        topic: row.get("topic")?,
+        device: row.get("device")?,
         payload: json(row, "payload")?,
+        failure: row.get("failure")?,
+        error: row.get("error")?,
         state: row.get("state")?,
         detail: row.get("detail")?,
         times: row.get("times")?,
@@ -264,92 +313,8 @@ fn read(row: &Row) -> rusqlite::Result<Run> {
 }
 
 fn with_steps(tx: &Tx, run: Run) -> Result<Run> {
-    let steps = tx.all("SELECT * FROM sop_steps WHERE run = ? ORDER BY number", [run.id], |row| {
-        Ok(StepRow {
-            number: row.get("number")?,
-            title: row.get("title")?,
-            state: row.get("state")?,
-            output: row.get("output")?,
-            turn: row.get("turn")?,
-        })
-    })?;
-    Ok(Run { steps, ..run })
+    Ok(Run { steps: trace::of(tx, run.id)?, ..run })
 }
 
 #[cfg(test)]
-mod tests {
-    use rockpool_supervisor::{Store, store};
-
-    use super::super::definition::Files;
-    use super::super::{QUEUE_SCHEMA, SCHEMA, repeats};
-    use super::*;
-
-    fn new_store() -> Store {
-        let schemas = [
-            store::SCHEMA,
-            store::TRUST_SCHEMA,
-            rockpool_supervisor::receipts::SCHEMA,
-            store::CHAT_LIFE_SCHEMA,
-            store::JOB_TURNS_SCHEMA,
-            SCHEMA,
-            QUEUE_SCHEMA,
-            include_str!("makers.sql"),
-        ];
-        Store::open(":memory:".as_ref(), &schemas).unwrap()
-    }
-
-    #[test]
-    fn the_log_keeps_5000_runs_in_all() {
-        let it = Files { manifest: "[sop]".into(), steps: "## Steps\n1. **A**".into() }.parse("p").unwrap();
-        let check = |tx: &Tx| {
-            let sql = "INSERT INTO sop_runs (procedure, grp, cause, state, started_at, ended_at)
-                       VALUES (?, 'main', 'owner', 'done', 0, 0)";
-            (1..5000).try_for_each(|n| tx.run(sql, [format!("p{n}")]).map(drop))?;
-            for oldest in [1, 2] {
-                end(tx, add(tx, &it, &Cause::manual("owner"), "{}", true)?, State::Done, None)?;
-                assert_eq!(tx.value::<u32>("SELECT count(*) FROM sop_runs", ())?, 5000);
-                assert_eq!(tx.value::<u32>("SELECT min(id) FROM sop_runs", ())?, oldest);
-            }
-            Ok(())
-        };
-        new_store().write(check).unwrap();
-    }
-
-    #[test]
-    fn the_log_and_the_webhook_ids_stay_bounded() {
-        let store = new_store();
-        let it = Files { manifest: "[sop]".into(), steps: "## Steps\n1. **A**".into() }.parse("p").unwrap();
-        let long = "é".repeat(5000);
-        let step = StepRow {
-            number: 1,
-            title: "A".into(),
-            state: StepState::Done,
-            output: Some(long.clone()),
-            turn: None,
-        };
-        let check = |tx: &Tx| {
-            let waiting = add(tx, &it, &Cause::manual("owner"), "{}", true)?;
-            for _ in 0..120 {
-                let id =
-                    add(tx, &it, &Cause::manual("owner"), &Value::from(long.as_str()).to_string(), true)?;
-                set_step(tx, id, &step)?;
-                end(tx, id, State::Done, None)?;
-                (0..3).try_for_each(|_| add_skip(tx, &it, "cron", "busy"))?;
-            }
-            let runs = list(tx, None, 1000)?;
-            assert_eq!((runs.len(), runs[0].id, runs[200].times), (201, waiting, 3));
-            assert_eq!(runs[199].steps[0].output.as_ref().unwrap().chars().count(), 4001);
-            assert_eq!(tx.value::<u32>("SELECT count(*) FROM sop_steps", ())?, 100);
-
-            for id in 0..=10_000 {
-                assert!(repeats::first_delivery(tx, "/sop/a", &id.to_string())?);
-            }
-            assert!(!repeats::first_delivery(tx, "/sop/a/", "1")?);
-            assert!(
-                repeats::first_delivery(tx, "/sop/a", "0")? && repeats::first_delivery(tx, "/sop/b", "9")?
-            );
-            Ok(())
-        };
-        store.write(check).unwrap();
-    }
-}
+mod tests;

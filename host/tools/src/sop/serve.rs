@@ -58,8 +58,7 @@ impl Procedures {
                     handles.extract_if(|id, _| !open.contains(id)).for_each(|(_, (run, _))| run.abort());
                     for id in open {
                         handles.entry(id).or_insert_with(|| {
-                            let is_resumed = id < self.first_new_run;
-                            let (run, handle) = abortable(run::carry_out(self.jobs.clone(), id, is_resumed));
+                            let (run, handle) = abortable(run::carry_out(self.clone(), id));
                             running.push(run);
                             (handle, Instant::now())
                         });
@@ -78,7 +77,7 @@ impl Procedures {
         }
     }
 
-    /// Starts no run that is added from now on, and returns once the others have ended or wait for an owner.
+    /// Starts no run that is added from now on, and returns once the others have ended or wait.
     /// `waiting` is called if that takes any time.
     pub async fn finish(&self, waiting: impl FnOnce()) -> Result<()> {
         self.finish_through(self.jobs.store().read(runs::newest)?, waiting).await
@@ -98,7 +97,7 @@ impl Procedures {
         let is_busy = |tx: &Tx| {
             let started = queue::started(tx, *served.start())?;
             let is_next = started.is_empty() && !queue::heads(tx, &served)?.is_empty();
-            Ok(is_next || started.iter().any(|run| !run.asks))
+            Ok(is_next || started.iter().any(|run| run.awaits.is_none()))
         };
         while self.jobs.store().read(is_busy)? {
             if let Some(say) = waiting.take() {
@@ -124,7 +123,8 @@ impl Procedures {
         };
         let (removed, heads): (Vec<_>, _) = heads.into_iter().partition(|it| is_removed(&it.procedure));
         for run in &mut started {
-            run.is_brisk = !run.asks && handles.get(&run.id).is_none_or(|(_, since)| since.elapsed() < BRISK);
+            run.is_brisk =
+                run.awaits.is_none() && handles.get(&run.id).is_none_or(|(_, since)| since.elapsed() < BRISK);
         }
         let open: Vec<_> = started.iter().map(|run| run.id).collect();
         let due = queue::due(&self.catalog.borrow(), started, heads);

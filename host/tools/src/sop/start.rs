@@ -27,6 +27,8 @@ pub enum By {
 pub fn manually(tx: &Tx, settings: &Settings, it: &Definition, payload: &Value, by: By) -> Result<i64> {
     let manual: Vec<_> = it.triggers.iter().filter(|it| it.source == Source::Manual).collect();
     let cause = Cause::manual(if by == By::Owner { "owner" } else { "agent" });
+    // A refusal rolls this back.
+    queue::restart(tx, it, &cause)?;
     // This may be no daemon, so the devices are as they were last saved.
     let reads = manual.iter().any(|it| it.reads_surroundings());
     let devices = if reads { Devices::stored(tx)? } else { Devices::default() };

@@ -2,6 +2,7 @@
 
 mod bullets;
 mod condition;
+mod contract;
 mod expression;
 mod folder;
 mod listeners;
@@ -38,8 +39,18 @@ pub use zeroclaw::tools_named;
 
 const STORED_VERSION: u64 = 1;
 /// Repeating one of these changes nothing.
-pub(super) const READS: [&str; 6] =
-    ["file_read", "file_list", "memory_search", "web_search", "gpio_read", "sensor_read"];
+pub(super) const READS: [&str; 8] = [
+    "file_read",
+    "file_list",
+    "memory_search",
+    "web_search",
+    "gpio_read",
+    "sensor_read",
+    "device_list",
+    "device_history",
+];
+/// All that one of these does is to queue a message.
+pub(super) const SENDS: [&str; 3] = ["send_message", "send_file", "chart"];
 
 /// Its serialized form is what an owner is shown and what the digest covers. A new field must be left out of
 /// that while it has its default, or every approval is withdrawn.
@@ -160,7 +171,7 @@ impl Definition {
     /// The calls that leave something in a new state.
     pub(super) fn effects(&self) -> impl Iterator<Item = &StepCall> {
         let calls = self.all_steps().filter_map(|(_, step)| step.call.as_ref());
-        calls.filter(|call| !READS.contains(&call.tool.as_str()) && call.tool != "send_message")
+        calls.filter(|call| !READS.iter().chain(&SENDS).any(|it| *it == call.tool))
     }
 
     /// A run's own copy.

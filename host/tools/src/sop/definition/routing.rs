@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
-use super::{Condition, Definition, Next, Route, Scope, Step};
+use super::{Condition, Definition, Names, Next, Route, Step};
+use crate::sop::world::Scope;
 
 const MAX_RETRIES: u32 = 10;
 const MAX_ESCALATIONS: usize = 10;
@@ -16,6 +17,13 @@ impl Definition {
 
     pub fn step(&self, number: u32) -> Option<&Step> {
         self.all_steps().find(|it| it.0 == number).map(|it| it.1)
+    }
+
+    /// What its steps read.
+    pub fn names(&self) -> Names {
+        let mut names = Names::default();
+        self.all_steps().flat_map(|(_, step)| step.names()).for_each(|it| names.add(&it));
+        names
     }
 
     /// Whether the step is under `## On failure`.
@@ -73,6 +81,25 @@ impl Definition {
             "this `wait` is longer than its `timeout`, so it would never end well; to wait until something \
              happens, use `wait_for`"
         );
+        if let Some(names) = step.wait_for.as_ref().map(Condition::names) {
+            ensure!(
+                !names.devices.is_empty() || names.any_device || names.clock || !names.variables.is_empty(),
+                "nothing that this `wait_for` reads can change, as `$` stays what started the run; name the device, \
+                 as in devices[\"Front door\"].contact == true, or devices[trigger.device].contact == true"
+            );
+        }
+        let names = step.names()?;
+        let goes_on = |it: &Step| it.retry > 0 || it.on_failure.or(it.on_timeout).is_some();
+        ensure!(
+            !names.error || self.is_for_failure(number) || self.steps.iter().any(goes_on),
+            "`error` is known only once something has failed; move this step under `## On failure`"
+        );
+        for name in &names.variables {
+            ensure!(
+                self.all_steps().any(|(_, it)| it.set.contains_key(name)),
+                "no step has a `set` for vars.{name}"
+            );
+        }
         for route in [Some(Route::Retry(step.retry)), step.on_failure, step.on_timeout] {
             let is_excess = matches!(route, Some(Route::Retry(count)) if count > MAX_RETRIES);
             ensure!(!is_excess, "a step may be retried {MAX_RETRIES} times");

@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Condition, StepCall, is_default};
+use super::{Condition, Names, StepCall, is_default, template};
 use crate::schedule::Length;
 
 /// Part of what an approval covers, so every field is left out of the serialized form at its default.
@@ -116,6 +116,20 @@ impl Step {
         let only_leads_on = self.body.is_empty()
             && self.next.is_some_and(|next| next == Next::End || self.condition.is_some());
         self.actions().is_empty() && self.set.is_empty() && !self.checkpoint && !only_leads_on
+    }
+
+    /// Whether it is there to let time pass.
+    pub fn waits(&self) -> bool {
+        self.wait.is_some() || self.wait_for.is_some() || self.acknowledge.is_some()
+    }
+
+    /// What its conditions and templates read. It fails if one of the templates is faulty.
+    pub fn names(&self) -> Result<Names> {
+        let mut names = self.call.as_ref().map(StepCall::names).transpose()?.unwrap_or_default();
+        self.condition.iter().chain(&self.wait_for).for_each(|it| names.add(it.names()));
+        names.add(&template::names_in_text(self.acknowledge.as_deref().unwrap_or_default())?);
+        names.add(&template::names_in(&self.set.clone().into())?);
+        Ok(names)
     }
 
     /// The settings that it has, of those of which a step may have one.

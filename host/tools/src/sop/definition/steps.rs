@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{Definition, Mode, Step, StepCall, bullets};
+use super::{Definition, Mode, Step, StepCall, bullets, template};
+use crate::sop::variables;
 
 const MAX_STEPS: usize = 100;
 pub(super) const NO_STEPS: &str = "SOP.md has no steps; under `## Steps`, write `1. **Title** What to do`";
@@ -253,15 +254,19 @@ impl<'a> Reader<'a> {
 
     /// Of the setting that was just read, while its step is out of `steps`.
     fn check_values(&self, step: &Step, key: &str) -> Result<()> {
-        let read: Vec<usize> = match key {
-            "if" => step.condition.iter().flat_map(|it| it.steps()).collect(),
-            "wait_for" => step.wait_for.iter().flat_map(|it| it.steps()).collect(),
-            "call" => step.call.as_ref().map(StepCall::check).transpose()?.unwrap_or_default(),
-            _ => Vec::new(),
+        let names = match (key, &step.call) {
+            ("if", _) => step.condition.as_ref().map(|it| it.names().clone()),
+            ("wait_for", _) => step.wait_for.as_ref().map(|it| it.names().clone()),
+            ("acknowledge", _) => step.acknowledge.as_deref().map(template::names_in_text).transpose()?,
+            ("call", Some(call)) => Some(call.names()?),
+            ("set", _) => Some(variables::check(&step.set)?),
+            _ => None,
         };
-        read.into_iter().try_for_each(|step| {
+        // Variables are set once the rest of the step is done, so they may read its own output.
+        let last = self.before + self.steps.len() + usize::from(key == "set");
+        names.into_iter().flat_map(|it| it.steps).try_for_each(|step| {
             ensure!(!self.misnumbered, "number the steps 1, 2, 3 and so on, or steps.{step} is ambiguous");
-            ensure!(step <= self.before + self.steps.len(), "steps.{step} is not an earlier step");
+            ensure!(step <= last, "steps.{step} is not an earlier step");
             Ok(())
         })
     }

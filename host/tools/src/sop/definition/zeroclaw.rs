@@ -9,7 +9,7 @@ use crate::payload::as_text;
 /// ZeroClaw's names for tools and for groups of them, and the tools that do the same here.
 const TOOLS: [(&str, &str); 8] = [
     ("fs filesystem", "file_read file_list file_write file_edit"),
-    ("web network", "http_request web_search web_fetch"),
+    ("web network", "http_request web_search web_fetch browser"),
     ("terminal", "shell"),
     ("sop sop-control sop_control sop_execute", "sop_run"),
     ("read_file", "file_read"),
