@@ -4,6 +4,8 @@ use rockpool_supervisor::Location;
 
 /// The broker's name in the log and in `status`.
 pub(crate) const MQTT: &str = "mqtt";
+/// The same for a subscription that it refused, while the connection works.
+pub(crate) const MQTT_TOPICS: &str = "mqtt topics";
 /// The same for Home Assistant.
 pub(crate) const HOME_ASSISTANT: &str = "homeassistant";
 /// What each device's name there starts with.

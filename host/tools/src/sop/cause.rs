@@ -4,6 +4,8 @@ use rockpool_ipc::text::shorten;
 use serde_json::Value;
 
 const CRON: &str = "cron";
+/// What the cause and the source of a failed sensor's run start with.
+pub(super) const FAILURE: &str = "failure of ";
 
 #[derive(Default)]
 pub(super) struct Cause {
@@ -36,7 +38,7 @@ impl Cause {
     }
 
     pub fn failure(sensor: &str, why: String) -> Self {
-        let shown = shorten(&format!("failure of {sensor}"), 200).into_owned();
+        let shown = shorten(&format!("{FAILURE}{sensor}"), 200).into_owned();
         Self { source: shown.clone(), shown, topic: None, device: Some(sensor.into()), failure: Some(why) }
     }
 

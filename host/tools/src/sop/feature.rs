@@ -38,10 +38,15 @@ fn strike(tx: &Tx, traces: &Traces, group: Option<&GroupId>) -> Result<()> {
     super::variables::strike(tx, traces, group)?;
     tx.strike(traces, ("sop_latches", &["reading"]), "true", ())?;
     let ended = "ended_at IS NOT NULL AND grp = coalesce(?, grp)";
-    tx.strike(traces, ("sop_runs", &["cause", "payload", "detail"]), ended, [group])?;
     tx.strike(
         traces,
-        ("sop_steps", &["output"]),
+        ("sop_runs", &["cause", "payload", "detail", "failure", "topic", "device"]),
+        ended,
+        [group],
+    )?;
+    tx.strike(
+        traces,
+        ("sop_steps", &["output", "note"]),
         &format!("run IN (SELECT id FROM sop_runs WHERE {ended})"),
         [group],
     )

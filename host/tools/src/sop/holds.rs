@@ -81,7 +81,7 @@ impl Procedures {
         for (_, reading) in readings.into_iter().filter(|(key, _)| key.test == test) {
             if self.triggers_for(it, &reading).any(|it| it == trigger) && self.can_tell(it, &reading)? {
                 let decision = store.read(|tx| self.decide(tx, it, &[trigger], &reading, now))?;
-                decisions.extend(Some(decision).filter(|it| it.moves_on()));
+                decisions.extend(Some(decision).filter(|it| !it.moves.is_empty()));
             }
         }
         self.record(&decisions, None).map(drop)

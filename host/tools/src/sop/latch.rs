@@ -60,3 +60,41 @@ impl Latch {
         *self = Self::Spent;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::world::World;
+    use super::*;
+
+    /// The minutes at which it fires, given a power each minute.
+    fn fires(mut trigger: Value, powers: &[Value]) -> Vec<i64> {
+        (trigger["type"], trigger["name"], trigger["condition"]) =
+            ("device".into(), "Washer".into(), "$.w < 3".into());
+        let trigger: Trigger = serde_json::from_value(trigger).unwrap();
+        let (mut latch, world, mut fired) = (Latch::default(), World::default(), Vec::new());
+        for (minute, power) in (0..).zip(powers) {
+            let now = Timestamp::from_second(minute * 60).unwrap();
+            if latch.due().is_some_and(|due| due <= now) {
+                latch.ripen();
+                fired.push(minute);
+            }
+            let scope = Scope { payload: &json!({"w": power}), outputs: &[], world: &world };
+            fired.extend(latch.hear(&trigger, scope, now).unwrap_or(false).then_some(minute));
+        }
+        fired
+    }
+
+    #[test]
+    fn each_kind_of_trigger_fires_as_often_as_it_says() {
+        // Idle, its display, a cycle with a rest in it, and its display again.
+        let day = json!([0, 0, 0, 5, 0, 900, 0, 900, 0, null, 0, 0, 5, 0, 0, 0]);
+        let fires = |trigger| fires(trigger, day.as_array().unwrap());
+        assert_eq!(fires(json!({})).len(), 11);
+        assert_eq!(fires(json!({"edge": true})), [0, 4, 6, 8, 13]);
+        assert_eq!(fires(json!({"for": "2m"})), [2, 10, 15]);
+        assert_eq!(fires(json!({"after": "$.w > 10"})), [6, 8]);
+        assert_eq!(fires(json!({"after": "$.w > 10", "for": "2m"})), [10]);
+    }
+}

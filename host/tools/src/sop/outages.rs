@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::definition::Definition;
 use super::{Procedures, approval, notices, pauses, sensors, start};
-use crate::sources::{HARDWARE, HOME_ASSISTANT, Listeners, MQTT};
+use crate::sources::{HARDWARE, HOME_ASSISTANT, Listeners, MQTT, MQTT_TOPICS};
 
 /// Time for a broker to restart, a cable to be moved or an edit to be finished.
 const GRACE: Duration = Duration::from_secs(30);
@@ -137,7 +137,9 @@ fn stored_troubles(tx: &Tx, digests: &[(String, String)]) -> Result<Troubles> {
         told.iter().any(|name| source.starts_with(HARDWARE) && source.ends_with(&format!(" {name}")))
     };
     for fault in tx.faults()?.into_iter().filter(|it| !is_told(&it.source)) {
-        if [MQTT, HOME_ASSISTANT].contains(&fault.source.as_str()) || fault.source.starts_with(HARDWARE) {
+        if [MQTT, MQTT_TOPICS, HOME_ASSISTANT].contains(&fault.source.as_str())
+            || fault.source.starts_with(HARDWARE)
+        {
             troubles.insert(fault.source.clone(), format!("{}: {}", fault.source, fault.detail));
         }
     }

@@ -15,7 +15,7 @@ use rockpool_supervisor::store::{Tx, now};
 use serde_json::json;
 
 use super::definition::{Definition, StepCall};
-use super::{Procedures, latches, links, notices, runs, switching};
+use super::{Procedures, cause, latches, links, notices, runs, switching};
 
 /// Each later wait is twice the last. A link or a device that comes back ends it.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -23,13 +23,17 @@ const LONGEST_RETRY: Duration = Duration::from_secs(600);
 /// The owner is told once this many tries have failed.
 const TRIES_UNTOLD: u32 = 4;
 
+/// Of a row that is to be made safe once more: whether the runs that it waits for have ended.
+const NONE_BEHIND: &str = "wanted_at IS NULL AND NOT EXISTS (SELECT 1 FROM sop_runs
+    WHERE ended_at IS NULL AND id <= behind AND sop_runs.procedure = sop_outputs.procedure)";
+
 struct Order {
     procedure: String,
     output: String,
     group: GroupId,
     is_approved: bool,
     call: String,
-    /// Its procedure is no longer in force.
+    /// Its procedure is no longer in force, and the owner does not know yet.
     has_ended: bool,
 }
 
@@ -42,7 +46,7 @@ pub(super) fn after_failure(tx: &Tx, it: &Definition, run: &runs::Run) -> Result
     if run.steps.iter().any(|step| step.state == runs::StepState::Done && switches(step.number)) {
         return Ok(());
     }
-    let sql = "UPDATE sop_outputs SET wanted = 'run', wanted_at = 0
+    let sql = "UPDATE sop_outputs SET wanted = 'run', wanted_at = 0, behind = NULL
                WHERE procedure = ? AND digest = ? AND regulated AND wanted IS NULL";
     tx.run(sql, (&it.name, it.digest())).map(drop)
 }
@@ -53,9 +57,12 @@ pub(super) fn after_success(tx: &Tx, procedure: &str) -> Result<()> {
         .map(drop)
 }
 
-pub(super) fn after_sensor_failure(tx: &Tx, procedure: &str, output: &str) -> Result<()> {
-    let sql = "UPDATE sop_outputs SET wanted = 'sensor', wanted_at = 0 WHERE procedure = ? AND output = ?";
-    tx.run(sql, (procedure, output)).map(drop)
+/// `why` is as in the table, and `at` in milliseconds.
+pub(super) fn order(tx: &Tx, (procedure, output): (&str, &str), why: &str, at: i64) -> Result<()> {
+    let sql = "UPDATE sop_outputs SET wanted = ?3, wanted_at = ?4, behind = (SELECT max(id) FROM sop_runs
+                   WHERE ended_at IS NULL AND procedure = ?1 AND source NOT LIKE ?5 || '%')
+               WHERE procedure = ?1 AND output = ?2";
+    tx.run(sql, (procedure, output, why, at, cause::FAILURE)).map(drop)
 }
 
 pub(super) fn after_sensor_recovery(tx: &Tx, procedure: &str) -> Result<()> {
@@ -121,9 +128,12 @@ impl Procedures {
 
 fn orders(tx: &Tx) -> Result<Vec<Order>> {
     // By distance too, so that a clock that was set back holds nothing up.
-    let sql = "SELECT procedure, output, grp, approved, call, wanted = 'ended' FROM sop_outputs
-               WHERE wanted IS NOT NULL AND wanted_at - ? NOT BETWEEN 1 AND 60000 ORDER BY approved DESC";
-    tx.all(sql, [now()], |row| {
+    let sql = format!(
+        "SELECT procedure, output, grp, approved, call, wanted = 'ended' AND wanted_at IS NOT NULL FROM sop_outputs
+         WHERE wanted IS NOT NULL AND (wanted_at - ? NOT BETWEEN 1 AND 60000 OR {NONE_BEHIND})
+         ORDER BY approved DESC"
+    );
+    tx.all(&sql, [now()], |row| {
         let (procedure, output, group, is_approved, call, has_ended) = row.try_into()?;
         Ok(Order { procedure, output, group, is_approved, call, has_ended })
     })
@@ -186,6 +196,8 @@ fn close(tx: &Tx, output: &str, is_safe: bool) -> Result<()> {
     for procedure in tx.all(sql, (output, is_safe), |row| row.get::<_, String>(0))? {
         latches::rearm(tx, &procedure)?;
     }
-    tx.run("DELETE FROM sop_outputs WHERE output = ? AND wanted = 'ended'", [output])?;
-    tx.run("UPDATE sop_outputs SET wanted = NULL WHERE output = ?", [output]).map(drop)
+    let done = format!("output = ? AND (NOT ? OR behind IS NULL OR {NONE_BEHIND})");
+    tx.run(&format!("DELETE FROM sop_outputs WHERE wanted = 'ended' AND {done}"), (output, is_safe))?;
+    tx.run(&format!("UPDATE sop_outputs SET wanted = NULL WHERE {done}"), (output, is_safe))?;
+    tx.run("UPDATE sop_outputs SET wanted_at = NULL WHERE output = ?", [output]).map(drop)
 }

@@ -5,10 +5,11 @@ use anyhow::Result;
 use rockpool_supervisor::store::{Tx, now};
 use serde_json::json;
 
+use super::outputs;
 use super::regulation::Plan;
 use super::watching::InForce;
 
-/// For an edit to be finished and approved.
+/// For an edit to be finished and approved, or a sensor that has gone from its origin's list to return.
 const EDITING_MS: i64 = 30_000;
 
 /// The outputs that would go to their safe state if the procedure were paused or deleted.
@@ -28,7 +29,7 @@ pub(super) fn record(
     let find = |name: &str| in_force.iter().find(|it| it.it.name == name && it.is_unattended());
     for ((procedure, name), output) in &plan.outputs {
         let Some(InForce { it, digest, is_approved }) = find(procedure) else { continue };
-        let sql = "INSERT INTO sop_outputs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, NULL)
+        let sql = "INSERT INTO sop_outputs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, NULL, NULL)
                    ON CONFLICT DO UPDATE SET (digest, grp, approved, call, regulated, alone) = (?3, ?4, ?5, ?6, ?7, ?8),
                        wanted = nullif(wanted, 'ended')
                    WHERE (digest, approved, call, regulated, alone) != (?3, ?5, ?6, ?7, ?8) OR wanted = 'ended'";
@@ -38,26 +39,19 @@ pub(super) fn record(
             (procedure, name, digest, &it.group, is_approved, call, output.is_regulated, output.is_alone),
         )?;
     }
-    let sql = "SELECT procedure, output, digest, regulated, wanted FROM sop_outputs";
-    let rows: Vec<(String, String, String, bool, Option<String>)> = tx.all(sql, (), |row| row.try_into())?;
-    for (procedure, output, digest, is_regulated, wanted) in rows {
+    let sql = "SELECT procedure, output, regulated, wanted FROM sop_outputs";
+    let rows: Vec<(String, String, bool, Option<String>)> = tx.all(sql, (), |row| row.try_into())?;
+    for (procedure, output, is_regulated, wanted) in rows {
         let key = (procedure, output);
         if plan.outputs.contains_key(&key) {
             continue;
         }
         let is_taken_over = plan.outputs.iter().any(|((_, name), it)| *name == key.1 && it.is_regulated);
-        // Its partner has gone, or a device, and it has not.
-        let is_unchanged = find(&key.0).is_some_and(|it| it.digest == digest);
-        if is_taken_over || wanted.is_none() && (is_unchanged || !is_regulated) {
+        if is_taken_over || wanted.is_none() && !is_regulated {
             tx.run("DELETE FROM sop_outputs WHERE procedure = ? AND output = ?", key)?;
-        } else if wanted.is_none() {
-            let at = now() + if is_put_away(&key.0) { 0 } else { EDITING_MS };
-            let sql =
-                "UPDATE sop_outputs SET wanted = 'ended', wanted_at = ? WHERE procedure = ? AND output = ?";
-            tx.run(sql, (at, key.0, key.1))?;
-        } else {
-            let sql = "UPDATE sop_outputs SET wanted = 'ended' WHERE procedure = ? AND output = ? AND wanted != 'ended'";
-            tx.run(sql, key)?;
+        } else if wanted.as_deref() != Some("ended") {
+            let is_urgent = wanted.is_some() || is_put_away(&key.0);
+            outputs::order(tx, (&key.0, &key.1), "ended", if is_urgent { 0 } else { now() + EDITING_MS })?;
         }
     }
     Ok(())

@@ -59,7 +59,6 @@ impl Recent {
     pub fn retain(&mut self, catalog: &Catalog, keeps: impl Fn(&Key) -> bool) {
         self.latest.retain(|key, _| keeps(key));
         self.voices.retain(|(procedure, _), _| catalog.find(procedure).is_some());
-        self.misread.retain(|(procedure, _)| catalog.find(procedure).is_some());
     }
 
     pub fn latest_of(&self, procedure: &str) -> Vec<(Key, Reading)> {

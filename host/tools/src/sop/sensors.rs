@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use rockpool_supervisor::store::Tx;
 
 use super::catalog::Catalog;
-use super::cause::Cause;
+use super::cause::{Cause, FAILURE};
 use super::definition::Definition;
 use super::event::Reading;
 use super::health::{self, Evidence, Health};
@@ -95,12 +95,13 @@ impl Procedures {
         let mut since = BTreeMap::new();
         for it in reliances {
             let device = self.devices.find(&it.sensor).filter(|_| it.is_device);
-            if !it.is_about(device.as_ref()) {
+            let voice = it.voice.clone().map(|voice| (it.procedure.clone(), voice));
+            let voice = voice.and_then(|it| self.recent().voices.get(&it).copied()).unwrap_or_default();
+            if voice.understood.is_none() && !it.is_about(device.as_ref()) {
                 continue;
             }
-            let voice = it.voice.clone().map(|voice| (it.procedure.clone(), voice));
             let evidence = Evidence {
-                voice: voice.and_then(|it| self.recent().voices.get(&it).copied()).unwrap_or_default(),
+                voice,
                 watched_since: *since
                     .entry(pair(it))
                     .or_insert(*watched.since.get(&pair(it)).unwrap_or(&now)),
@@ -170,7 +171,7 @@ impl Procedures {
             let row = (&it.procedure, &it.sensor, stage, it.regulates && it.is_read);
             tx.run("REPLACE INTO sop_failed_sensors VALUES (?, ?, ?, ?)", row)?;
             let mut unsafe_outputs = it.outputs.iter().filter(|_| is_first);
-            unsafe_outputs.try_for_each(|output| outputs::after_sensor_failure(tx, &it.procedure, output))
+            unsafe_outputs.try_for_each(|output| outputs::order(tx, (&it.procedure, output), "sensor", 0))
         };
         news.doubted.iter().try_for_each(|it| set(it, Stage::Doubted))?;
         let known = BTreeSet::from_iter(told_of(tx)?);
@@ -261,9 +262,10 @@ fn start_failure_steps(tx: &Tx, it: &Definition, failures: &[&(&Reliance, String
         return Ok(());
     }
     // A run that read the sensor may have found out first, and taken those steps.
-    let sql = "SELECT iif(state = 'failed' AND cause NOT LIKE 'failure of %', detail, '') FROM sop_runs
+    let sql = "SELECT iif(state = 'failed' AND cause NOT LIKE ? || '%', detail, '') FROM sop_runs
                WHERE procedure = ? AND state IN ('done', 'failed') ORDER BY id DESC LIMIT 1";
-    let last_failure = fold(&tx.first(sql, [&it.name], |row| row.get::<_, String>(0))?.unwrap_or_default());
+    let last_failure =
+        fold(&tx.first(sql, (FAILURE, &it.name), |row| row.get::<_, String>(0))?.unwrap_or_default());
     let is_new = |(it, _): &&&(&Reliance, String)| !(it.is_read && last_failure.contains(&fold(&it.sensor)));
     let failures: Vec<_> = failures.iter().filter(is_new).collect();
     for together in failures.chunks(if failures.len() > NAMED_AT_ONCE { failures.len() } else { 1 }) {

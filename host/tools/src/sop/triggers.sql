@@ -39,6 +39,9 @@ CREATE TABLE sop_outputs (
     alone     INTEGER NOT NULL,
     -- Why it is to be made safe, until it has been: 'sensor', 'run' or 'ended'.
     wanted    TEXT,
+    -- From when. NULL once that was done, and is to be done again after the runs up to `behind`.
     wanted_at INTEGER,
+    -- The newest run that had not ended then, and may yet switch it on.
+    behind    INTEGER,
     PRIMARY KEY (procedure, output)
 ) WITHOUT ROWID;

@@ -174,7 +174,7 @@ impl Procedures {
         };
         let is_put_away =
             |name: &str| paused.contains(name) || catalog.find(name).is_none() && !catalog.is_broken(name);
-        self.jobs.store().write(|tx| {
+        self.jobs.commit(|tx| {
             latches::retain(tx, is_current)?;
             planned::record(tx, &plan, &in_force, is_put_away)
         })?;
