@@ -51,10 +51,11 @@ pub fn preview(text: &str) -> String {
     rockpool_ipc::text::shorten(text, 70).replace('\n', " ")
 }
 
-/// In the assistant's zone, unless the config is broken.
+/// The assistant's, unless the config is broken.
+pub static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+    Install::open().and_then(|it| config::timezone(&it.home)).unwrap_or_else(|_| TimeZone::system())
+});
+
 pub fn local(time: jiff::Timestamp) -> String {
-    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
-        Install::open().and_then(|it| config::timezone(&it.home)).unwrap_or_else(|_| TimeZone::system())
-    });
     time.to_zoned_datetime(ZONE.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

@@ -94,6 +94,7 @@ impl Daemon {
             store,
             editor,
             take_private: rockpool_tools::Features::take_private,
+            procedures: rockpool_tools::sop::managing::obey,
             reminders: Some(Box::new(live.features.reminders.clone())),
             settings: live.apply(Arc::clone(&config))?,
             tools: live.tools.clone(),
@@ -117,6 +118,7 @@ impl Daemon {
         let inside = InDaemon {
             store: jobs.store().clone(),
             terminal: jobs.inbox(TERMINAL),
+            devices: live.features.devices.clone(),
             config: live.current.subscribe(),
             fixed_at_start: config.fixed_at_start.clone(),
         };
@@ -151,7 +153,7 @@ impl Daemon {
         let mut tick = tokio::time::interval(RELOAD_EVERY);
         tick.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
-            let _waiting = tokio::select! {
+            let waiting = tokio::select! {
                 _ = tick.tick() => None,
                 Some(waiting) = self.refreshes.recv() => Some(waiting),
             };
@@ -160,6 +162,10 @@ impl Daemon {
                 self.stamp = stamp;
                 let settings = self.reload().context("the last good settings stay");
                 self.supervisor.configure(settings);
+            }
+            // It may be `rockpool device`, which is about to read them.
+            if waiting.is_some() {
+                self.config.features.devices.save_states(self.supervisor.jobs().store());
             }
         }
     }

@@ -123,7 +123,7 @@ export async function withCode(needed, action) {
 const TONES = Object.entries({
   good: "answered sent ok done ran active approved idle",
   work: "running busy started queued sending pending",
-  warn: "retrying parked waiting paused unknown missed interrupted refused rate_limited cut_short not_approved late",
+  warn: "retrying parked waiting paused unknown missed interrupted refused rate_limited cut_short not_approved late timed_out",
   bad: "failed set_aside not_allowed owners_only broken",
 });
 

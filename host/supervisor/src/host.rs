@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::voice::is_reminders_button;
-pub use self::voice::{ReminderCommand, ReminderDesk, Voice};
+pub use self::voice::{ProcedureDesk, ReminderCommand, ReminderDesk, Voice};
 use crate::checkpoints::Checkpoints;
 use crate::mentions::{self, Resolved};
 use crate::receipts::Receipts;
@@ -34,6 +34,7 @@ pub(crate) struct Host {
     pub receipts: Receipts,
     pub editor: ConfigEditor,
     pub take_private: TakePrivate,
+    pub procedures: ProcedureDesk,
     pub reminders: Option<Box<dyn ReminderDesk>>,
     /// False if the daemon ends with one reply, and so would cut a background job off.
     pub lasting: bool,

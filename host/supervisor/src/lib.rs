@@ -48,7 +48,7 @@ pub use actions::{
     AskChoice, Bearing, Found, HostTool, React, RunContext, SendFile, SendMessage, SendVoice, Toolbox,
     approvals, is_button_data,
 };
-pub use host::{ConfigEditor, ReminderCommand, ReminderDesk, TakePrivate, Voice};
+pub use host::{ConfigEditor, ProcedureDesk, ReminderCommand, ReminderDesk, TakePrivate, Voice};
 pub use intake::{Adapter, DAMAGE_MARK, Inbox, is_command, is_command_name, menu};
 pub use leak::LeakCheck;
 pub use media::{ChatFile, MediaConfig, uploads};

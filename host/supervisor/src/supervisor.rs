@@ -36,6 +36,7 @@ pub struct Parts {
     pub proxy: Proxy,
     pub editor: ConfigEditor,
     pub take_private: TakePrivate,
+    pub procedures: crate::ProcedureDesk,
     pub reminders: Option<Box<dyn ReminderDesk>>,
     /// Work for any other channel's chats waits for a daemon that has it.
     pub channels: BTreeMap<String, Arc<dyn Adapter>>,
@@ -62,6 +63,7 @@ impl Supervisor {
             channels: parts.channels.iter().map(as_channel).collect(),
             editor: parts.editor,
             take_private: parts.take_private,
+            procedures: parts.procedures,
             reminders: parts.reminders,
             lasting: parts.lasting,
             stopped: watch::Sender::new(false),

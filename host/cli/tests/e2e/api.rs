@@ -2,6 +2,7 @@
 
 pub mod client;
 mod config;
+mod devices;
 mod files;
 mod socket;
 
@@ -43,6 +44,7 @@ fn every_operation_does_its_job_and_answers_as_the_contract_says() {
     procedures(&world, &api);
     records(&world, &api);
     checkpoints(&world, &api);
+    devices::operations(&world, &api);
 
     assert_eq!(api.post("/api/estop")["stopped"], true);
     assert_eq!(world.status()["stopped"], true);
@@ -160,6 +162,14 @@ fn procedures(world: &World, api: &Api) {
     assert_eq!(api.post(&cancel)["state"], "cancelled");
     api.refuses(&format!("POST {cancel}"), Value::Null, 409, "ended");
     api.refuses("POST /api/procedures/none/runs", Value::Null, 404, "no procedure");
+    assert_eq!(api.get("/api/procedures/greet")["now"][0], "It is approved.");
+    assert_eq!(api.get("/api/procedures/greet/dry-run")["fired"], Value::Null);
+    for (change, paused) in [("pause", true), ("resume", false)] {
+        api.post(&format!("/api/procedures/greet/{change}"));
+        assert_eq!(api.get("/api/procedures")[0]["paused"], paused);
+    }
+    api.ok("DELETE /api/procedures/torn", Value::Null);
+    api.refuses("POST /api/procedures/torn/pause", Value::Null, 404, "no procedure");
 }
 
 fn records(world: &World, api: &Api) {

@@ -87,7 +87,11 @@ fn said_once_and_approved_once_the_greenhouse_is_heated_with_no_model() {
     for part in ["triggers", "steps"] {
         assert_eq!(shown(&world)[part], proposal[part]);
     }
-    for words in ["save this procedure", "expression: 0 7 * * 1-5", "text: It is {{steps.1.value}} °C, so"] {
+    for words in [
+        "save this procedure",
+        "It starts at 07:00",
+        r#"if the "value" from step 1 is below 5, set the pin "heater" to 1"#,
+    ] {
         assert!(prompt.text.contains(words), "{}", prompt.text);
     }
     assert!(answer(&world, &prompt, "Approve").contains(" 07:00 UTC"));
@@ -147,11 +151,14 @@ fn only_an_owner_s_yes_to_a_sound_proposal_writes_anything() {
         (with("name", json!("../hello")), "can't name a procedure"),
         (with("group", json!("main")), "unknown field `group`"),
         (with("triggers", json!([{"type": "cron", "expression": "0 25 * * *"}])), "not a valid hour"),
-        (with("triggers", json!([{"type": "mqtt", "topic": "a", "if": "> 0"}])), "no use for `if`"),
+        (with("triggers", json!([{"type": "mqtt", "topic": "a", "path": "b"}])), "no use for this key"),
         (with("triggers", json!([{"type": "peripheral", "board": "a", "signal": "b"}])), "can't fire"),
         (with("steps", step("chat_list", json!({}))), "has no tool chat_list"),
         (with("steps", step("web_fetch", json!({"url": "{{$.url}}"}))), "never_allow"),
-        (with("steps", step("send_message", json!({"text": "Hi", "group": "main"}))), "only its own chats"),
+        (
+            with("steps", step("send_message", json!({"text": "Hi", "chat": "telegram:7"}))),
+            "only its own chats",
+        ),
         (with("steps", step("shell", json!({"command": "echo {{$.a}}"}))), "part of a command"),
     ] {
         world.model.will([call]);
@@ -176,7 +183,7 @@ fn only_an_owner_s_yes_to_a_sound_proposal_writes_anything() {
     assert!(saved["steps"][0]["call"].is_null() && saved["steps"][1].is_null(), "{saved}");
 
     let prompt = prompted(&world, FAMILY, "go on", Reply::tool("sop_propose", sound.clone()));
-    assert!(prompt.text.contains("replaces_version"));
+    assert!(prompt.text.contains("It replaces version"));
     answer(&world, &prompt, "Approve");
     assert_eq!(list(&world, &["sop", "list"])[0]["approved"], true);
     world.write("sops/hello/SOP.md", world.read("sops/hello/SOP.md").unwrap().replace("Hello", "Bye"));
@@ -214,10 +221,7 @@ fn a_recorded_turn_replays_with_no_model() {
     assert!(world.model.requests().is_empty());
 
     let prompt = prompted(&world, FAMILY, "save that", Reply::tool("sop_record", json!({"name": "again"})));
-    assert_eq!(
-        shown(&world)["frozen_arguments"],
-        json!(["step 1, shell: command", "step 2, send_message: text"])
-    );
+    assert!(prompt.text.contains("every run uses these very arguments"), "{}", prompt.text);
     assert!(answer(&world, &prompt, "Approve").contains("frozen: step 1"));
     assert_eq!(world.read("sops/again/SOP.md"), world.read("sops/tally/SOP.md"));
     assert_eq!(list(&world, &["sop", "list"])[0]["approved"], true);

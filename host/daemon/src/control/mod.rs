@@ -4,7 +4,9 @@
 
 mod checkpoints;
 mod config_file;
+mod devices;
 mod forgetting;
+mod procedures;
 mod reports;
 mod work;
 
@@ -38,6 +40,7 @@ pub struct Control {
 pub(crate) struct InDaemon {
     pub store: Store,
     pub terminal: Inbox,
+    pub devices: rockpool_tools::devices::Devices,
     /// The last good one.
     pub config: watch::Receiver<Arc<Config>>,
     pub fixed_at_start: String,

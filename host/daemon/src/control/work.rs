@@ -1,20 +1,14 @@
-//! Tasks, procedures and memory.
-
-use std::sync::Arc;
+//! Tasks and memory.
 
 use anyhow::Result;
 use jiff::Timestamp;
 use rockpool_supervisor::GroupId;
 use rockpool_supervisor::store::Tx;
 use rockpool_tools::memory::{Memory, Searcher};
-use rockpool_tools::sop::definition::Definition;
-use rockpool_tools::sop::runs;
-use rockpool_tools::sop::start::{self, By};
 use rockpool_tools::tasks::{self, Rules, Spec, Task};
-use serde_json::Value;
 
 use super::Control;
-use crate::config::{self, Config};
+use crate::config;
 
 impl Control {
     pub fn add_task(&self, group: &GroupId, spec: Spec) -> Result<Task> {
@@ -35,17 +29,6 @@ impl Control {
 
     pub fn cancel_task(&self, id: i64) -> Result<Task> {
         self.change(|tx| tasks::cancel(tx, id))
-    }
-
-    /// Returns the run's id. Unlike the other operations, it needs the whole config to load.
-    pub fn start_procedure(&self, procedure: &Definition, payload: &Value) -> Result<i64> {
-        let config = self.live_config().map_or_else(|| Config::load(&self.install.home).map(Arc::new), Ok)?;
-        self.change(|tx| start::manually(tx, &config.settings, procedure, payload, By::Owner))
-    }
-
-    /// Returns false if there is no such run under way.
-    pub fn cancel_procedure_run(&self, id: i64) -> Result<bool> {
-        self.change(|tx| runs::cancel(tx, id))
     }
 
     /// Best first.

@@ -1,9 +1,11 @@
-// Procedures and their runs, step by step.
+// Procedures in plain words, and their runs step by step.
 
 import { api } from "../api.js";
-import { h, sync } from "../dom.js";
-import { count, when, words } from "../format.js";
-import { ask, badge, button, empty, facts, field, fold, meta, row, section } from "../ui.js";
+import { fill, h, sync } from "../dom.js";
+import { count, when } from "../format.js";
+import { ask, badge, button, describe, empty, facts, field, fold, meta, section, toast } from "../ui.js";
+
+const SECONDS = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
 /** @returns {import("../shell.js").Page} */
 export function procedures() {
@@ -11,33 +13,73 @@ export function procedures() {
   const none = empty(
     "procedures",
     "No procedures",
-    "Record one with ",
-    h("code", {}, "rockpool sop record"),
-    ".",
+    "Ask for one in a chat: “tell us when the front door has been open for ten minutes”.",
   );
   const noRuns = empty("procedures", "No runs yet", "Each run is listed with its steps.");
   return {
     view: h("div", "stack loose", list, section("Latest runs", log)),
     async load() {
       const [all, runs] = await Promise.all([api("GET /api/procedures"), api("GET /api/procedure-runs")]);
-      sync(list, all, (it) => it.name, procedure, none);
+      // An opened row is explained anew when its latest run moves on.
+      const rows = all.map((it) => {
+        const latest = runs.find((run) => run.procedure === it.name);
+        return { ...it, latest: [latest?.id, latest?.state, latest?.detail] };
+      });
+      sync(list, rows, (it) => it.name, procedure, none);
       sync(log, runs, (it) => it.id, run, noRuns);
     },
   };
 }
 
+/** @param {string[]} lines */
+const paragraphs = (lines) => lines.map((line) => h("p", "text", line));
+
 /** @param {Api.Procedure} procedure */
-function procedure({ name, description, group, mode, triggers, approved, problem }) {
-  return row(
+function procedure({ name, description, group, mode, starts, approved, paused, next_run, last_state, problem }) {
+  const [told, tried] = [h("div", "stack"), h("div", { class: "step", role: "status", hidden: true })];
+  const explain = async () => {
+    const { does, now } = await api("GET /api/procedures/{name}", { name });
+    fill(told, paragraphs(does), h("div", "step aside", paragraphs(now)));
+  };
+  const dryRun = async () => {
+    fill(tried, paragraphs((await api("GET /api/procedures/{name}/dry-run", { name })).said));
+    tried.hidden = false;
+  };
+  const toggle = async () => {
+    const route = paused ? "POST /api/procedures/{name}/resume" : "POST /api/procedures/{name}/pause";
+    toast((await api(route, { name })).said);
+  };
+  const line = fold(
     [
       h("strong", {}, name),
       h("p", "text", description),
-      meta(group, mode && words(mode), ...triggers),
-      h("p", "note bad", problem),
+      meta(group, ...(description ? [] : starts), next_run && ["next ", when(next_run)]),
+      h("p", "note bad", problem ?? (last_state === "failed" && "Its last run failed.")),
     ],
-    badge(problem ? "broken" : approved ? "approved" : "not_approved"),
-    !problem && button("Run", () => start(name)),
+    badge(paused ? "paused" : problem ? "broken" : approved ? "approved" : "not_approved"),
+    h(
+      "div",
+      "actions",
+      button(paused ? "Resume" : "Pause", toggle),
+      !problem && button("Run", () => start(name)),
+      mode && button("Try on last week", dryRun),
+      button("Delete", () => remove(name)),
+    ),
+    tried,
+    told,
   );
+  const details = line.querySelector("details");
+  details?.addEventListener("toggle", () => {
+    if (details.open && mode) explain().catch((error) => fill(told, h("p", "note bad", describe(error))));
+  });
+  return line;
+}
+
+/** @param {string} name */
+function remove(name) {
+  const body = h("p", {}, h("code", {}, `rockpool sop restore ${name}`), " brings it back.");
+  const deleting = async () => toast((await api("DELETE /api/procedures/{name}", { name })).said);
+  return ask(`Delete ${name}?`, body, "Delete", deleting, "danger");
 }
 
 /** @param {string} name */
@@ -51,9 +93,6 @@ function start(name) {
 
 /** @param {Api.ProcedureRun} run */
 function run({ id, procedure, group, trigger, payload, state, detail, times, started_at, ended_at, steps }) {
-  const drawn = steps.map(({ number, title, state, output }) =>
-    h("div", "step", h("div", "spread", `${number}. ${title}`, badge(state)), output && h("pre", {}, output)),
-  );
   return fold(
     [
       h("strong", {}, procedure),
@@ -65,8 +104,26 @@ function run({ id, procedure, group, trigger, payload, state, detail, times, sta
       Payload: payload !== null && h("code", {}, JSON.stringify(payload)),
       Ended: ended_at && when(ended_at),
     }),
-    drawn,
+    steps.map(step),
     ["queued", "running", "waiting"].includes(state) &&
       button("Cancel run", () => api("POST /api/procedure-runs/{id}/cancel", { id })),
+  );
+}
+
+/** @param {Api.StepRow} step */
+function step({ number, title, state, output, note, tries, for_failure, started_at, ended_at }) {
+  const seconds = ended_at && (Date.parse(ended_at) - Date.parse(started_at)) / 1000;
+  return h(
+    "div",
+    "step",
+    h("div", "spread", `${number}. ${title}`, badge(state)),
+    meta(
+      SECONDS.format(new Date(started_at)),
+      typeof seconds === "number" && (seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`),
+      tries > 1 && `try ${tries}`,
+      for_failure && "on failure",
+    ),
+    h("p", "text", note),
+    output && h("pre", {}, output),
   );
 }

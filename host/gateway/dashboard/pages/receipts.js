@@ -17,7 +17,7 @@ export function receipts() {
   );
   async function verify() {
     fill(verdict);
-    const { receipts, unanchored, faults, first_fault } = await api("POST /api/receipts/verify");
+    const { receipts, unanchored, pruned, faults, first_fault } = await api("POST /api/receipts/verify");
     verdict.className = first_fault ? "note bad" : "note good";
     if (first_fault) {
       const place = first_fault.seq === null ? "" : `, at number ${first_fault.seq}`;
@@ -29,6 +29,7 @@ export function receipts() {
         `The chain is intact: ${count(receipts, "receipt")} verified at `,
         when(Date.now()),
         ".",
+        pruned > 0 && ` Retention has pruned ${pruned} more.`,
         rest,
       );
     }

@@ -4,6 +4,7 @@ mod chats;
 mod checkpoints;
 mod config;
 mod control;
+mod devices;
 mod draft;
 mod files;
 mod history;
@@ -71,10 +72,17 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Services>>)> {
         ("/api/tasks/{id}/cancel", post(tasks::cancel)),
         ("/api/task-runs", get(tasks::runs)),
         ("/api/procedures", get(procedures::list)),
+        ("/api/procedures/{name}", get(procedures::explain).delete(procedures::delete)),
+        ("/api/procedures/{name}/dry-run", get(procedures::dry_run)),
+        ("/api/procedures/{name}/pause", post(procedures::pause)),
+        ("/api/procedures/{name}/resume", post(procedures::resume)),
         ("/api/procedures/{name}/runs", post(procedures::start)),
         ("/api/procedure-runs", get(procedures::runs)),
         ("/api/procedure-runs/{id}", get(procedures::run)),
         ("/api/procedure-runs/{id}/cancel", post(procedures::cancel)),
+        ("/api/devices", get(devices::list)),
+        ("/api/devices/{name}/history", get(devices::history)),
+        ("/api/devices/{name}/chart", get(devices::chart)),
         ("/api/checkpoints", get(checkpoints::list)),
         ("/api/checkpoints/{id}", get(checkpoints::diff)),
         ("/api/checkpoints/{id}/undo", post(checkpoints::undo)),

@@ -3,8 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use rockpool_tools::sop::definition;
-use rockpool_tools::sop::listing::{self, Row};
+use rockpool_tools::sop::dry_run::DryRun;
+use rockpool_tools::sop::listing::Row;
+use rockpool_tools::sop::managing::{Change, Changed, Explanation};
 use rockpool_tools::sop::runs::{self, Run};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,7 +17,29 @@ use crate::refusal::Refusal;
 use crate::services::Services;
 
 pub async fn list(State(app): App) -> Answer<Vec<Row>> {
-    Ok(Json(app.aside(|it| listing::rows(it.jobs.home(), it.store())).await?))
+    Ok(Json(app.aside(|it| it.control.procedures()).await?))
+}
+
+pub async fn explain(State(app): App, Path(name): Path<String>) -> Answer<Explanation> {
+    Ok(Json(app.aside(move |it| it.control.explain_procedure(&it.control.procedure(&name)?)).await?))
+}
+
+pub async fn dry_run(State(app): App, Path(name): Path<String>) -> Answer<DryRun> {
+    let tried =
+        move |it: &Services| it.control.dry_run(&it.control.devices()?, &it.control.procedure(&name)?);
+    Ok(Json(app.aside(tried).await?))
+}
+
+pub async fn pause(State(app): App, Path(name): Path<String>) -> Answer<Changed> {
+    Ok(Json(app.control.change_procedure(&name, Change::Pause)?))
+}
+
+pub async fn resume(State(app): App, Path(name): Path<String>) -> Answer<Changed> {
+    Ok(Json(app.control.change_procedure(&name, Change::Resume)?))
+}
+
+pub async fn delete(State(app): App, Path(name): Path<String>) -> Answer<Changed> {
+    Ok(Json(app.control.change_procedure(&name, Change::Delete)?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -31,8 +54,7 @@ pub async fn start(
     Body(Start { payload }): Body<Start>,
 ) -> Result<(StatusCode, Json<Run>), Refusal> {
     let payload = payload.unwrap_or_else(|| json!({}));
-    let procedure =
-        definition::load(app.jobs.home(), &name).map_err(|it| Refusal::not_found(format!("{it:#}")))?;
+    let procedure = app.control.procedure(&name)?;
     let id = app.control.start_procedure(&procedure, &payload).map_err(Refusal::of_input)?;
     Ok((StatusCode::ACCEPTED, find(&app, id)?))
 }

@@ -113,6 +113,35 @@ fn document() -> Value {
     api.add("GET /api/task-runs", tasks::runs, 200, "listTaskRuns", "Tasks' runs, newest first");
     api.add("GET /api/procedures", procedures::list, 200, "listProcedures", "Procedures");
     api.add(
+        "GET /api/procedures/{name}",
+        procedures::explain,
+        200,
+        "explainProcedure",
+        "One, in plain words",
+    );
+    api.add(
+        "DELETE /api/procedures/{name}",
+        procedures::delete,
+        200,
+        "deleteProcedure",
+        "Set its folder aside",
+    );
+    api.add(
+        "GET /api/procedures/{name}/dry-run",
+        procedures::dry_run,
+        200,
+        "dryRun",
+        "What it would have done last week",
+    );
+    api.add(
+        "POST /api/procedures/{name}/pause",
+        procedures::pause,
+        200,
+        "pauseProcedure",
+        "Start no more runs",
+    );
+    api.add("POST /api/procedures/{name}/resume", procedures::resume, 200, "resumeProcedure", "End a pause");
+    api.add(
         "POST /api/procedures/{name}/runs",
         procedures::start,
         202,
@@ -133,6 +162,14 @@ fn document() -> Value {
         200,
         "cancelProcedureRun",
         "End a run that is under way",
+    );
+    api.add("GET /api/devices", devices::list, 200, "listDevices", "Devices with their last states, by name");
+    api.add(
+        "GET /api/devices/{name}/history",
+        devices::history,
+        200,
+        "getDeviceHistory",
+        "The peaks and changes of a device's fields",
     );
     api.add("GET /api/approvals", control::approvals, 200, "listApprovals", "What waits for an owner");
     api.add("POST /api/approvals/{token}", control::answer, 200, "answerApproval", "Answer an approval");

@@ -42,6 +42,9 @@ pub trait ReminderDesk: Send + Sync {
     fn refused(&self, voice: Voice, send: i64) -> Result<bool>;
 }
 
+/// Answers `/procedures` with these words after it, from someone in that group who may be an owner, in plain text.
+pub type ProcedureDesk = fn(Voice, (&GroupId, bool), &[String]) -> Result<String>;
+
 /// The host's way of speaking, within one transaction.
 #[derive(Clone, Copy)]
 pub struct Voice<'a> {
@@ -52,6 +55,10 @@ pub struct Voice<'a> {
 impl Voice<'_> {
     pub fn settings(&self) -> Arc<Settings> {
         self.host.settings()
+    }
+
+    pub fn home(&self) -> &crate::Home {
+        &self.host.home
     }
 
     /// A message of the Fluent files, in the chat's language. It can use `sign` besides `variables`.

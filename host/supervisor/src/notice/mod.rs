@@ -3,7 +3,7 @@
 pub(crate) mod question;
 pub(crate) mod standing;
 mod undone;
-mod verbatim;
+pub(crate) mod verbatim;
 mod wording;
 
 use anyhow::Result;

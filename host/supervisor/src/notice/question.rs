@@ -17,13 +17,17 @@ const MAX_SOURCES: usize = 4;
 
 /// The tools that have a sentence, `deed-NAME` in the Fluent files. Each has the argument that stands in it, and the
 /// one that follows it as a block.
-const DEEDS: [(&str, Option<&str>, Option<&str>); 48] = [
+const DEEDS: [(&str, Option<&str>, Option<&str>); 54] = [
     ("archive_search", Some("query"), None),
     ("ask_choice", None, Some("question")),
     ("browser", Some("action"), None),
+    ("chart", Some("name"), None),
     ("chat_list", None, None),
     ("credential", Some("url"), None),
     ("delegate", None, Some("task")),
+    ("device_history", Some("name"), None),
+    ("device_list", None, None),
+    ("device_set", Some("name"), Some("state")),
     ("file_edit", Some("path"), None),
     ("file_list", None, None),
     ("file_read", Some("path"), None),
@@ -35,6 +39,7 @@ const DEEDS: [(&str, Option<&str>, Option<&str>); 48] = [
     ("group_register", Some("chat"), None),
     ("history_read", None, None),
     ("history_search", None, None),
+    ("homeassistant_call", Some("service"), None),
     ("http_request", Some("url"), None),
     ("instructions_change", Some("group"), Some("diff")),
     ("job_cancel", Some("id"), None),
@@ -48,6 +53,7 @@ const DEEDS: [(&str, Option<&str>, Option<&str>); 48] = [
     ("network", None, None),
     ("no_checkpoint", None, Some("files")),
     ("person_update", None, None),
+    ("procedures", Some("name"), None),
     ("react", Some("emoji"), None),
     ("remind", None, Some("text")),
     ("reminders", None, None),
@@ -213,7 +219,12 @@ fn deed(
         None => None,
     };
     if let Some(id) = confirmed {
-        return Some((words!(language, id), None));
+        // The host has put all of a procedure in words, with whatever its author wrote in quotes.
+        let in_words = arguments.get("in_words").map(verbatim::text);
+        if in_words.is_some() {
+            arguments.clear();
+        }
+        return Some((words!(language, id), in_words));
     }
     let (tool, subject, body) = DEEDS.into_iter().find(|it| it.0 == approval.tool)?;
     let it = match subject {

@@ -9,8 +9,12 @@ use crate::{GroupId, Language, Markdown};
 
 /// Each tool and action with which someone may have another's things changed. It has the Fluent message
 /// `anothers-TOOL-ACTION`.
-const ANOTHERS: [(&str, &str); 8] = [
+const ANOTHERS: [(&str, &str); 12] = [
     ("memory_forget", "forget"),
+    ("procedures", "cancel"),
+    ("procedures", "delete"),
+    ("procedures", "pause"),
+    ("procedures", "resume"),
     ("reminders", "cancel"),
     ("reminders", "done"),
     ("reminders", "snooze"),

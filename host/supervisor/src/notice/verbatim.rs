@@ -62,6 +62,11 @@ pub(super) fn block(text: &str) -> String {
     format!("{fence}\n{text}\n{fence}")
 }
 
+/// Plain text in which Markdown has no part.
+pub(crate) fn lines(text: &str) -> String {
+    block(&spelled_out(text))
+}
+
 /// A string as it reads, and a list or an object as an indented outline.
 pub(super) fn text(value: &Value) -> String {
     match value {

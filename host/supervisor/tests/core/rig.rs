@@ -138,6 +138,7 @@ impl Rig {
             max_live,
             lasting: true,
             take_private: |_, _| Ok(()),
+            procedures: |_, _, _| Ok(String::new()),
             reminders: None,
         })
         .unwrap();

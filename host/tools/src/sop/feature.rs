@@ -69,7 +69,8 @@ impl Feature for ProceduresFeature {
 
     fn configure(&self, config: &FeatureConfig) -> Result<Tools> {
         self.listeners.send_replace(config.listeners.clone());
-        let mut tools = proposing::tools(config.listeners.clone());
+        let mut tools = proposing::tools(super::checking::Rules::of(config)?, &self.devices);
+        tools.push(Arc::new(super::managing::Manage(self.devices.clone())));
         tools.push(Arc::new(tool::SopRun));
         Ok(tools)
     }

@@ -14,7 +14,8 @@ pub fn is_paused(tx: &Tx, name: &str) -> Result<bool> {
 
 /// Each paused procedure, and since when.
 pub fn all(tx: &Tx) -> Result<BTreeMap<String, Timestamp>> {
-    let rows = tx.all("SELECT * FROM sop_pauses", (), |row| Ok((row.get("procedure")?, time(row, "since")?)))?;
+    let rows =
+        tx.all("SELECT * FROM sop_pauses", (), |row| Ok((row.get("procedure")?, time(row, "since")?)))?;
     Ok(rows.into_iter().collect())
 }
 

@@ -102,7 +102,7 @@ fn procedures(install: &Install) -> Vec<Finding> {
         Ok(all) => all,
         Err(error) => return vec![Finding::of("procedures", Err(error))],
     };
-    let finding = |sop::Finding { name, problem, notes }: sop::Finding| {
+    let finding = |sop::Finding { name, problem, notes, .. }: sop::Finding| {
         let check = format!("procedure {name}");
         match problem {
             Some(problem) => Finding::new(check, State::Failed, problem),

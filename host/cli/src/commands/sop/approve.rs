@@ -5,12 +5,21 @@ use rockpool_daemon::install::Install;
 use rockpool_tools::sop::approval;
 use rockpool_tools::sop::definition::{self, Files};
 
+use super::files::{Finding, examine_all};
 use super::log::stored_name;
 use crate::screen::plain;
 
-pub fn approve(install: &Install, name: &str) -> Result<()> {
+pub fn approve(install: &Install, name: &str, anyway: bool) -> Result<()> {
     let definition = definition::load(&install.home, name)?;
     definition.runnable()?;
+    let mut found = examine_all(install, vec![(name.into(), Ok(definition.clone()))])?;
+    let Finding { faults, notes, .. } = found.remove(0);
+    ensure!(
+        anyway || faults.is_empty(),
+        "{name} is not approved. Mend these, or add --anyway:\n- {}",
+        faults.join("\n- ")
+    );
+    faults.iter().chain(&notes).for_each(|it| eprintln!("note: {}", plain(it)));
     let shown = Files::of(&definition)?.to_string();
     install.store()?.write_durably(|tx| approval::grant(tx, &definition.name, &definition.digest()))?;
     println!(

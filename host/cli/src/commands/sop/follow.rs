@@ -12,12 +12,12 @@ use rockpool_supervisor::approvals;
 use rockpool_supervisor::store::SendState;
 use rockpool_supervisor::{GroupId, Store};
 use rockpool_tools::sop::definition;
+use rockpool_tools::sop::managing::trace;
 use rockpool_tools::sop::runs::{self, Run, State, StepState};
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::log::describe_step;
-use crate::output::Format;
+use crate::output::{Format, ZONE};
 use crate::question::Question;
 use crate::screen::Screen;
 
@@ -77,7 +77,7 @@ async fn follow(
     let mut question: Option<Question> = None;
     let mut look = tokio::time::interval(LOOK_EVERY);
     look.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let mut drained = false;
+    let (mut drained, mut waits) = (false, None);
     loop {
         let typed = async {
             match &question {
@@ -101,11 +101,16 @@ async fn follow(
             _ = look.tick() => {
                 let run = store.read(|tx| runs::get(tx, id))?.context("the run is no longer in the log")?;
                 let over = run.ended_at.is_some();
-                for step in run.steps.iter().skip(printed).take_while(|it| over || it.state != StepState::Started) {
+                for step in run.steps.iter().skip(printed).take_while(|it| over || !matches!(it.state, StepState::Started | StepState::Waiting)) {
                     if !format.json {
-                        format.print(step, |step| vec![describe_step(step)])?;
+                        format.print(step, |step| vec![trace::step(step, &ZONE)])?;
                     }
                     printed += 1;
+                }
+                let is_in_wait = run.steps.last().is_some_and(|it| it.state == StepState::Waiting);
+                if !over && is_in_wait && waits != run.detail {
+                    waits.clone_from(&run.detail);
+                    screen.aside(&format!("Run {id} {}.", waits.as_deref().unwrap_or("waits")))?;
                 }
                 // One more look, for what the daemon has written to the socket meanwhile.
                 if drained {

@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use rockpool_daemon::Control;
 use rockpool_daemon::install::Install;
 use rockpool_tools::sop::definition;
-use rockpool_tools::sop::runs::{self, Run, StepRow};
+use rockpool_tools::sop::managing::trace;
+use rockpool_tools::sop::runs;
 
-use crate::output::{Format, local};
+use crate::output::{Format, ZONE};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +16,7 @@ pub struct Args {
     /// How many of the newest
     #[arg(short = 'n', long, default_value_t = 20)]
     count: u32,
-    /// Show each step and its output
+    /// Show the payload, and each step's time, outcome, try and branch
     #[arg(long)]
     steps: bool,
     #[command(flatten)]
@@ -33,12 +34,8 @@ pub fn list(install: &Install, Args { name, count, steps, format }: Args) -> Res
     if let Some(name) = name.filter(|_| runs.is_empty()) {
         definition::load(&install.home, &name)?;
     }
-    format.list(&runs, "Nothing has run yet.", |run| {
-        let below =
-            run.detail.clone().into_iter().chain(run.steps.iter().filter(|_| steps).map(describe_step));
-        below
-            .fold(describe(run), |above, text| format!("{above}\n       {}", text.replace('\n', "\n       ")))
-    })
+    let describe = if steps { trace::whole } else { trace::brief };
+    format.list(&runs, "Nothing has run yet.", |run| describe(run, &ZONE))
 }
 
 pub fn cancel(install: &Install, id: i64) -> Result<()> {
@@ -46,22 +43,4 @@ pub fn cancel(install: &Install, id: i64) -> Result<()> {
     ensure!(cancelled, "run {id} is not under way; see `rockpool sop runs`");
     println!("Run {id} is cancelled. What its steps have done stays done.");
     Ok(())
-}
-
-fn describe(run: &Run) -> String {
-    let times = if run.times > 1 { format!(", {} times", run.times) } else { String::new() };
-    format!(
-        "{:<6} {}  {:<9} {} ({}{times})",
-        run.id,
-        local(run.started_at),
-        run.state,
-        run.procedure,
-        run.trigger
-    )
-}
-
-pub(super) fn describe_step(step: &StepRow) -> String {
-    let output: String =
-        step.output.iter().flat_map(|it| it.lines()).map(|line| format!("\n   {line}")).collect();
-    format!("{}. {}: {}{output}", step.number, step.title, step.state)
 }

@@ -22,6 +22,7 @@ PAGES = [
     "Messages",
     "Tasks",
     "Procedures",
+    "Devices",
     "Memory",
     "Checkpoints",
     "Receipts",
@@ -176,10 +177,23 @@ def manages(page: Page) -> None:
     assert (task["prompt"], task["state"]) == (HTML, "paused")
 
     main = visit(page, "Procedures")
+    main.locator("summary").click()
+    expect(main).to_contain_text('send the message "It is {{$.temp}}"')
+    button(main, "Try on last week").click()
+    expect(main).to_contain_text("no history to try this on")
+    button(main, "Pause").click()
+    expect(main).to_contain_text("It has been paused since")
+    assert json.loads(run("sop", "list", "--json"))[0]["paused"]
+    button(main, "Resume").click()
+    expect(main.locator("summary")).to_contain_text("approved")
     button(main, "Run").click()
     dialog.get_by_label("Payload").fill('{"temp": 3}')
     button(dialog, "Run").click()
-    expect(main.locator("summary")).to_contain_text("done")
+    expect(main.locator("summary").nth(1)).to_contain_text("done")
+    button(main, "Delete").click()
+    button(dialog, "Delete").click()
+    expect(main).to_contain_text("No procedures")
+    run("sop", "restore", "frost")
 
     main = visit(page, "Memory")
     button(main, "New memory").click()

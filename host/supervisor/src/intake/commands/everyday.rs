@@ -8,7 +8,7 @@ use crate::host::Host;
 use crate::store::{JobState, Tx, UndoRequest};
 use crate::types::{GroupId, Language, literal, words};
 
-const MENU: [&str; 14] = [
+const MENU: [&str; 15] = [
     "help",
     "status",
     "stop",
@@ -17,6 +17,7 @@ const MENU: [&str; 14] = [
     "reminders",
     "done",
     "snooze",
+    "procedures",
     "new",
     "compact",
     "usage",
@@ -85,6 +86,11 @@ pub(super) fn run(call: &Invocation, group: &GroupId, command: &Everyday) -> Res
         },
         Everyday::Reminders(command) => call.obey_reminders(command)?.unwrap_or_default(),
         Everyday::Acknowledge(ids) => call.acknowledge(ids)?,
+        Everyday::Procedures(words) => crate::notice::verbatim::lines(&(host.procedures)(
+            crate::Voice { host, tx },
+            (group, call.owner),
+            words,
+        )?),
         Everyday::Model(None) => {
             let uses = words!(language, "model", model = model_of(host, tx, group)?);
             choices(call, &format!("{uses} {}", traits(call, group)?))

@@ -23,6 +23,8 @@ pub(crate) enum Everyday {
     Jobs,
     CancelJob(i64),
     Reminders(ReminderCommand),
+    /// With a name, or an action and a name.
+    Procedures(Vec<String>),
     /// With no numbers, all that the chat was asked to.
     Acknowledge(Vec<i64>),
     /// With `own`, it is for the sender's own last run.
@@ -68,6 +70,9 @@ pub(crate) fn parse(text: &str, name: &str, addressed: bool) -> Option<Command> 
         ("/reminders", ["cancel", id]) => reminders(ReminderCommand::Cancel(number(id)?)),
         ("/ack", []) => Command::Everyday(Everyday::Acknowledge(Vec::new())),
         ("/ack", [id]) => Command::Everyday(Everyday::Acknowledge(vec![number(id)?])),
+        ("/procedures", words @ ([] | [_] | ["pause" | "resume" | "cancel", _])) => {
+            Command::Everyday(Everyday::Procedures(words.iter().map(|it| (*it).into()).collect()))
+        }
         ("/done", []) => reminders(ReminderCommand::Done(None)),
         ("/done", [id]) => reminders(ReminderCommand::Done(Some(number(id)?))),
         ("/snooze", words) if words.is_empty() || words.concat().contains(|c: char| c.is_ascii_digit()) => {

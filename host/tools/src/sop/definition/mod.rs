@@ -8,7 +8,6 @@ mod folder;
 mod listeners;
 mod manifest;
 mod routing;
-mod scope;
 mod step;
 mod steps;
 pub mod template;
@@ -30,9 +29,9 @@ use sha2::{Digest, Sha256};
 pub use condition::Condition;
 pub use expression::Names;
 pub use folder::{Files, check_name, folder, load, load_all};
-pub use scope::Scope;
 pub use step::{Next, Port, Route, Step};
 pub use template::literal;
+pub(super) use tools::Takes;
 pub use trigger::{Source, Trigger};
 pub use trigger_names::DeviceNames;
 pub use zeroclaw::tools_named;
@@ -86,6 +85,9 @@ pub struct Definition {
     /// It has ZeroClaw's `[decision]`, and so can't run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_decision: bool,
+    /// It has `enabled = false`, and so can't run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_disabled: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

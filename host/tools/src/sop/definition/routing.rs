@@ -42,18 +42,19 @@ impl Definition {
         if is_last { Next::End } else { Next::Step(number + 1) }
     }
 
+    /// The step's `when`, if that keeps it from being taken.
+    pub fn unmet_guard(&self, number: u32, scope: Scope) -> Option<&Condition> {
+        self.step(number)?.guard(number).filter(|when| !holds_as_in_zeroclaw(when, scope))
+    }
+
     /// What follows a step that is done. `scope` holds its output.
     pub fn after(&self, number: u32, scope: Scope) -> Next {
         let Some(step) = self.step(number) else { return Next::End };
         let otherwise = if step.terminal { Next::End } else { self.below(number) };
-        if step.when.is_none() && step.switch.is_empty() {
+        if !step.is_routed() {
             return step.next.unwrap_or(otherwise);
         }
-        // As in ZeroClaw, `$.steps.2` is an output, and what can't be told does not hold.
-        let payload = with_outputs(scope);
-        let holds = |when: &Option<Condition>| {
-            when.iter().all(|it| it.holds(Scope { payload: &payload, ..scope }).unwrap_or(false))
-        };
+        let holds = |when: &Option<Condition>| when.iter().all(|it| holds_as_in_zeroclaw(it, scope));
         if !holds(&step.when) {
             otherwise
         } else if step.switch.is_empty() {
@@ -64,7 +65,7 @@ impl Definition {
     }
 
     /// Whether the step's settings go together, and lead to steps that exist.
-    pub(super) fn check_step(&self, number: u32, step: &Step) -> Result<()> {
+    pub(in crate::sop) fn check_step(&self, number: u32, step: &Step) -> Result<()> {
         let actions = step.actions();
         ensure!(actions.len() < 2, "a step does one thing; give `{}` a step each", actions.join("` and `"));
         ensure!(
@@ -143,12 +144,13 @@ impl Step {
     }
 }
 
-fn with_outputs(scope: Scope) -> Value {
+/// `$.steps.2` is an output, and what can't be told does not hold.
+fn holds_as_in_zeroclaw(when: &Condition, scope: Scope) -> bool {
     let outputs = (1..).zip(scope.outputs).filter_map(|(number, output): (u32, _)| {
         let output = output.as_deref()?;
         Some((number.to_string(), serde_json::from_str(output).unwrap_or_else(|_| Value::from(output))))
     });
     let mut payload = scope.payload.as_object().cloned().unwrap_or_default();
     payload.insert("steps".into(), outputs.collect::<Map<_, _>>().into());
-    payload.into()
+    when.holds(Scope { payload: &payload.into(), ..scope }).unwrap_or(false)
 }

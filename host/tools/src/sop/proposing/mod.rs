@@ -1,7 +1,9 @@
 //! The tools with which an agent proposes a procedure. It is always for the agent's own group.
 
+mod draft;
 mod recording;
 mod submit;
+mod variants;
 
 use std::sync::Arc;
 
@@ -9,41 +11,47 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 use rockpool_ipc::ToolSpec;
 use rockpool_supervisor::policy::Risk;
-use rockpool_supervisor::{GroupId, HostTool, RunContext};
+use rockpool_supervisor::{ChatId, GroupId, HostTool, RunContext};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::definition::{Admission, Definition, Mode, Priority, Step, Trigger};
-use crate::sources::Listeners;
+use self::draft::Draft;
+pub use self::recording::{Recording, record};
+use self::submit::Desk;
+use super::checking::Rules;
+use super::definition::{Definition, Mode};
+use super::explain::words::quoted;
+use crate::devices::Devices;
 use crate::spec;
-pub use recording::{Recording, record};
-use submit::submit;
 
-pub(super) fn tools(listeners: Listeners) -> Vec<Arc<dyn HostTool>> {
-    vec![Arc::new(Propose(listeners)), Arc::new(Record)]
+pub(super) fn tools(rules: Rules, devices: &Devices) -> Vec<Arc<dyn HostTool>> {
+    let desk = Desk { rules, devices: devices.clone() };
+    vec![Arc::new(Propose(desk.clone())), Arc::new(Record(desk))]
 }
 
-struct Propose(Listeners);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Proposal {
-    name: String,
-    #[serde(default)]
-    description: String,
-    mode: Option<Mode>,
-    #[serde(default)]
-    priority: Priority,
-    #[serde(default)]
-    cooldown_secs: u32,
-    max_concurrent: Option<u32>,
-    #[serde(default)]
-    admission_policy: Admission,
-    /// As they came, so that a misspelt `condition` is not passed over.
-    #[serde(default)]
-    triggers: Vec<Value>,
-    steps: Vec<Step>,
+/// With no name, trigger or step.
+fn blank(group: GroupId, chat: ChatId) -> Definition {
+    Definition {
+        name: String::new(),
+        description: String::new(),
+        group,
+        chat: Some(chat),
+        mode: Mode::Deterministic,
+        priority: Default::default(),
+        cooldown_secs: 0,
+        max_concurrent: 1,
+        admission_policy: Default::default(),
+        triggers: Vec::new(),
+        steps: Vec::new(),
+        on_failure: Vec::new(),
+        max_pending_approvals: 0,
+        agent: None,
+        has_decision: false,
+        is_disabled: false,
+    }
 }
+
+struct Propose(Desk);
 
 #[async_trait]
 impl HostTool for Propose {
@@ -51,24 +59,22 @@ impl HostTool for Propose {
         "sop_propose"
     }
 
+    fn on_demand(&self) -> bool {
+        true
+    }
+
+    /// This is all that a model learns of the language.
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        let list =
-            |description| json!({"type": "array", "items": {"type": "object"}, "description": description});
-        let properties = json!({
-            "name": {"type": "string"},
-            "cooldown_secs": {"type": "integer"},
-            "triggers": list(
-                "{type:cron,expression}, {type:mqtt,topic}, {type:webhook,path} or \
-                 {type:peripheral,board,signal}; optional condition, e.g. $.temp < 5"
-            ),
-            "steps": list(
-                "{title,call:{tool,args},if?,checkpoint?}. if: e.g. steps.1.value < 5. \
-                 args may hold {{$.key}} (payload) or {{steps.1.key}} (output)"
-            ),
-        });
-        let description = "Propose a procedure: fixed tool calls that run on a trigger with no model, once an \
-                           owner approves. Reusing a name replaces it.";
-        Some(ToolSpec::new(self.name(), description, properties, &["name", "steps"]))
+        let mut properties: Map<String, Value> = serde_json::from_str(include_str!("spec.json")).ok()?;
+        let step = properties.shift_remove("step");
+        let description = include_str!("spec.txt").trim_end();
+        let mut spec = ToolSpec::new(self.name(), description, properties.into(), &["name", "steps"]);
+        spec.input_schema["$defs"] = json!({"step": step});
+        Some(spec)
+    }
+
+    fn loose(&self) -> &[&str] {
+        &["triggers", "steps", "on_failure", "cooldown"]
     }
 
     fn least_risk(&self) -> Risk {
@@ -76,51 +82,12 @@ impl HostTool for Propose {
     }
 
     async fn run(&self, context: &RunContext, input: Value) -> Result<String> {
-        let Proposal {
-            name,
-            description,
-            mode,
-            priority,
-            cooldown_secs,
-            max_concurrent,
-            admission_policy,
-            triggers,
-            steps,
-        } = serde_json::from_value(input)?;
-        let needs_model = steps.iter().any(Step::needs_model);
-        let draft = Definition {
-            name,
-            description,
-            group: context.group().configured(),
-            chat: Some(context.chat().clone()),
-            mode: mode.unwrap_or(if needs_model { Mode::Supervised } else { Mode::Deterministic }),
-            priority,
-            cooldown_secs,
-            max_concurrent: max_concurrent.unwrap_or(1),
-            admission_policy,
-            triggers: triggers.iter().map(trigger).collect::<Result<_>>()?,
-            steps,
-        on_failure: Vec::new(),
-        max_pending_approvals: 0,
-        agent: None,
-        has_decision: false,
-    };
-        draft.triggers.iter().try_for_each(|it| self.0.check(it))?;
-        submit(context, &draft, &[]).await
+        let draft = draft::read(input, blank(context.group().configured(), context.chat().clone()))?;
+        self.0.submit(context, draft, Vec::new()).await
     }
 }
 
-fn trigger(sent: &Value) -> Result<Trigger> {
-    let trigger = Trigger::deserialize(sent)?;
-    let understood = json!(trigger);
-    let mut fields = sent.as_object().into_iter().flatten();
-    match fields.find(|(key, value)| !value.is_null() && understood.get(key).is_none()) {
-        Some((key, _)) => bail!("the trigger `{trigger}` has no use for `{key}`"),
-        None => Ok(trigger),
-    }
-}
-
-struct Record;
+struct Record(Desk);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -134,8 +101,12 @@ impl HostTool for Record {
         "sop_record"
     }
 
+    fn on_demand(&self) -> bool {
+        true
+    }
+
     fn spec(&self, _: &GroupId) -> Option<ToolSpec> {
-        Some(spec::strings(self.name(), "Propose the previous turn's tool calls as a procedure.", &["name"]))
+        Some(spec::strings(self.name(), "Save the last turn's tool calls as a procedure.", &["name"]))
     }
 
     fn least_risk(&self) -> Risk {
@@ -146,14 +117,16 @@ impl HostTool for Record {
         let Named { name } = serde_json::from_value(input)?;
         let Recording { definition, frozen, left_out } =
             context.store().read(|tx| record(tx, &name, context.group(), Some(context.chat())))?;
-        let mut notes = vec![("frozen_arguments", json!(frozen))];
-        notes.extend((!left_out.is_empty()).then(|| ("left_out", json!(left_out))));
+        let mut notes = vec!["It was recorded, so every run uses these very arguments.".into()];
+        notes.extend(
+            (!left_out.is_empty()).then(|| format!("Left out of the recording: {}.", quoted(left_out))),
+        );
         let editing = format!(
             "Say which arguments are frozen: {}. To change them or add a trigger, give sop_propose these steps: {}",
             frozen.join("; "),
             json!(definition.steps)
         );
-        match submit(context, &definition, &notes).await {
+        match self.0.submit(context, Draft { definition, faults: Vec::new(), preview: false }, notes).await {
             Ok(saved) => Ok(format!("{saved} {editing}")),
             Err(error) => bail!("{error:#}. {editing}"),
         }

@@ -6,7 +6,7 @@ use rockpool_supervisor::store::past::PastCall;
 use rockpool_supervisor::{ChatId, GroupId};
 use serde_json::Value;
 
-use crate::sop::definition::{Definition, Mode, Priority, Source, Step, StepCall, literal};
+use crate::sop::definition::{Definition, Source, Step, StepCall, literal};
 
 pub struct Recording {
     /// Deterministic, and started by hand.
@@ -45,22 +45,7 @@ pub fn record(tx: &Tx, name: &str, group: &GroupId, chat: Option<&ChatId>) -> Re
         });
     }
     ensure!(!steps.is_empty(), "none of the last turn's calls can be repeated: {}", left_out.join(", "));
-    let definition = Definition {
-        name: name.into(),
-        description: String::new(),
-        group: group.clone(),
-        chat: Some(chat),
-        mode: Mode::Deterministic,
-        priority: Priority::Normal,
-        cooldown_secs: 0,
-        max_concurrent: 1,
-        admission_policy: Default::default(),
-        triggers: vec![Source::Manual.into()],
-        steps,
-        on_failure: Vec::new(),
-        max_pending_approvals: 0,
-        agent: None,
-        has_decision: false,
-    };
+    let triggers = vec![Source::Manual.into()];
+    let definition = Definition { name: name.into(), triggers, steps, ..super::blank(group.clone(), chat) };
     Ok(Recording { definition, frozen, left_out })
 }

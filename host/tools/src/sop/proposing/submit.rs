@@ -1,55 +1,121 @@
-//! A proposal's way to disk: checked, shown to an owner, and only then written.
+//! A proposal's way to disk: checked, tried on the history, shown to an owner, and only then written.
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::Timestamp;
 use rockpool_supervisor::RunContext;
 use serde_json::Value;
 
-use crate::sop::approval;
-use crate::sop::definition::{self, Definition, Files, Scope};
+use super::draft::Draft;
+use crate::devices::Devices;
+use crate::sop::checking::{Checker, Findings, Rules};
+use crate::sop::definition::{self, Definition, Files};
+use crate::sop::explain::{self, Calendar};
+use crate::sop::world::{Scope, World};
+use crate::sop::{approval, dry_run, pauses};
 
-/// `notes` are shown to the owner below the procedure. Returns what the model is told.
-pub(super) async fn submit(
-    context: &RunContext,
-    draft: &Definition,
-    notes: &[(&str, Value)],
-) -> Result<String> {
-    ensure!(context.job().is_none(), "refused: a task or a procedure can't propose one; a person has to ask");
-    let name = &draft.name;
-    definition::check_name(name)?;
-    // The owner sees what the files will be read as, not what the model sent.
-    let files = Files::of(draft)?;
-    let proposed = files.parse(name).map_err(|error| files.quote(error))?;
-    proposed.runnable()?;
-    proposed.check_calls(context.home(), &context.settings(), &context.jobs().tools())?;
-    check_fixed_calls(context, &proposed).await?;
+/// More would only bury the first.
+const MAX_FAULTS: usize = 30;
 
-    let replaced = in_the_way(context, name)?;
-    let mut shown = proposed.shown();
-    for (key, note) in notes {
-        shown[key] = note.clone();
-    }
-    if let Some(old) = &replaced {
-        shown["replaces_version"] = rockpool_ipc::text::prefix(old, 12).into();
-    }
-    let next_run = next_run(context, &proposed);
-    if !next_run.is_empty() {
-        shown["time_zone"] = context.settings().timezone.iana_name().unwrap_or("local").into();
-    }
-    context.confirm(&format!("procedure {name}"), &shown).await?;
+#[derive(Clone)]
+pub(super) struct Desk {
+    pub rules: Rules,
+    pub devices: Devices,
+}
 
-    context.touch_outside()?;
-    // In one transaction, so that no run sees the files without their approval, and no other group slips in.
-    context.store().write_durably(|tx| {
+impl Desk {
+    /// `notes` are shown to the owner below the procedure. Returns what the model is told.
+    pub async fn submit(&self, context: &RunContext, draft: Draft, mut notes: Vec<String>) -> Result<String> {
         ensure!(
-            in_the_way(context, name)? == replaced,
-            "the procedure {name} changed meanwhile; propose it again"
+            context.job().is_none(),
+            "refused: a task or a procedure can't propose one; a person has to ask"
         );
-        approval::grant(tx, name, &proposed.digest())?;
-        files.save(context.home(), name)
-    })?;
-    context.jobs().commit(|_| Ok(()))?;
-    Ok(format!("An owner approved the procedure {name}. It is saved in sops/{name}/.{next_run}"))
+        let (settings, preview) = (context.settings(), draft.preview);
+        let (proposed, files) = self.check(context, draft, &mut notes).await?;
+        let (name, calendar) = (&proposed.name, Calendar::of(&settings));
+        let replaced = in_the_way(context, name)?;
+        let stays_paused = replaced.is_some() && context.store().read(|tx| pauses::is_paused(tx, name))?;
+        let next_run = calendar.next_run(&proposed).map(|at| format!("Next run: {}.", calendar.exact(at)));
+        let next_run =
+            if stays_paused { Some("It stays paused until it is resumed.".into()) } else { next_run };
+
+        notes.extend(replaced.iter().map(|it| format!("It replaces version {it:.12} of the same name.")));
+        let zone = crate::schedule::when::name(&calendar.zone);
+        notes.extend(
+            proposed.triggers.iter().any(|it| it.cron().is_some()).then(|| format!("Times are in {zone}.")),
+        );
+        if proposed.triggers.iter().any(|it| it.source != definition::Source::Manual) {
+            notes.extend(dry_run::aside(context.store(), &settings, &self.devices, &proposed).await?.said);
+        }
+        let words = [explain::sentences(&proposed).join("\n"), notes.join("\n")].join("\n\n");
+        if preview {
+            return Ok(format!(
+                "It is sound, and is not saved. To ask an owner, leave out `preview`.\n\n{words}"
+            ));
+        }
+        let mut shown = proposed.shown();
+        shown["in_words"] = words.trim_end().into();
+        context.confirm(&format!("procedure {name}"), &shown).await?;
+
+        context.touch_outside()?;
+        // In one transaction, so that no run sees the files without their approval, and no other group slips in.
+        context.store().write_durably(|tx| {
+            ensure!(
+                in_the_way(context, name)? == replaced,
+                "the procedure {name} changed meanwhile; propose it again"
+            );
+            approval::grant(tx, name, &proposed.digest())?;
+            if replaced.is_none() {
+                pauses::set(tx, name, false)?;
+            }
+            files.save(context.home(), name)
+        })?;
+        context.jobs().commit(|_| Ok(()))?;
+        let saved = format!("An owner approved the procedure {name}. It is saved in sops/{name}/.");
+        Ok(next_run.into_iter().chain(notes).fold(saved, |all, it| format!("{all} {it}")))
+    }
+
+    /// Returns what the files will be read as, which is what the owner is to see.
+    async fn check(
+        &self,
+        context: &RunContext,
+        draft: Draft,
+        notes: &mut Vec<String>,
+    ) -> Result<(Definition, Files)> {
+        let Draft { definition: draft, mut faults, .. } = draft;
+        let named = definition::check_name(&draft.name).and_then(|()| in_the_way(context, &draft.name));
+        faults.extend(named.err().map(|error| format!("{error:#}")));
+        let files = Files::of(&draft)?;
+        let parsed = files.parse(&draft.name).map_err(|error| files.quote(error));
+        let it = parsed.as_ref().unwrap_or(&draft).clone();
+
+        let (desk, jobs, checked) = (self.clone(), context.jobs(), it.clone());
+        let check = move || {
+            let (settings, tools) = (&jobs.settings(), &jobs.tools());
+            let (home, store, Desk { rules, devices }) = (jobs.home(), jobs.store(), &desk);
+            Checker { home, store, settings, tools, rules, devices }.check(&checked)
+        };
+        let found: Findings = tokio::task::spawn_blocking(check).await?;
+        faults.extend(found.faults.into_iter().chain(found.unheard));
+        notes.extend(found.notes.iter().map(|it| format!("Note: {it}.")));
+        for (number, step) in it.all_steps() {
+            let place = format!("step {number}");
+            let is_faulty = faults.iter().any(|it| it.starts_with(&format!("{place}:")));
+            let asked = if is_faulty { Ok(()) } else { ask_tool(context, step).await };
+            for checked in [it.check_step(number, step), asked] {
+                faults.extend(checked.context(place.clone()).err().map(|error| format!("{error:#}")));
+            }
+        }
+        // The files stop at their first fault, which may be among those above.
+        let last_clause = |fault: &str| fault.rsplit(": ").next().map(String::from);
+        let unread = parsed.err().map(|error| format!("{error:#}")).filter(|_| !it.steps.is_empty());
+        faults.extend(unread.filter(|new| faults.iter().all(|old| last_clause(old) != last_clause(new))));
+        if !faults.is_empty() {
+            let lines: String = faults.iter().take(MAX_FAULTS).map(|it| format!("\n- {it}")).collect();
+            bail!(
+                "refused: nobody was asked and nothing was saved. Mend these, and propose it again:{lines}"
+            );
+        }
+        Ok((it, files))
+    }
 }
 
 /// The digest of the group's own procedure that has this name, if there is one.
@@ -61,26 +127,17 @@ fn in_the_way(context: &RunContext, name: &str) -> Result<Option<String>> {
     }
 }
 
-/// A call with no template can be put to its tool now, which knows its pins, topics and chats.
-async fn check_fixed_calls(context: &RunContext, proposed: &Definition) -> Result<()> {
-    let (tools, nothing) = (context.jobs().tools(), Scope { payload: &Value::Null, outputs: &[] });
-    for (number, step) in (1..).zip(&proposed.steps) {
-        let Some(call) = &step.call else { continue };
-        let tool = tools.iter().find(|it| it.name() == call.tool);
-        if let (Some(tool), Ok(input)) = (tool, call.input(nothing))
-            && let Ok(pinned) = tool.pin(context, &input).await
-        {
-            tool.assess(context, &pinned).with_context(|| format!("step {number}"))?;
+/// A call with no template can be put to its tool now, which may know more than its spec says.
+async fn ask_tool(context: &RunContext, step: &definition::Step) -> Result<()> {
+    let (Some(call), tools) = (&step.call, context.jobs().tools()) else { return Ok(()) };
+    let input = call.input(Scope { payload: &Value::Null, outputs: &[], world: &World::default() });
+    let tool = tools.iter().find(|it| it.name() == call.tool);
+    if let (Some(tool), Ok(input)) = (tool, input) {
+        let schema = tool.spec(context.group()).map(|it| it.input_schema).unwrap_or_default();
+        let input = rockpool_ipc::arguments::coerce(&schema, &input, tool.loose())?;
+        if let Ok(pinned) = tool.pin(context, &input).await {
+            tool.assess(context, &pinned)?;
         }
     }
     Ok(())
-}
-
-/// A sentence, or nothing for a procedure that has no cron trigger.
-fn next_run(context: &RunContext, proposed: &Definition) -> String {
-    let zone = context.settings().timezone.clone();
-    let next = proposed.triggers.iter().filter_map(|it| it.cron()?.next_after(Timestamp::now(), &zone)).min();
-    let local =
-        next.map(|it| it.to_zoned_datetime(zone).strftime(" Next run: %a %Y-%m-%d %H:%M %:Q.").to_string());
-    local.unwrap_or_default()
 }

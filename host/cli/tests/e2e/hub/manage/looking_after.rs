@@ -1,0 +1,96 @@
+//! Listing, explaining, pausing, tracing and deleting, and who may.
+
+use rockpool_testkit::{FAMILY, OWNER, World, eventually, says};
+use serde_json::{Value, json};
+
+use super::{OLIVE, Who, call, has, write};
+use crate::stopped;
+
+const MAI: Who = (3003, "Mai");
+const GUS: Who = (5005, "Gus");
+
+fn manage(world: &World, who: Who, action: &str, name: &str, button: Option<&str>) -> (String, String) {
+    call(world, who, ("procedures", json!({"action": action, "name": name})), button)
+}
+
+fn is_paused(world: &World) -> bool {
+    let rows: Value = serde_json::from_str(&world.succeeds(&["sop", "list", "--json"])).unwrap();
+    rows[0]["paused"] == true
+}
+
+/// The answer to a command in the family's chat.
+fn command(world: &World, who: Who, text: &str) -> String {
+    let earlier = world.telegram.sent(FAMILY).len();
+    world.telegram.post(says(FAMILY, text).from(who.0, who.1));
+    world.telegram.wait_for_message(FAMILY, earlier + 1).text
+}
+
+#[test]
+fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_off() {
+    let mut world = stopped();
+    let triggers = "[[triggers]]\ntype = 'manual'\n[[triggers]]\ntype = 'cron'\nexpression = '0 7 1 1 *'";
+    let steps = [
+        "set: {\"count\": \"{{(vars.count | default(0)) + 1}}\"}",
+        "call: file_read {\"path\": \"absent\"}\nretry: 1\non_failure: goto:3",
+        "wait: 1h",
+    ];
+    write(&world, "alarm", triggers, &steps);
+    world.succeeds(&["sop", "approve", "alarm"]);
+    write(&world, "torn", "", &["wait: soon"]);
+    world.write("sops/theirs/SOP.toml", "[sop]\ndescription = 'A surprise'");
+    world.write("sops/theirs/SOP.md", "## Steps\n1. **Rest**");
+    world.start();
+
+    let listed = command(&world, GUS, "/procedures");
+    has(
+        &listed,
+        &[
+            "alarm (approved): It starts when someone asks for it; and at 07:00",
+            "Next run: ",
+            "torn (broken)",
+        ],
+    );
+    world.succeeds(&["person", "set", "Gus", "--role", "guest"]);
+    has(&command(&world, MAI, "/procedures pause alarm"), &["Only an owner"]);
+    assert!(!listed.contains("theirs") && world.model.requests().is_empty(), "{listed}");
+    has(
+        &manage(&world, OLIVE, "delete", "theirs", None).1,
+        &["no procedure \"theirs\"; it has [alarm, torn]"],
+    );
+
+    call(&world, MAI, ("sop_run", json!({"name": "alarm"})), None);
+    eventually("the wait", || world.succeeds(&["sop", "runs", "--steps"]).contains("3. Step 3: waiting"));
+    has(
+        &command(&world, MAI, "/procedures alarm"),
+        &["wait 1 hour.", "Run 1 waits until", "The variable \"count\" is 1."],
+    );
+
+    has(&manage(&world, GUS, "pause", "alarm", None).1, &["a guest can't"]);
+    has(
+        &manage(&world, MAI, "pause", "alarm", Some("Deny")).0,
+        &["pause this procedure, which belongs to an owner"],
+    );
+    assert!(!is_paused(&world));
+    has(&manage(&world, OLIVE, "pause", "alarm", None).1, &["is paused", "Run 1 is under way"]);
+    has(&call(&world, OLIVE, ("sop_run", json!({"name": "alarm"})), None).1, &["paused"]);
+    has(&command(&world, OLIVE, "/procedures resume alarm"), &["is resumed"]);
+
+    // A trace may hold a stranger's words, so from here on not even an owner's turn is trusted with it.
+    has(
+        &manage(&world, OLIVE, "runs", "", None).1,
+        &["alarm (agent)", "2. Step 2: failed (", "try 2", "step 3"],
+    );
+    has(&manage(&world, OLIVE, "pause", "alarm", Some("Deny")).0, &["change the procedure", "pause"]);
+    assert!(!is_paused(&world));
+
+    has(&manage(&world, OLIVE, "delete", "alarm", Some("Approve")).1, &["rockpool sop restore alarm"]);
+    has(&world.fails(&["sop", "explain", "alarm"]), &["there is no procedure"]);
+    has(&world.fails(&["sop", "restore", "alram"]), &["those that were: [alarm]"]);
+    world.succeeds(&["sop", "restore", "alarm"]);
+    has(&command(&world, OLIVE, "/procedures cancel alarm"), &["Run 1 of alarm is cancelled"]);
+    world.succeeds(&["sop", "pause", "alarm"]);
+    world.restart();
+    has(&world.succeeds(&["sop", "explain", "alarm"]), &["It is not approved", "paused since", "cancelled."]);
+    world.succeeds(&["sop", "delete", "torn"]);
+    assert!(!world.telegram.texts(OWNER).iter().any(|it| it.contains("failed")));
+}
