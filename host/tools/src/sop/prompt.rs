@@ -15,8 +15,7 @@ const DATA_BYTES: usize = 16 * 1024;
 pub(super) fn for_step(definition: &Definition, (number, step): (u32, &Step), scope: Scope) -> Prompt {
     let is_for_failure = definition.is_for_failure(number);
     let count = if is_for_failure { scope.outputs.len() } else { definition.steps.len() };
-    let is_routed = step.when.is_some() || !step.switch.is_empty();
-    let speak = !is_routed && definition.after(number, scope) == Next::End;
+    let speak = !step.is_routed() && definition.after(number, scope) == Next::End;
     let mut lines = vec![
         format!(
             "Carry out step {number} of {count} of the procedure {}, and no other step.",
@@ -34,7 +33,10 @@ pub(super) fn for_step(definition: &Definition, (number, step): (u32, &Step), sc
             "The procedure has failed, as `error` below says, and this step is to deal with that.".into(),
         );
     }
-    if is_routed || step.schema("output").is_some_and(|it| it["type"] != "string") {
+    let tests = definition.tests_of(number);
+    if !tests.is_empty() {
+        lines.push(format!("Reply with JSON alone. It is $.steps.{number} in: {}", tests.join("; ")));
+    } else if step.schema("output").is_some_and(|it| it["type"] != "string") {
         lines.push("Reply with JSON alone, as a program reads it.".into());
     }
     let reader = if speak { "is sent to the chat" } else { "goes to the later steps, not to the chat" };

@@ -84,7 +84,7 @@ pub(super) fn started(tx: &Tx, from: i64) -> Result<Vec<Entry>> {
     if !started.is_empty() {
         // Policy may ask in the middle of a step.
         let asked = tx.pending_approvals()?;
-        for run in &mut started {
+        for run in started.iter_mut().filter(|_| !asked.is_empty()) {
             let label = Some(runs::label(&run.procedure, run.id));
             if asked.iter().any(|it| it.job == label) {
                 run.awaits = Some(Awaited::Owner);

@@ -54,8 +54,11 @@ impl Procedures {
                     .ok();
             }
             match self.runs_to_carry_out(&handles) {
-                Ok(open) => {
-                    handles.extract_if(|id, _| !open.contains(id)).for_each(|(_, (run, _))| run.abort());
+                Ok(mut open) => {
+                    open.sort_unstable();
+                    handles
+                        .extract_if(|id, _| open.binary_search(id).is_err())
+                        .for_each(|(_, (run, _))| run.abort());
                     for id in open {
                         handles.entry(id).or_insert_with(|| {
                             let (run, handle) = abortable(run::carry_out(self.clone(), id));

@@ -60,22 +60,21 @@ impl Invocation<'_> {
             Some(send) => send?.map(|send| rows::sent_as(self.tx, send)).transpose()?.flatten(),
             None => None,
         };
-        let mut ids = match pointed_at {
+        let ids = match pointed_at {
             Some(id) => vec![id],
             None if is_sure => rows::open_in(self.tx, self.chat, 0)?,
             None if replied.is_some() || message.reaction.is_some() => Vec::new(),
             None => rows::open_in(self.tx, self.chat, now() - SOON_MS)?,
         };
-        // A guest's "ok" is only talk.
-        if let (false, Some(person)) = (is_sure, self.tx.person_id(self.chat.channel(), &message.sender)?) {
-            for it in ids.clone().into_iter().filter_map(|id| rows::get(self.tx, id).transpose()) {
-                let it = it?;
-                if !self.owner && self.tx.is_guest(&it.group, person)? == Some(true) {
-                    ids.retain(|id| *id != it.id);
-                }
-            }
+        let person = self.tx.person_id(self.chat.channel(), &message.sender)?;
+        let mut meant = Vec::new();
+        for it in ids.into_iter().filter_map(|id| rows::get(self.tx, id).transpose()) {
+            let it = it?;
+            let is_guest = person.map(|person| self.tx.is_guest(&it.group, person)).transpose()?.flatten();
+            // A guest's "ok" is only talk.
+            meant.extend((is_sure || self.owner || is_guest != Some(true)).then_some(it.id));
         }
-        Ok((!ids.is_empty()).then_some(Command::Everyday(Everyday::Acknowledge(ids))))
+        Ok((!meant.is_empty()).then_some(Command::Everyday(Everyday::Acknowledge(meant))))
     }
 
     /// Someone may be told in a private chat that no group serves, and answer there. Returns whether they did.

@@ -7,13 +7,13 @@ use super::{Condition, Port, Step};
 use crate::schedule::Length;
 
 /// Each setting, and other ways to spell it. A hyphen or a space stands for `_`.
-const KEYS: [&str; 29] = [
+const KEYS: [&str; 28] = [
     "call",
     "if condition",
     "tools",
     "requires_confirmation",
     "kind",
-    "wait delay",
+    "wait",
     "wait_for wait_until",
     "acknowledge",
     "escalate escalate_to",
@@ -32,7 +32,6 @@ const KEYS: [&str; 29] = [
     "deny_tools",
     "agent",
     "capability",
-    "with",
     "policy",
     "decide",
     "unless_decided",

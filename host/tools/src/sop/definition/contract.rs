@@ -15,9 +15,9 @@ impl Step {
     }
 
     /// The reply, without the fence that a model may have put around its JSON.
-    pub(in crate::sop) fn checked_output(&self, reply: String) -> Result<String> {
+    pub(in crate::sop) fn checked_output(&self, reply: String, is_tested: bool) -> Result<String> {
         let fenced = reply.trim().strip_prefix("```json").and_then(|it| it.strip_suffix("```"));
-        let is_read = self.schema("output").is_some() || self.when.is_some() || !self.switch.is_empty();
+        let is_read = is_tested || self.schema("output").is_some();
         let reply = fenced.filter(|_| is_read).map_or(reply.clone(), |json| json.trim().into());
         if let Some(schema) = self.schema("output").filter(|it| it["type"] != "string") {
             check(&schema, &parsed(&reply), "the reply").context("it is not as `output` says")?;

@@ -45,6 +45,7 @@ struct Header {
     admission_policy: Admission,
     max_pending_approvals: Option<u32>,
     agent: Option<String>,
+    enabled: Option<bool>,
     #[serde(rename = "version")]
     _version: IgnoredAny,
     #[serde(rename = "author")]
@@ -121,6 +122,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Definition> {
         max_pending_approvals: sop.max_pending_approvals.unwrap_or_default(),
         agent: sop.agent,
         has_decision: decision.is_some(),
+        is_disabled: sop.enabled == Some(false),
     })
 }
 
@@ -137,6 +139,7 @@ pub(super) fn write(definition: &Definition) -> Result<String> {
         "admission_policy": Some(definition.admission_policy).filter(|it| *it != Admission::default()),
         "max_pending_approvals": Some(definition.max_pending_approvals).filter(|it| *it > 0),
         "agent": definition.agent,
+        "enabled": definition.is_disabled.then_some(false),
     });
     if let Value::Object(fields) = &mut sop {
         fields.retain(|_, value| !value.is_null());

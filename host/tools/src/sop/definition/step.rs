@@ -57,7 +57,7 @@ pub struct Step {
     pub next: Option<Next>,
 
     // The rest are ZeroClaw's.
-    /// `switch` and `next` count only if this holds once the step is done.
+    /// `switch` and `next` count only if this holds once the step is done. With neither, it is as `if`.
     #[serde(skip_serializing_if = "is_default")]
     pub when: Option<Condition>,
     /// The first that holds leads on. If none does, the run ends.
@@ -66,7 +66,7 @@ pub struct Step {
     /// The run ends, where it would have gone on to the step below.
     #[serde(skip_serializing_if = "is_default")]
     pub terminal: bool,
-    /// It fails unless these have been done.
+    /// The run ends here unless these have been done.
     #[serde(skip_serializing_if = "is_default")]
     pub depends_on: Vec<u32>,
     #[serde(skip_serializing_if = "is_default")]

@@ -197,7 +197,8 @@ impl<'a> Reader<'a> {
             "if" => return false,
             "acknowledge" | "escalate" => return has_model && !is_plain,
             "agent" if !is_plain => false,
-            "set" => value.starts_with('{'),
+            "set" | "calls" => value.starts_with('{'),
+            "policy" | "capability" if value.contains(' ') => false,
             _ => bullets::apply(&mut tried, key, value).is_ok() && (is_plain || tried.unsupported.is_empty()),
         };
         let is_wordy = value.split_whitespace().count() > 2 && !value.contains(['$', '<', '>', '=']);
@@ -211,7 +212,7 @@ impl<'a> Reader<'a> {
         let is_fixed_form = value.contains('{') || value.parse::<crate::schedule::Length>().is_ok();
         ensure!(
             !(is_setting || is_fixed_form && self.mode == Mode::Deterministic)
-                || ["input", "output", "prompt"].contains(&key),
+                || ["input", "output", "prompt", "with"].contains(&key),
             "`{key}` is not a setting; use call, if, wait, wait_for, set, acknowledge, escalate, timeout, retry, \
              on_failure, on_timeout, next, tools, requires_confirmation or kind"
         );

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{Definition, Step};
+use super::{Condition, Definition, Step};
 use crate::payload::as_text;
 
 /// ZeroClaw's names for tools and for groups of them, and the tools that do the same here.
@@ -30,15 +30,41 @@ pub fn tools_named(names: &[String]) -> Vec<String> {
 }
 
 impl Step {
+    /// Whether its output chooses the next step.
+    pub(in crate::sop) fn is_routed(&self) -> bool {
+        self.when.is_some() && self.next.is_some() || !self.switch.is_empty()
+    }
+
+    /// A `when` with no way to choose does nothing in ZeroClaw, yet people write it to have the step skipped.
+    pub(super) fn guard(&self, number: u32) -> Option<&Condition> {
+        self.when.as_ref().filter(|when| !self.is_routed() && !reads(when, number))
+    }
+
     pub(super) fn allows(&self, tool: &str) -> bool {
         let lists = |names: &[String]| tools_named(names).iter().any(|it| it.eq_ignore_ascii_case(tool));
         self.allow_tools.as_deref().is_none_or(lists) && !lists(&self.deny_tools)
     }
 }
 
+fn reads(when: &Condition, step: u32) -> bool {
+    let text = when.to_string();
+    text.split("steps.")
+        .skip(1)
+        .any(|rest| rest.split(|c: char| !c.is_ascii_digit()).next() == Some(&step.to_string()))
+}
+
 impl Definition {
+    /// Each `when` that reads the step's output, which must then be JSON.
+    pub(in crate::sop) fn tests_of(&self, number: u32) -> Vec<String> {
+        let all = self
+            .all_steps()
+            .flat_map(|(_, it)| it.when.iter().chain(it.switch.iter().flat_map(|it| &it.when)));
+        all.filter(|when| reads(when, number)).map(Condition::to_string).collect()
+    }
+
     /// Fails if to run it would be to pass over something that its author ruled out.
     pub(super) fn check_supported(&self) -> Result<()> {
+        ensure!(!self.is_disabled, "its SOP.toml says `enabled = false`");
         ensure!(
             !self.has_decision,
             "its [decision] has a model of ZeroClaw's say whether it runs; give its trigger a `condition` in its place"
@@ -59,9 +85,9 @@ impl Definition {
                 );
             }
             ensure!(
-                step.when.is_none() || step.next.is_some() || !step.switch.is_empty(),
-                "the `when` of step {number} decides nothing, as it only says whether `next` is taken; to skip \
-                 the step, write `if`, with steps.1 for $.steps.1"
+                step.when.is_none() || step.is_routed() || step.terminal || step.guard(number).is_some(),
+                "the `when` of step {number} tests that step's own output, and has no `next` to choose; give it one, \
+                 or move it to the step that is to be skipped"
             );
         }
         Ok(())

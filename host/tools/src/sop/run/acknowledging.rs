@@ -30,7 +30,7 @@ impl Runner<'_> {
         if row.mark.is_none()
             && let Some(other) = self.raise(row, template, timeout)?
         {
-            return Ok(Taken::Needless(format!("run {other} is asking for this already")));
+            return Ok(Taken::Last(format!("run {other} is asking for this already")));
         }
         let (id, mut changes) = (row.mark.context("it has no acknowledgement")?, self.jobs.changes());
         let answer = |runner: &Self| runner.jobs.store().read(|tx| acknowledging::answer(tx, id));
@@ -61,9 +61,7 @@ impl Runner<'_> {
     fn raise(&self, row: &mut StepRow, template: &str, timeout: Length) -> Result<Option<i64>> {
         let world = self.world()?;
         let scope = self.scope(&world);
-        // An alarm with a gap in it is better than none.
-        let text =
-            template::fill_text(template, scope).unwrap_or_else(|error| format!("{template} ({error:#})"));
+        let text = template::fill_text(template, scope);
         let is_outside = brief::of(self.jobs.home(), self.definition, scope)?.has_outside_text;
         let origin = runs::origin(self.definition, self.run.id);
         row.due = Some(deadline(row, timeout));

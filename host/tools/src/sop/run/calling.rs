@@ -91,7 +91,10 @@ impl Runner<'_> {
             self.starting(row, true)?;
             let (reply, turn) = job.ask(prompt::for_step(self.definition, (row.number, step), scope)).await?;
             prompt::check(&reply)?;
-            return Ok(Some((step.checked_output(reply)?, turn)));
+            return Ok(Some((
+                step.checked_output(reply, !self.definition.tests_of(row.number).is_empty())?,
+                turn,
+            )));
         };
         // A tool of the host syncs the database itself, before it has any effect.
         let needs_sync = !self.jobs.tools().iter().any(|it| it.name() == call.tool);

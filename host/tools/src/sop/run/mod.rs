@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use rockpool_supervisor::jobs::{Job, Jobs};
 use rockpool_supervisor::store::{Trouble, Tx};
 use serde_json::Value;
@@ -46,16 +47,16 @@ struct Runner<'a> {
     outputs: Vec<Option<String>>,
     /// Begun by the first step that needs one, and dropped for each wait.
     job: Option<Job>,
-    /// An earlier daemon began the run.
-    is_resumed: bool,
+    /// If an earlier daemon began the run.
+    resumed_at: Option<Timestamp>,
 }
 
 /// What a try that went well comes to.
 enum Taken {
     Skipped(String),
     Done(Option<String>),
-    /// Another run does the rest.
-    Needless(String),
+    /// It is skipped, and so is the rest of the run.
+    Last(String),
 }
 
 pub(super) async fn carry_out(procedures: Procedures, id: i64) {
@@ -91,7 +92,7 @@ async fn take_steps(procedures: &Procedures, id: i64, is_resumed: bool) -> Resul
         is_owed: false,
         outputs: vec![None; definition.all_steps().count()],
         job: None,
-        is_resumed,
+        resumed_at: is_resumed.then(Timestamp::now),
         run,
     };
     for row in runner.run.steps.clone() {
@@ -153,10 +154,13 @@ impl Runner<'_> {
             {
                 return Ok(Taken::Skipped(format!("{condition} does not hold")));
             }
-            for needed in &step.depends_on {
-                let is_done =
-                    self.run.steps.iter().any(|it| it.number == *needed && it.state == StepState::Done);
-                ensure!(is_done, "it depends on step {needed}, which has not been done");
+            if let Some(when) = self.definition.unmet_guard(row.number, self.scope(&world)) {
+                return Ok(Taken::Skipped(format!("{when} does not hold")));
+            }
+            let is_done =
+                |step| self.run.steps.iter().any(|it| it.number == step && it.state == StepState::Done);
+            if let Some(needed) = step.depends_on.iter().find(|it| !is_done(**it)) {
+                return Ok(Taken::Last(format!("it depends on step {needed}, which was not done")));
             }
         }
         let needs_model = step.needs_model() && self.definition.mode != Mode::Deterministic;

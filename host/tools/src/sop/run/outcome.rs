@@ -8,13 +8,15 @@ use rockpool_ipc::text::shorten;
 use rockpool_supervisor::jobs::acknowledging;
 use rockpool_supervisor::store::Trouble;
 
-use super::waiting::pause_after;
+use super::waiting::{RECONNECTING, pause_after};
 use super::{Runner, Taken};
 use crate::sop::definition::{Next, READS, Route, Step};
 use crate::sop::trace::{StepRow, StepState};
 use crate::sop::{ending, runs, variables};
 
 const MAX_CAUSE_BYTES: usize = 4000;
+/// A run goes on before the daemon has reached its devices again. These take 15 s.
+const RETRIES_AT_START: u32 = 4;
 
 /// The errors of a step that are not dealt with as any other is.
 #[derive(Debug, thiserror::Error)]
@@ -40,10 +42,10 @@ impl Runner<'_> {
                 row.add_note(&why);
                 Ok(())
             }
-            Taken::Needless(why) => {
+            Taken::Last(why) => {
                 (row.state, row.next) = (StepState::Skipped, Some(Next::End));
                 row.add_note(&why);
-                self.is_owed = true;
+                row.add_note(&way(Next::End));
                 Ok(())
             }
         });
@@ -92,10 +94,12 @@ impl Runner<'_> {
             Some(Setback::Fatal(_)) => None,
             _ => step.on_timeout.filter(|_| is_timeout).or(step.on_failure),
         };
+        let is_early = self.resumed_at.is_some_and(|at| Timestamp::now() < at + RECONNECTING);
+        let least = step.retry.max(if is_early && row.target.is_some() { RETRIES_AT_START } else { 0 });
         let retries = match (setback, route) {
             (Some(Setback::Final(_) | Setback::Fatal(_)), _) => 0,
-            (_, Some(Route::Retry(count))) => count.max(step.retry),
-            _ => step.retry,
+            (_, Some(Route::Retry(count))) => count.max(least),
+            _ => least,
         };
         let mut has_failed = false;
         let next = match route {
@@ -104,7 +108,7 @@ impl Runner<'_> {
                 Next::Step(number)
             }
             Some(Route::Goto(target)) => Next::Step(target),
-            Some(Route::Continue) => step.next.filter(|_| step.when.is_none()).unwrap_or(it.below(number)),
+            Some(Route::Continue) => step.next.filter(|_| !step.is_routed()).unwrap_or(it.below(number)),
             Some(Route::End) => Next::End,
             Some(Route::Fail | Route::Retry(_)) | None => {
                 has_failed = true;
@@ -129,7 +133,7 @@ impl Runner<'_> {
             acknowledging::withdraw(tx, &runs::label(&it.name, id))?;
             self.write_current(tx, &row, None)?;
             if has_failed {
-                ending::fail(self.jobs, tx, id, self.is_resumed, (number, &cause))?;
+                ending::fail(self.jobs, tx, id, self.resumed_at.is_some(), (number, &cause))?;
             }
             if is_over { Ok(()) } else { runs::set_error(tx, id, &cause) }
         })?;

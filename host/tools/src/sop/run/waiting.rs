@@ -15,8 +15,8 @@ use crate::sop::trace::StepRow;
 use crate::sop::world::{Scope, World};
 
 const LONGEST_PAUSE_SECONDS: i64 = 300;
-/// For sensors to be heard from again after the daemon has started.
-const RECONNECTING: SignedDuration = SignedDuration::from_secs(60);
+/// For devices to be reached again after the daemon has started.
+pub(super) const RECONNECTING: SignedDuration = SignedDuration::from_secs(60);
 
 /// 1 s after the first try, and twice as long after each that follows.
 pub(super) fn pause_after(tries: u32) -> Length {
@@ -50,6 +50,7 @@ impl Runner<'_> {
         let detail = format!("tries step {number} again at {}", self.clock(due));
         self.save(|tx| runs::set_waiting(tx, self.run.id, Some((Awaited::Time, &detail))))?;
         until(Some(due)).await;
+        self.wake().await;
         self.is_owed = true;
         Ok(())
     }
@@ -59,6 +60,7 @@ impl Runner<'_> {
         (row.due, row.note) = (Some(due), Some(format!("waits until {}", self.clock(due))));
         self.rest(row)?;
         until(Some(due)).await;
+        self.wake().await;
         Ok(Taken::Done(None))
     }
 
@@ -69,11 +71,11 @@ impl Runner<'_> {
         condition: &Condition,
     ) -> Result<Taken> {
         row.due = step.timeout.map(|length| deadline(row, length));
-        let is_old = self.is_resumed && row.note.is_some();
-        let lenient_until = is_old.then(|| Timestamp::now() + RECONNECTING);
+        let lenient_until = self.resumed_at.map(|at| at + RECONNECTING);
         let (mut devices, mut commits) = (self.procedures.devices.changes(), self.jobs.changes());
         let (names, mut is_resting) = (condition.names(), false);
         loop {
+            self.wake().await;
             let world = self.world()?;
             let lenient_until = lenient_until.filter(|until| *until > Timestamp::now());
             let unknown = names.devices.iter().find_map(|name| world.device(name).err());
@@ -112,6 +114,13 @@ impl Runner<'_> {
                 changed = devices.changed() => changed?,
                 changed = commits.changed(), if !names.variables.is_empty() => changed?,
             }
+        }
+    }
+
+    /// A daemon that is stopping lets go of its devices, so what it finds still waiting is left to the next.
+    async fn wake(&self) {
+        if *self.procedures.served.borrow().end() == 0 {
+            std::future::pending().await
         }
     }
 
