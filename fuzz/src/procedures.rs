@@ -3,14 +3,21 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use rockpool_tools::schedule::Cron;
-use rockpool_tools::sop::definition::{Condition, Definition, Files, Scope, Step, StepCall, literal};
+use rockpool_tools::sop::definition::{Condition, Definition, Files, Step, StepCall, literal, template};
+use rockpool_tools::sop::variables;
+use rockpool_tools::sop::world::{Scope, World};
 use serde_json::{Map, json};
 
 use crate::{Target, dice, has_exact_numbers};
 
 fn in_scope<T>(read: impl FnOnce(Scope) -> T) -> T {
     let payload = json!({"a": [1, {"b": "{{$.n}}"}], "n": -2.5, "on": true, "value": "7"});
-    read(Scope { payload: &payload, outputs: &[Some(r#"{"a": 1}"#.into()), None, Some("text\n".into())] })
+    let http = "HTTP 200 OK\nData\n<web-0>\nlink: a\n\n{\"status\": [1]}\n</web-0>";
+    let outputs = [Some(r#"{"a": 1}"#.into()), None, Some("text\n".into()), Some(http.into())];
+    let mut world = World::default();
+    world.topic = Some("a/b".into());
+    world.variables.insert("n".into(), json!(1));
+    read(Scope { payload: &payload, outputs: &outputs, world: &world })
 }
 
 /// An input is SOP.md, or SOP.toml and SOP.md with `===` between them.
@@ -25,6 +32,8 @@ pub const PROCEDURE: Target = Target {
          2) __B__: c\n   - requires_confirmation: yes\n   - if: steps.1.a < $.n or $.on == 'a'\n",
         "## Steps\n1. A\n- call: shell {\"command\": \"a {{{{\",\n\"env\": {\"A\": \"{{$.a.0}}\"}}\n\
          2. B\n- call: `a` {\"b\": [\"{{ steps.1 }}\", 0.1, 1e-7]}\n",
+        "## Steps\n1. A\n- wait_for: vars.n > 1\n- timeout: 5m\n- on_timeout: goto:2\n- set: {\"n\": \"{{$.n * 2}}\"}\n\
+         2. B\n- acknowledge: {{trigger.topic}}\n- escalate: A, B\n## On failure\n1. C\n- wait: 1s\n- next: end\n",
     ],
 };
 
@@ -42,14 +51,16 @@ fn procedure(input: &[u8]) {
         }
     };
     assert_eq!(Definition::from_stored(&read.to_stored()).unwrap().digest(), read.digest());
-    for step in &read.steps {
+    for (_, step) in read.all_steps() {
+        in_scope(|scope| drop(variables::fill(&step.set, scope)));
         in_scope(|scope| drop(step.condition.as_ref().map(|it| it.holds(scope))));
         in_scope(|scope| drop(step.call.as_ref().map(|it| it.input(scope))));
     }
     // Writing tidies what is only prose.
     let acts = |it: Definition| {
         let bare = |step| Step { title: String::new(), body: String::new(), tools: Vec::new(), ..step };
-        Definition { steps: it.steps.into_iter().map(bare).collect(), ..it }
+        let all = |steps: Vec<Step>| steps.into_iter().map(bare).collect();
+        Definition { steps: all(it.steps), on_failure: all(it.on_failure), ..it }
     };
     let written = Files::of(&read).unwrap();
     // A long one may outgrow the limit of a file.
@@ -64,6 +75,9 @@ pub const CONDITION: Target = Target {
     seeds: &[
         "$.a[1].b == “a” AND steps.1.a >= -2e3 || != on && steps.3 < 'u' or $.n > $.value",
         "a {{ $.a.1 }} {{{{ {{steps.3}}",
+        "not (1 < -$.n ** 2 // vars.n <= 9) or $['a'][-1].b | default('a') ~ 1.5 in ['a', null] and steps.4.body is defined",
+        "{{ max($.n/2, $.value | float(0)) | round(1) if $.on else trigger.topic.split('/')[vars.n] | replace('b', 'cc') }}",
+        "now.time >= '6:30' and now.weekday in ('Sat', 'sun') and age('a') > 1 and devices[trigger.device].b == on",
     ],
 };
 
@@ -74,6 +88,7 @@ fn condition(input: &[u8]) {
         in_scope(|scope| condition.holds(scope)).ok();
         assert_eq!(condition.to_string().parse::<Condition>().unwrap(), condition);
     }
+    in_scope(|scope| template::fill_text(&text, scope));
     let call = |value| StepCall { tool: "a".into(), args: Map::from_iter([("a".into(), value)]) };
     in_scope(|scope| call(json!(text)).input(scope)).ok();
     let quoted = call(literal(&json!(text)).unwrap());

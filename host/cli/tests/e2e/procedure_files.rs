@@ -141,7 +141,7 @@ fn each_mistake_is_named_by_its_place_and_hides_no_other_procedure() {
         ("- call: teleport", "step 1: the group main has no tool teleport"),
         ("- requires_confirmaton: true", "line 3: `requires_confirmaton` is not a setting"),
         ("- kind: chekpoint", "line 3: kind is checkpoint"),
-        ("- deny-tools: shell", "line 3: `deny_tools` is not supported"),
+        ("- if: $.a | rund > 1", "there is no filter `rund`; use round"),
         ("- if: > 0", "line 3: say what to compare"),
         ("- if: $.a > 0\n- if: $.b > 0", "line 4: this step has `if` twice"),
         ("3. **B**\n- if: steps.1 > 0", "line 4: number the steps"),

@@ -8,22 +8,41 @@ use rockpool_supervisor::{Brief, Home};
 use serde_json::Value;
 
 use super::definition::{self, Definition};
+use super::world::{Scope, World};
 
 /// A reading or a state has no more, and gives no orders.
 const MAX_STATE_LETTERS: usize = 24;
+/// Room for a prefix and a device's name. A sender chooses what a wildcard matches.
+const MAX_TOPIC_LETTERS: usize = 64;
 
-pub(super) fn of(home: &Home, definition: &Definition, payload: &Value) -> Result<Brief> {
+pub(super) fn of(home: &Home, definition: &Definition, scope: Scope) -> Result<Brief> {
     let files =
         std::fs::read_dir(definition::folder(home).join(&definition.name)).into_iter().flatten().flatten();
     let written_at = files.filter_map(|it| Some(it.path().metadata().ok()?.mtime() * 1000)).max();
-    let text = serde_json::to_string(&definition.steps)?.replace("\\n", " ");
+    let steps = Vec::from_iter(definition.all_steps().map(|it| it.1));
+    let text = serde_json::to_string(&steps)?.replace("\\n", " ");
+    let states = if text.contains("devices") { states(definition, scope.world) } else { Vec::new() };
+    let topic = scope.world.topic.as_deref().unwrap_or_default();
     Ok(Brief {
         name: format!("procedure {}", definition.name),
         words: text.clone(),
         script: text,
         written_at: written_at.unwrap_or_else(now).max(1),
-        has_outside_text: has_outside_text(payload),
+        has_outside_text: has_outside_text(scope.payload)
+            || has_outside_text(&states.into())
+            // A variable may hold what an earlier run was sent.
+            || scope.world.variables.values().map(letters).sum::<usize>() > MAX_STATE_LETTERS
+            || letters(&topic.into()) > MAX_TOPIC_LETTERS,
     })
+}
+
+/// The parts of devices' states that its steps name.
+fn states(definition: &Definition, world: &World) -> Vec<Value> {
+    let read = |(device, field): (String, String)| {
+        let state = world.device(&device).ok()?.state?;
+        if field.is_empty() { Some(state) } else { state.get(&field).cloned() }
+    };
+    definition.names().device_fields.into_iter().filter_map(read).collect()
 }
 
 pub(super) fn has_outside_text(payload: &Value) -> bool {

@@ -56,11 +56,13 @@ pub fn set(tx: &Tx, it: &Definition, set: &Map<String, Value>, scope: Scope) -> 
     ensure!(known.len() <= MAX_VARIABLES, "a procedure may have {MAX_VARIABLES} variables");
     // What only an earlier version of the procedure set gives way, so that edits can't pile variables up.
     let is_full = world.variables.len() + filled.len() > MAX_VARIABLES;
-    let is_gone = |name: &&String| is_full && !known.contains(name) || filled.get(*name) == Some(&Value::Null);
+    let is_gone =
+        |name: &&String| is_full && !known.contains(name) || filled.get(*name) == Some(&Value::Null);
     for name in world.variables.keys().filter(is_gone) {
         tx.run("DELETE FROM sop_variables WHERE procedure = ? AND name = ?", (&it.name, name))?;
     }
-    let sql = "INSERT OR REPLACE INTO sop_variables (procedure, grp, name, value, is_text) VALUES (?, ?, ?, ?, ?)";
+    let sql =
+        "INSERT OR REPLACE INTO sop_variables (procedure, grp, name, value, is_text) VALUES (?, ?, ?, ?, ?)";
     for (name, value) in &filled {
         if !value.is_null() && world.variables.get(name) != Some(value) {
             tx.run(sql, (&it.name, &it.group, name, as_text(value), value.is_string()))?;

@@ -61,7 +61,7 @@ impl World {
 
     /// One is made for each reading, so it asks the database only if a trigger names a variable.
     pub fn of_trigger(tx: &Tx, settings: &Settings, devices: &Devices, it: &Definition) -> Result<Self> {
-        let mut conditions = it.triggers.iter().flat_map(|it| &it.condition);
+        let mut conditions = it.triggers.iter().flat_map(|it| it.conditions());
         match conditions.any(|it| !it.names().variables.is_empty()) {
             true => Self::of_run(tx, settings, devices, it),
             false => Ok(Self::new(settings, devices, it, None)),
@@ -76,6 +76,18 @@ impl World {
     fn new(settings: &Settings, devices: &Devices, it: &Definition, past: Option<Past>) -> Self {
         let (zone, location) = (settings.timezone.clone(), settings.location);
         let house = House { zone, location, group: it.group.clone(), devices: devices.clone(), past };
+        Self { house: Some(house), ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub(super) fn in_london(devices: &Devices, at: Timestamp) -> Self {
+        let house = House {
+            zone: TimeZone::posix("GMT0BST,M3.5.0/1,M10.5.0").unwrap(),
+            location: Some(Location { latitude: 51.5, longitude: 0.0 }),
+            group: String::from("family").try_into().unwrap(),
+            devices: devices.clone(),
+            past: Some(Past { at, reports: BTreeMap::new() }),
+        };
         Self { house: Some(house), ..Self::default() }
     }
 

@@ -46,7 +46,8 @@ pub(super) fn raw(group: &GroupId, response: &WebResponse, for_steps: bool) -> S
         )
     });
     // Half of a JSON body is of no use to a step.
-    let is_kept = for_steps && text.len() <= MAX_JSON_BYTES && serde_json::from_str::<IgnoredAny>(&text).is_ok();
+    let is_kept =
+        for_steps && text.len() <= MAX_JSON_BYTES && serde_json::from_str::<IgnoredAny>(&text).is_ok();
     let shown = if is_kept { &text } else { prefix(&text, MAX_SHOWN_BYTES) };
     let more =
         if shown.len() < text.len() { "\nThe rest is left out; ask for less, or use curl." } else { "" };

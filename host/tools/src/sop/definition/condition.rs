@@ -21,8 +21,8 @@ pub struct Condition {
 
 impl Condition {
     /// A value that is missing, or can't be compared, is an error. A failed sensor's is a `SensorFailed`.
-    pub fn holds<'a>(&self, scope: impl Into<Scope<'a>>) -> Result<bool> {
-        let value = self.expression.value(&mut Reader::new(scope.into()));
+    pub fn holds(&self, scope: Scope) -> Result<bool> {
+        let value = self.expression.value(&mut Reader::new(scope));
         value.map(|it| it == true).with_context(|| format!("cannot tell whether {self}"))
     }
 
@@ -55,7 +55,8 @@ impl FromStr for Condition {
         ensure!(!text.contains(['\n', '\r']), "write a condition on one line");
         // Home Assistant's conditions stand in braces.
         let inside = text.strip_prefix("{{").and_then(|it| it.strip_suffix("}}")).unwrap_or(text);
-        let expression = Expression::condition(inside).with_context(|| format!("in the condition `{text}`"))?;
+        let expression =
+            Expression::condition(inside).with_context(|| format!("in the condition `{text}`"))?;
         Ok(Self { text: text.into(), expression: Arc::new(expression) })
     }
 }

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::StepCall;
-use super::expression::{Expression, Names, Reader};
+use super::expression::{Expression, Names, Reader, is_null};
 use crate::payload::as_text;
 use crate::sop::world::Scope;
 
@@ -16,6 +16,7 @@ const MAX_FILLED_BYTES: usize = 1024 * 1024;
 /// A template that is a whole string keeps its value's type, except under these arguments, which take text.
 const TEXT: [&str; 11] =
     ["text", "content", "caption", "prompt", "query", "key", "name", "path", "url", "topic", "env"];
+const UNKNOWN: &str = "unknown";
 /// All but the characters that RFC 3986 calls unreserved.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// A host may come with its port.
@@ -35,8 +36,8 @@ struct Filler<'a> {
 
 impl StepCall {
     /// The tool's input. A missing value is an error.
-    pub fn input<'a>(&self, scope: impl Into<Scope<'a>>) -> Result<Value> {
-        Filler::new(scope.into()).fields(&self.args, |key| key).map(Value::Object)
+    pub fn input(&self, scope: Scope) -> Result<Value> {
+        Filler::new(scope).fields(&self.args, |key| key).map(Value::Object)
     }
 
     /// Checks the templates, and returns what they read.
@@ -59,7 +60,9 @@ impl StepCall {
                     }
                     // Nothing would tell the owner's part of the result from a sender's.
                     (_, "url" | "path" | "topic") if expression.joins && is_first(text, value) => {
-                        bail!("write the fixed parts of `{key}` outside the braces, so that each value stays in its place")
+                        bail!(
+                            "write the fixed parts of `{key}` outside the braces, so that each value stays in its place"
+                        )
                     }
                     _ => {}
                 }
@@ -68,10 +71,6 @@ impl StepCall {
             })?;
         }
         Ok(names)
-    }
-
-    pub(super) fn check(&self) -> Result<Vec<usize>> {
-        Ok(self.names()?.steps.into_iter().collect())
     }
 }
 
@@ -95,8 +94,18 @@ pub fn names_in_text(text: &str) -> Result<Names> {
     names_in(&text.into())
 }
 
-pub fn fill_text(template: &str, scope: Scope) -> Result<String> {
-    Filler::new(scope).fill(template, "text").map(|it| as_text(&it))
+/// For an alarm, which is better sent with a gap in it than not at all.
+pub fn fill_text(template: &str, scope: Scope) -> String {
+    let Ok(pieces) = pieces(template) else { return template.into() };
+    let mut filler = Filler::new(scope);
+    let filled = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => Cow::from(*text),
+        Piece::Value(_, expression) => {
+            let text = filler.text(expression, "text").and_then(|it| filler.spend(&it).map(|()| it));
+            text.map_or(UNKNOWN.into(), Cow::from)
+        }
+    });
+    filled.collect()
 }
 
 /// Unlike a tool's arguments, these keys mean nothing.
@@ -146,7 +155,11 @@ impl<'a> Filler<'a> {
         Self { reader: Reader::new(scope), room: MAX_FILLED_BYTES }
     }
 
-    fn fields(&mut self, fields: &Map<String, Value>, argument: fn(&str) -> &str) -> Result<Map<String, Value>> {
+    fn fields(
+        &mut self,
+        fields: &Map<String, Value>,
+        argument: fn(&str) -> &str,
+    ) -> Result<Map<String, Value>> {
         let filled = fields.iter().map(|(key, value)| {
             let value = map_strings(value, &mut |text| self.fill(text, argument(key)));
             Ok((key.clone(), value.with_context(|| format!("cannot fill in `{key}`"))?))
@@ -159,7 +172,7 @@ impl<'a> Filler<'a> {
         let (pieces, mut filled) = (pieces(template)?, String::new());
         if let [Piece::Text(""), Piece::Value(_, alone), Piece::Text("")] = pieces.as_slice() {
             let value = match TEXT.contains(&key) {
-                true => alone.text(&mut self.reader)?.into(),
+                true => self.text(alone, key)?.into(),
                 false => alone.value(&mut self.reader)?,
             };
             return self.spend(&as_text(&value)).map(|()| value);
@@ -168,7 +181,7 @@ impl<'a> Filler<'a> {
             let text: Cow<str> = match piece {
                 Piece::Text(text) => (*text).into(),
                 Piece::Value(text, expression) => {
-                    let value = expression.text(&mut self.reader)?;
+                    let value = self.text(expression, key)?;
                     as_part(key, &filled, value, &expression.names).with_context(|| text.to_string())?.into()
                 }
             };
@@ -176,6 +189,14 @@ impl<'a> Filler<'a> {
             filled.push_str(&text);
         }
         Ok(filled.into())
+    }
+
+    /// Devices report null for what they don't know yet, and that must not hold back a message to people.
+    fn text(&mut self, expression: &Expression, key: &str) -> Result<String> {
+        match expression.text(&mut self.reader) {
+            Err(error) if is_null(&error) && ["text", "caption"].contains(&key) => Ok(UNKNOWN.into()),
+            text => text,
+        }
     }
 
     fn spend(&mut self, text: &str) -> Result<()> {
@@ -225,7 +246,7 @@ fn pieces(mut rest: &str) -> Result<Vec<Piece<'_>>> {
             after.split_once("}}").with_context(|| format!("{{{{ is not closed; {ESCAPE}"))?;
         match Expression::template(text.trim()) {
             Ok(expression) => pieces.push(Piece::Value(text.trim(), Box::new(expression))),
-            Err(error) => bail!("in {{{{{text:.80}}}}}: {error:#}; {ESCAPE}"),
+            Err(error) => bail!("{error:#}; {ESCAPE}"),
         }
         rest = after;
     }

@@ -9,7 +9,8 @@ use super::value::ranks;
 use super::{Names, Part};
 
 /// Each with the sign that says the same of swapped sides.
-const SIGNS: [(&str, &str); 6] = [("==", "=="), ("!=", "!="), ("<=", ">="), (">=", "<="), ("<", ">"), (">", "<")];
+const SIGNS: [(&str, &str); 6] =
+    [("==", "=="), ("!=", "!="), ("<=", ">="), (">=", "<="), ("<", ">"), (">", "<")];
 
 pub(super) fn sign_at(text: &str) -> Option<&'static str> {
     SIGNS.iter().map(|it| it.0).find(|it| text.trim_start().starts_with(it))
@@ -75,7 +76,9 @@ impl Parser<'_> {
             (Kind::Scale(scale), _) | (_, Kind::Scale(scale)) => {
                 format!("compare({}, '{sign}', {})", converted(left, scale)?, converted(right, scale)?)
             }
-            (_, Kind::Literal(Value::String(_))) => format!("compare_text({one}, '{sign}', {})", right.source),
+            (_, Kind::Literal(Value::String(_))) => {
+                format!("compare_text({one}, '{sign}', {})", right.source)
+            }
             _ => format!("compare({one}, '{sign}', {})", right.plain()),
         })
     }

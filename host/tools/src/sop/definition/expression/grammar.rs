@@ -114,7 +114,11 @@ impl<'a> Parser<'a> {
             earlier += &format!("{} if {} else ", code.plain(), test.source);
             code = self.either()?;
         }
-        Ok(if earlier.is_empty() { code } else { Code::new(format!("({earlier}{})", code.plain()), Kind::Other) })
+        Ok(if earlier.is_empty() {
+            code
+        } else {
+            Code::new(format!("({earlier}{})", code.plain()), Kind::Other)
+        })
     }
 
     fn either(&mut self) -> Result<Code> {
@@ -169,7 +173,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Every operand becomes a number first. So `"10" * 2` is 20, and nothing can repeat text or a list.
-    fn arithmetic(&mut self, signs: &[&str], to_number: &str, operand: fn(&mut Self) -> Result<Code>) -> Result<Code> {
+    fn arithmetic(
+        &mut self,
+        signs: &[&str],
+        to_number: &str,
+        operand: fn(&mut Self) -> Result<Code>,
+    ) -> Result<Code> {
         let (first, mut source) = (operand(self)?, String::new());
         while let Some(sign) = signs.iter().find(|it| self.eat(it)) {
             source += &format!(" {sign} {}", converted(&operand(self)?, to_number)?);
@@ -245,7 +254,9 @@ impl<'a> Parser<'a> {
         let rest = self.ahead();
         match rest.chars().next() {
             None => anyhow!("{wanted} is missing at the end"),
-            Some('=' | '≤' | '≥' | '≠') => anyhow!("compare with ==, !=, <, <=, > or >=, as in $.temp < 5"),
+            Some('=' | '≤' | '≥' | '≠') => {
+                anyhow!("compare with ==, !=, <, <=, > or >=, as in $.temp < 5")
+            }
             Some('?') => anyhow!("write `a if test else b` in place of `test ? a : b`"),
             Some(_) => anyhow!("put {wanted} before `{rest:.60}`"),
         }

@@ -64,7 +64,9 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     it.set_fuel(Some(FUEL));
     it.set_undefined_behavior(UndefinedBehavior::Strict);
     for (name, convert) in CONVERSIONS {
-        it.add_filter(name, move |value: Jinja| told(outward(&value).and_then(|it| convert(&it)).map(inward)));
+        it.add_filter(name, move |value: Jinja| {
+            told(outward(&value).and_then(|it| convert(&it)).map(inward))
+        });
     }
     it.add_filter("startswith", |text: &str, start: &str| text.starts_with(start));
     it.add_filter("endswith", |text: &str, end: &str| text.ends_with(end));

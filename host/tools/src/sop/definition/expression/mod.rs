@@ -23,7 +23,7 @@ use self::library::Formula;
 pub use self::names::Names;
 use self::path::{Key, Path, Root};
 use self::reader::Missing;
-pub(super) use self::reader::Reader;
+pub(super) use self::reader::{Reader, is_null};
 use crate::devices::SensorFailed;
 use crate::payload::as_text;
 

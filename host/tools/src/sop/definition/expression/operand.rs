@@ -134,10 +134,14 @@ impl Parser<'_> {
             }
             (Root::Step(_), _) => {
                 let step = first.parse().ok().filter(|it| *it > 0);
-                root = Root::Step(step.context("`steps` names no value without a step's number, as in steps.1.key")?);
+                root = Root::Step(
+                    step.context("`steps` names no value without a step's number, as in steps.1.key")?,
+                );
                 keys.remove(0);
             }
-            (Root::Devices, _) => ensure!(!keys.is_empty(), r#"name a device, as in devices["Hall"].temperature"#),
+            (Root::Devices, _) => {
+                ensure!(!keys.is_empty(), r#"name a device, as in devices["Hall"].temperature"#)
+            }
             (Root::Variables, _) => ensure!(!first.is_empty(), "name a variable, as in vars.count"),
             (Root::Error, _) => ensure!(keys.is_empty(), "`error` is text, and has no keys"),
             _ => {}
@@ -199,8 +203,11 @@ impl Parser<'_> {
                 self.key(&device.with_context(|| format!(r#"write {name}("NAME")"#))?)?
             };
             self.close(")")?;
-            let (root, kind) =
-                if name == "age" { (Root::Age, Kind::Scale("number")) } else { (Root::Available, Kind::Truth) };
+            let (root, kind) = if name == "age" {
+                (Root::Age, Kind::Scale("number"))
+            } else {
+                (Root::Available, Kind::Truth)
+            };
             return Ok(Code { kind, ..self.read(Path { root, keys: vec![device] }) });
         }
         if !FILTERS.iter().any(|it| it.0 == name) {
@@ -208,7 +215,9 @@ impl Parser<'_> {
         }
         match self.items(")")?.as_slice() {
             [] => bail!("{name}() needs a value"),
-            all @ [_, _, ..] if ["min", "max"].contains(&name) => self.filter(list(all.into()), name, &[], from),
+            all @ [_, _, ..] if ["min", "max"].contains(&name) => {
+                self.filter(list(all.into()), name, &[], from)
+            }
             [first, arguments @ ..] => self.filter(first.clone(), name, arguments, from),
         }
     }
@@ -220,7 +229,8 @@ impl Parser<'_> {
         }
         let names = || FILTERS.iter().map(|it| it.0).chain(["default"]);
         let &(_, becomes, fewest, most) = FILTERS.iter().find(|it| it.0 == name).with_context(|| {
-            let fix = meant(name, names(), 2).map_or_else(|| names().collect::<Vec<_>>().join(", "), String::from);
+            let fix =
+                meant(name, names(), 2).map_or_else(|| names().collect::<Vec<_>>().join(", "), String::from);
             format!("there is no filter `{name}`; use {fix}")
         })?;
         ensure!(arguments.len() >= fewest, "`{name}` needs {fewest} in its brackets");
@@ -258,11 +268,16 @@ fn list(items: Vec<Code>) -> Code {
 fn unknown(name: &str) -> Error {
     let known = ROOTS.iter().map(|it| it.0).chain(["age", "available"]);
     let fix = match (name, meant(name, known, if name.len() > 4 { 2 } else { 1 })) {
-        ("states" | "is_state" | "state_attr" | "is_state_attr", _) => r#"write devices["NAME"].state"#.into(),
+        ("states" | "is_state" | "state_attr" | "is_state_attr", _) => {
+            r#"write devices["NAME"].state"#.into()
+        }
         ("payload" | "value_json" | "value" | "event", _) => "the payload is $, as in $.key".into(),
         ("now", _) => "write now.time or now.hour, with no brackets".into(),
         (_, Some(near)) if near != name => format!("did you mean `{near}`?"),
-        _ => "write $.key for the payload, steps.1.key, devices.NAME.key or vars.NAME, and put text in quotes".into(),
+        _ => {
+            "write $.key for the payload, steps.1.key, devices.NAME.key or vars.NAME, and put text in quotes"
+                .into()
+        }
     };
     anyhow!("`{name}` names no value; {fix}")
 }

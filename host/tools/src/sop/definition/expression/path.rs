@@ -82,7 +82,11 @@ pub(super) fn is_in_word(c: char) -> bool {
 }
 
 /// The one of `known` that `word` is a slip for, with at most that many letters wrong.
-pub(super) fn meant<'a>(word: &str, known: impl IntoIterator<Item = &'a str>, slips: usize) -> Option<&'a str> {
+pub(super) fn meant<'a>(
+    word: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    slips: usize,
+) -> Option<&'a str> {
     let distances = known.into_iter().map(|it| (strsim::damerau_levenshtein(&word.to_lowercase(), it), it));
     distances.filter(|it| it.0 <= slips).min().map(|it| it.1)
 }

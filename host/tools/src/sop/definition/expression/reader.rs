@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use rockpool_ipc::text::shorten;
 use serde_json::{Value, json};
 
@@ -21,6 +21,15 @@ const SHOWN_BYTES: usize = 200;
 #[error("{0}")]
 pub(super) struct Missing(String);
 
+/// The cause under a [`Missing`] whose key is there.
+#[derive(Debug, thiserror::Error)]
+#[error("it is null; allow for that with `| default(…)` or `!= null`")]
+struct Null;
+
+pub(in crate::sop::definition) fn is_null(error: &Error) -> bool {
+    error.is::<Null>()
+}
+
 /// Serves one condition, or all the templates of one call.
 pub(in crate::sop::definition) struct Reader<'a> {
     scope: Scope<'a>,
@@ -32,7 +41,10 @@ pub(in crate::sop::definition) struct Reader<'a> {
 enum Parsed {
     Plain(Value),
     /// `body` is none if it was cut short.
-    Http { status: u16, body: Option<Value> },
+    Http {
+        status: u16,
+        body: Option<Value>,
+    },
 }
 
 impl<'a> Reader<'a> {
@@ -41,7 +53,8 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn spend(&mut self, bytes: usize) -> Result<()> {
-        self.room = self.room.checked_sub(bytes).context("its values come to over 8 MiB; name smaller parts")?;
+        self.room =
+            self.room.checked_sub(bytes).context("its values come to over 8 MiB; name smaller parts")?;
         Ok(())
     }
 
@@ -62,7 +75,10 @@ impl<'a> Reader<'a> {
             Root::Available => Ok(world.device(first)?.fresh(world.now()?.timestamp()).is_ok().into()),
             Root::Age => {
                 let age = world.device(first)?.age(world.now()?.timestamp());
-                Ok(age.ok_or_else(|| Missing(format!("{first} has not reported yet, so it has no age")))?.as_secs().into())
+                Ok(age
+                    .ok_or_else(|| Missing(format!("{first} has not reported yet, so it has no age")))?
+                    .as_secs()
+                    .into())
             }
             Root::Variables => {
                 let unset = || absent("it has not been set yet; give it a first value with `| default(…)`");
@@ -96,7 +112,9 @@ impl<'a> Reader<'a> {
         let parsed = match self.parsed.entry(step) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(match Answer::read(output) {
-                Some(Answer { status, body }) => Parsed::Http { status, body: body.map(str::trim).map(json_or_text) },
+                Some(Answer { status, body }) => {
+                    Parsed::Http { status, body: body.map(str::trim).map(json_or_text) }
+                }
                 None => Parsed::Plain(json_or_text(output)),
             }),
         };
@@ -109,7 +127,11 @@ impl<'a> Reader<'a> {
             }
             (Parsed::Http { status, body: Some(body) }, Some(first)) => {
                 let found = descend(body, root, keys, usize::from(first == "body"));
-                if *status < 300 { found } else { found.with_context(|| format!("the answer was HTTP {status}")) }
+                if *status < 300 {
+                    found
+                } else {
+                    found.with_context(|| format!("the answer was HTTP {status}"))
+                }
             }
         }
     }
@@ -134,7 +156,7 @@ pub(super) fn descend(mut value: &Value, root: Root, keys: &[String], taken: usi
         })?;
     }
     match value {
-        Value::Null => bail!(missing("it is null; allow for that with `| default(…)` or `!= null`".into())),
+        Value::Null => Err(Null).context(Missing(format!("there is no value at {}", root.show(keys)))),
         _ => Ok(value.clone()),
     }
 }

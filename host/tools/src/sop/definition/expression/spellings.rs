@@ -32,7 +32,8 @@ impl Parser<'_> {
             let rest = text.split_at(*at).1;
             rest.starts_with(|c: char| c.is_whitespace() || "<>=!)|".contains(c)) || rest.starts_with("&&")
         };
-        let (side, after) = text.split_at(text.char_indices().map(|it| it.0).find(ends).unwrap_or(text.len()));
+        let (side, after) =
+            text.split_at(text.char_indices().map(|it| it.0).find(ends).unwrap_or(text.len()));
         let next = after.trim_start();
         let is_compared = sign_at(next).is_some();
         let is_whole = is_compared
@@ -52,7 +53,8 @@ impl Parser<'_> {
             self.mentions.truncate(mentions);
             return Ok(Some(self.read(path)));
         };
-        if matches!(library::part(&other.source).map(|it| &self.parts[it]), Some(Part::Read(it)) if *it == path) {
+        if matches!(library::part(&other.source).map(|it| &self.parts[it]), Some(Part::Read(it)) if *it == path)
+        {
             return Ok(Some(other));
         }
         let other = self.store(&other)?;
@@ -74,11 +76,16 @@ impl Parser<'_> {
                 || self.within == Within::Test && next == "else"
                 || !after_place && next == "if"
         };
-        let (side, after) = text.split_at(text.char_indices().map(|it| it.0).find(ends).unwrap_or(text.len()));
+        let (side, after) =
+            text.split_at(text.char_indices().map(|it| it.0).find(ends).unwrap_or(text.len()));
         let is_text = side.starts_with(char::is_alphabetic)
             && !side.contains(['<', '>', '=', '(', '#', '"'])
             && !WORDS.contains(&side)
-            && if after_place { !names_a_value(side)? } else { side.chars().all(|c| is_in_word(c) || " -".contains(c)) };
+            && if after_place {
+                !names_a_value(side)?
+            } else {
+                side.chars().all(|c| is_in_word(c) || " -".contains(c))
+            };
         Ok(is_text.then(|| {
             self.rest = after;
             Code::literal(side.into())
@@ -94,11 +101,14 @@ fn names_a_value(side: &str) -> Result<bool> {
         Some((Root::Error, _)) => None,
         Some((_, None)) => return Ok(true),
         Some((_, Some(fields))) if fields.contains(&word(keys).0) => return Ok(true),
-        Some((_, Some(fields))) => meant(word(keys).0, fields.iter().copied(), 1).map(|it| format!("{head}.{it}")),
+        Some((_, Some(fields))) => {
+            meant(word(keys).0, fields.iter().copied(), 1).map(|it| format!("{head}.{it}"))
+        }
         // `device.offline` is a common name for an event.
         None if head == "device" && !keys.contains(['.', ']']) => None,
         None if head == "var" => Some("vars".into()),
-        None => meant(head, ROOTS.map(|it| it.0).into_iter().filter(|it| it.len() > 4 && *it != "error"), 1).map(String::from),
+        None => meant(head, ROOTS.map(|it| it.0).into_iter().filter(|it| it.len() > 4 && *it != "error"), 1)
+            .map(String::from),
     };
     match near {
         Some(near) => bail!("`{side}` names no value; write {near}, or put text in quotes"),

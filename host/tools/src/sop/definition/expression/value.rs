@@ -27,7 +27,9 @@ pub(super) fn finite(text: &str) -> Option<f64> {
 pub(super) fn number(value: &Value) -> Result<Value> {
     match value {
         Value::Number(_) => Ok(value.clone()),
-        _ => as_number(value).map(whole_if_it_is).with_context(|| format!("{} is not a number", shown(value))),
+        _ => {
+            as_number(value).map(whole_if_it_is).with_context(|| format!("{} is not a number", shown(value)))
+        }
     }
 }
 
@@ -86,7 +88,8 @@ pub(super) fn weekday(value: &Value) -> Result<Value> {
 
 pub(super) fn date(value: &Value) -> Result<Value> {
     let date = value.as_str().and_then(|it| it.trim().parse::<jiff::civil::Date>().ok());
-    let date = date.with_context(|| format!(r#"{} is not a date; write one as "2027-01-31""#, shown(value)))?;
+    let date =
+        date.with_context(|| format!(r#"{} is not a date; write one as "2027-01-31""#, shown(value)))?;
     Ok(date.to_string().into())
 }
 
