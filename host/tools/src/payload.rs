@@ -23,7 +23,7 @@ pub(crate) fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-fn text(bytes: &[u8]) -> Result<String> {
+pub(crate) fn text(bytes: &[u8]) -> Result<String> {
     ensure!(bytes.len() <= MAX_BYTES, "the payload is over {MAX_BYTES} bytes");
     let text = rockpool_ipc::text::decode(bytes, None).ok().context("the payload is not UTF-8 text")?;
     // Firmware often sends a C string's end along.

@@ -1,6 +1,7 @@
 //! MQTT triggers and `mqtt_publish`, against a real broker.
 
 pub mod broker;
+pub mod zigbee;
 
 use broker::{Broker, PASSWORD};
 use rockpool_testkit::{FAMILY, OWNER, Reply, World, says};
@@ -14,12 +15,12 @@ const ACKNOWLEDGED: &str = "Received PUBACK from rockpool";
 const ECHO: &str = r#"call: send_message {"text": "Heard {{$}}"}"#;
 
 #[track_caller]
-fn wait_for_fault(world: &World, text: &str) {
+pub fn wait_for_fault(world: &World, text: &str) {
     world.wait_for_status(text, |it| it["faults"].to_string().contains(text));
 }
 
 #[track_caller]
-fn wait_for_health(world: &World) {
+pub fn wait_for_health(world: &World) {
     world.wait_for_status("no fault", |it| it["faults"] == json!([]));
 }
 
@@ -168,6 +169,19 @@ fn a_config_that_cannot_work_is_refused_by_its_key() {
         ("url = 'mqtt://localhost'\nca_file = '/ca.pem'", "mqtts://"),
         ("url = 'mqtt://localhost'\npublish.famly = ['a']", "mqtt.publish.famly"),
         ("url = 'mqtt://localhost'\npublish.family = ['a/#/b']", "mqtt.publish.family"),
+        ("zigbee2mqtt = {}", "mqtt.url is missing"),
+        ("url = 'mqtt://localhost'\ndevices.a.topic = 'home/+'", "mqtt.devices.a.topic: name one topic"),
+        (
+            "url = 'mqtt://localhost'\ndevices.a = { topic = 'a', groups = ['famly'] }",
+            "mqtt.devices.a.groups",
+        ),
+        (
+            "url = 'mqtt://localhost'\ndevices.a = { topic = 'a', command_topic = 'b' }",
+            "mqtt.devices.a.switch",
+        ),
+        ("url = 'mqtt://localhost'\ndevices.a = { topic = 'a', max_age = 'long' }", "not a length of time"),
+        ("url = 'mqtt://localhost'\nzigbee2mqtt.see.famly = ['*']", "mqtt.zigbee2mqtt.see.famly"),
+        ("url = 'mqtt://localhost'\ndiscovery.prefix = 'ha/'", "mqtt.discovery.prefix"),
     ] {
         let mut world = stopped();
         world.configure("mqtt", keys);

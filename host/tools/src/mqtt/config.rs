@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rockpool_supervisor::Home;
 use rumqttc::{Broker, MqttOptions, Transport};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+
+use super::devices::{DiscoveryConfig, Sources, TopicConfig, ZigbeeConfig};
+use crate::devices::fold;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -31,6 +34,12 @@ pub struct MqttConfig {
     clean_session: bool,
     /// For each group, the topic filters that it may publish to.
     pub(super) publish: BTreeMap<String, Vec<String>>,
+    /// A device that publishes its state on a topic.
+    devices: BTreeMap<String, TopicConfig>,
+    /// Takes the devices and groups that Zigbee2MQTT lists.
+    zigbee2mqtt: Option<ZigbeeConfig>,
+    /// Takes the devices that announce themselves by Home Assistant's MQTT discovery.
+    discovery: Option<DiscoveryConfig>,
 }
 
 impl MqttConfig {
@@ -42,7 +51,7 @@ impl MqttConfig {
     pub fn check(&self, groups: &[&str]) -> Result<()> {
         let Some(url) = &self.url else {
             ensure!(
-                self.publish.is_empty() && self.connects_like(&Self::default()),
+                !self.sends() && self.connects_like(&Self::default()),
                 "mqtt.url is missing; give the broker's, such as \"mqtt://localhost\""
             );
             return Ok(());
@@ -67,7 +76,29 @@ impl MqttConfig {
                 );
             }
         }
-        Ok(())
+        let mut names = BTreeMap::new();
+        for (name, device) in &self.devices {
+            device.check(name, groups)?;
+            if let Some(other) = names.insert(fold(name), name) {
+                bail!("mqtt.devices.{name}: that is the same name as {other}; rename one of them");
+            }
+        }
+        self.zigbee2mqtt.as_ref().map_or(Ok(()), |it| it.check(groups))?;
+        self.discovery.as_ref().map_or(Ok(()), |it| it.check(groups))
+    }
+
+    /// Whether a tool may have something to publish.
+    pub(super) fn sends(&self) -> bool {
+        self.sources() != Sources::default()
+    }
+
+    pub(super) fn sources(&self) -> Sources {
+        Sources {
+            configured: self.devices.clone(),
+            zigbee: self.zigbee2mqtt.clone(),
+            discovery: self.discovery.clone(),
+            publish: self.publish.clone(),
+        }
     }
 
     /// The same login under another id, since a broker throws out a client whose id connects again.

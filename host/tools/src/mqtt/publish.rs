@@ -7,15 +7,15 @@ use async_trait::async_trait;
 use rockpool_ipc::ToolSpec;
 use rockpool_supervisor::policy::Risk;
 use rockpool_supervisor::{GroupId, HostTool, RunContext};
-use rumqttc::PublishOptions;
+use rumqttc::{AsyncClient, PublishOptions};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Mqtt;
+use super::devices::{Outgoing, check_topic};
 use crate::payload::{MAX_BYTES, as_text};
 
-const MAX_TOPIC_BYTES: usize = 1024;
 /// A procedure may resume before the daemon has connected.
 const TO_CONNECT: Duration = Duration::from_secs(3);
 const TO_CONFIRM: Duration = Duration::from_secs(15);
@@ -40,12 +40,7 @@ impl Publish {
         let message = Message::deserialize(input)?;
         let (topic, text, allowed) =
             (&message.topic, as_text(&message.payload), self.allowed(context.group()));
-        ensure!(
-            (1..=MAX_TOPIC_BYTES).contains(&topic.len())
-                && rumqttc::valid_topic(topic)
-                && !topic.contains(char::is_control),
-            "name one topic, of up to {MAX_TOPIC_BYTES} bytes and with no + or #"
-        );
+        check_topic(topic)?;
         ensure!(
             allowed.iter().any(|filter| rumqttc::matches(topic, filter)),
             "refused: mqtt.publish.{} in config.toml allows only {allowed:?}",
@@ -89,20 +84,31 @@ impl HostTool for Publish {
     }
 
     async fn run(&self, context: &RunContext, input: Value) -> Result<String> {
-        let mut connection = self.0.client.subscribe();
-        let connected = async { connection.wait_for(Option::is_some).await.ok()?.clone() };
-        let client = timeout(TO_CONNECT, connected).await.ok().flatten();
-        let client =
-            client.context("nothing was sent, as the broker is not connected; see `rockpool status`")?;
+        let client = self.0.connected().await?;
         // The config may have changed while an owner was asked.
-        let message = self.check(context, &input)?;
+        let Message { topic, payload, retain } = self.check(context, &input)?;
         context.touch_outside()?;
-        let options = PublishOptions::at_least_once().retain(message.retain);
-        let notice =
-            client.try_publish_tracked(&message.topic, as_text(&message.payload).into_bytes(), options);
-        let notice = notice.ok().context("nothing was sent, as the connection to the broker just ended")?;
-        let confirmed = matches!(timeout(TO_CONFIRM, notice.wait_completion_async()).await, Ok(Ok(())));
-        ensure!(confirmed, "the broker did not confirm the message, so it may or may not have arrived");
+        let message = Outgoing { topic, payload: as_text(&payload), retain };
+        send(&client, &message).await?;
         Ok(format!("The broker took the message for {}.", message.topic))
     }
+}
+
+impl Mqtt {
+    pub(super) async fn connected(&self) -> Result<AsyncClient> {
+        let mut connection = self.client.subscribe();
+        let connected = async { connection.wait_for(Option::is_some).await.ok()?.clone() };
+        let client = timeout(TO_CONNECT, connected).await.ok().flatten();
+        client.context("nothing was sent, as the broker is not connected; see `rockpool status`")
+    }
+}
+
+/// Returns once the broker has confirmed it.
+pub(super) async fn send(client: &AsyncClient, message: &Outgoing) -> Result<()> {
+    let options = PublishOptions::at_least_once().retain(message.retain);
+    let notice = client.try_publish_tracked(&message.topic, message.payload.clone().into_bytes(), options);
+    let notice = notice.ok().context("nothing was sent, as the connection to the broker just ended")?;
+    let confirmed = matches!(timeout(TO_CONFIRM, notice.wait_completion_async()).await, Ok(Ok(())));
+    ensure!(confirmed, "the broker did not confirm the message, so it may or may not have arrived");
+    Ok(())
 }

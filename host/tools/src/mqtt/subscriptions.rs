@@ -1,47 +1,84 @@
-//! Keeps the broker's subscriptions the same as the triggers' topics.
+//! Keeps the broker's subscriptions the same as the triggers' and the devices' topics.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
+use rockpool_supervisor::Home;
 use rockpool_supervisor::jobs::Jobs;
 use rumqttc::{AsyncClient, QoS, SubscribeReasonCode};
 use tokio::sync::watch;
 
-use crate::sources::{MQTT, covers};
+use super::devices::{MqttDevices, Wanted};
+use crate::sources::{MQTT, MQTT_TOPICS, covers};
 
 /// What the broker may hold for us, as a JSON list. It remembers that across our restarts and cannot be asked.
 const HELD: &str = "mqtt-topics.v1.json";
+/// Requests that are sent before any answer is waited for. Each names one filter, as some brokers take only a few.
+const AT_ONCE: usize = 64;
+
+/// When the subscriptions last changed.
+pub fn changed_at(home: &Home) -> Option<Timestamp> {
+    std::fs::metadata(home.data(HELD)).and_then(|it| it.modified()).ok()?.try_into().ok()
+}
 
 pub async fn follow(
     client: &AsyncClient,
-    mut topics: watch::Receiver<Vec<String>>,
+    mut triggers: watch::Receiver<Vec<String>>,
+    devices: &MqttDevices,
     jobs: &Jobs,
 ) -> Result<Infallible> {
     let file = jobs.home().data(HELD);
     let saved = std::fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok());
     let mut held: BTreeSet<String> = saved.unwrap_or_default();
-    let mut granted = BTreeSet::new();
+    let (mut granted, mut needs, mut before) =
+        (BTreeSet::<String>::new(), devices.wanted(), Wanted::default());
     loop {
-        let wanted = widest(&topics.borrow_and_update());
+        let (mut topics, now) = (triggers.borrow_and_update().clone(), needs.borrow_and_update().clone());
+        topics.extend(now.topics.iter().map(|it| it.0.clone()));
+        let wanted = widest(&[&*topics, &*now.announcements].concat());
         let either = &held | &wanted;
         save(&file, &mut held, either)?;
-        granted.retain(|it| wanted.contains(it));
-        for filter in &wanted - &granted {
-            let answer = client.try_subscribe_tracked(filter.clone(), QoS::AtLeastOnce)?.wait_async().await?;
-            if !answer.return_codes.contains(&SubscribeReasonCode::Failure) {
-                granted.insert(filter);
+        // Subscribing again brings what is retained, which a new device has not had.
+        let new: Vec<_> = now.topics.difference(&before.topics).collect();
+        granted.retain(|filter| wanted.contains(filter) && !new.iter().any(|it| covers(filter, &it.0)));
+        // A broker queues only so many messages of QoS 1, and a house may well have thousands of announcements.
+        let quality = |filter: &String| {
+            let is_bulk = now.announcements.contains(filter) && !topics.iter().any(|it| covers(filter, it));
+            if is_bulk { QoS::AtMostOnce } else { QoS::AtLeastOnce }
+        };
+        for filters in Vec::from_iter(&wanted - &granted).chunks(AT_ONCE) {
+            let asked = filters.iter().map(|it| Ok((it, client.try_subscribe_tracked(it, quality(it))?)));
+            for (filter, answer) in asked.collect::<Result<Vec<_>>>()? {
+                if !answer.wait_async().await?.return_codes.contains(&SubscribeReasonCode::Failure) {
+                    granted.insert(filter.clone());
+                }
             }
         }
-        for filter in &held - &wanted {
-            client.try_unsubscribe_tracked(filter)?.wait_async().await?;
+        for filters in Vec::from_iter(&held - &wanted).chunks(AT_ONCE) {
+            let asked = filters.iter().map(|it| Ok(client.try_unsubscribe_tracked(it)?));
+            for answer in asked.collect::<Result<Vec<_>>>()? {
+                answer.wait_async().await?;
+            }
         }
         let refused = wanted.difference(&granted).next();
-        jobs.health(MQTT, refused.map(|it| format!("the broker refused {it:?}; let this user read it")));
-        tracing::info!("mqtt: connected, and listening to {granted:?}");
+        jobs.health(MQTT, None);
+        jobs.health(
+            MQTT_TOPICS,
+            refused.map(|it| format!("the broker refused {it:?}; let this user read it")),
+        );
+        let more = granted.len().checked_sub(21).map(|more| format!(" and {} more", more + 1));
+        let first = BTreeSet::from_iter(granted.iter().take(20));
+        tracing::info!("mqtt: connected, and listening to {first:?}{}", more.unwrap_or_default());
         save(&file, &mut held, wanted)?;
-        topics.changed().await.context("procedures have stopped")?;
+        devices.subscribed();
+        before = now;
+        tokio::select! {
+            changed = triggers.changed() => changed.context("procedures have stopped")?,
+            changed = needs.changed() => changed.context("devices have stopped")?,
+        }
     }
 }
 
@@ -58,7 +95,8 @@ fn save(file: &Path, held: &mut BTreeSet<String>, new: BTreeSet<String>) -> Resu
 
 /// Leaves out each filter that another covers, as some brokers send a copy for every subscription that matches.
 fn widest(filters: &[String]) -> BTreeSet<String> {
-    let is_covered = |it: &String| filters.iter().any(|other| other != it && covers(other, it));
+    let wide: BTreeSet<_> = filters.iter().filter(|it| it.contains(['+', '#'])).collect();
+    let is_covered = |it: &String| wide.iter().any(|other| *other != it && covers(other, it));
     filters.iter().filter(|it| !is_covered(it)).cloned().collect()
 }
 

@@ -1,9 +1,10 @@
 //! A real Mosquitto on loopback, which asks for a login and also speaks TLS.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use rockpool_testkit::eventually;
 use tempfile::TempDir;
@@ -69,11 +70,11 @@ impl Broker {
 
     pub fn publish(&self, topic_and_flags: &str, payload: impl AsRef<[u8]>) {
         fs::write(self.file("payload"), payload).unwrap();
-        self.client("mosquitto_pub", &format!("-q 1 -f payload -t {topic_and_flags}"));
+        self.run_client("mosquitto_pub", &format!("-q 1 -f payload -t {topic_and_flags}"));
     }
 
     pub fn retained(&self, topic: &str) -> String {
-        self.client("mosquitto_sub", &format!("-C 1 -W 60 -N -t {topic}"))
+        self.run_client("mosquitto_sub", &format!("-C 1 -W 60 -N -t {topic}"))
     }
 
     /// How often the log has `text`, since the broker last started.
@@ -86,7 +87,11 @@ impl Broker {
         eventually(&format!("{text:?} in the broker's log"), || self.count(text) >= times);
     }
 
-    fn client(&self, program: &str, arguments: &str) -> String {
+    pub fn client(&self) -> Client {
+        Client { host: self.host.clone(), port: self.ports[0] }
+    }
+
+    fn run_client(&self, program: &str, arguments: &str) -> String {
         self.run(&format!("{program} -h {} -p {} -u hub -P {PASSWORD} {arguments}", self.host, self.ports[0]))
     }
 
@@ -95,6 +100,29 @@ impl Broker {
         let output = Command::new(words[0]).args(&words[1..]).current_dir(&self.folder).output().unwrap();
         assert!(output.status.success(), "{line}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+/// Mosquitto's own clients, for any thread and any topic.
+pub struct Client {
+    host: String,
+    port: u16,
+}
+
+impl Client {
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(["-h", &self.host, "-p", &self.port.to_string(), "-u", "hub", "-P", PASSWORD]);
+        command
+    }
+
+    /// With QoS 1.
+    pub fn send(&self, topic: &str, payload: impl AsRef<[u8]>, retain: bool) {
+        let (mut command, payload) = (self.command("mosquitto_pub"), payload.as_ref());
+        command.args(["-q", "1", "-t", topic, if payload.is_empty() { "-n" } else { "-s" }]);
+        let mut child = command.args(retain.then_some("-r")).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(payload).unwrap();
+        assert!(child.wait().unwrap().success(), "cannot publish to {topic}");
     }
 }
 
