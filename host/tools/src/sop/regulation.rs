@@ -6,9 +6,9 @@ use jiff::SignedDuration;
 
 use serde_json::json;
 
-use super::definition::{Condition, Definition, Names, Source, StepCall, Trigger};
+use super::definition::{Condition, Definition, Names, Source, Step, StepCall, Trigger};
 use super::switching::{Switch, safe_calls};
-use super::variables;
+
 use super::watching::InForce;
 use crate::devices::{Described, Device, Devices, Origin, matches};
 
@@ -162,9 +162,8 @@ fn reliances(it: &Definition, devices: &Devices) -> Vec<Reliance> {
     let calls = it.steps.iter().zip(1..).filter_map(|(step, number)| Some((step.call.as_ref()?, number)));
     let mut names = Names::default();
     conditions().for_each(|it| names.add(it.names()));
-    it.steps.iter().filter_map(|step| variables::check(&step.set).ok()).for_each(|it| names.add(&it));
+    it.steps.iter().flat_map(Step::names).for_each(|it| names.add(&it));
     for (call, number) in calls {
-        names.add(&call.names().unwrap_or_default());
         let read =
             call.args.get("name").filter(|_| ["sensor_read", "gpio_read"].contains(&call.tool.as_str()));
         let is_ranked = conditions().any(|it| it.ranked().steps.contains(&number));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use rockpool_supervisor::store::Tx;
+use rockpool_supervisor::store::{Tx, now};
 
 use super::catalog::Catalog;
 use super::cause::{Cause, FAILURE};
@@ -21,6 +21,8 @@ use crate::devices::{Device, fold};
 const NAMED_AT_ONCE: usize = 5;
 /// A sensor that comes and goes more often is left to the daily summary.
 const TOLD_IN_AN_HOUR: usize = 3;
+
+const JUST_NOW_MS: i64 = 300_000;
 
 /// A procedure and a sensor.
 type Pair = (String, String);
@@ -262,10 +264,12 @@ fn start_failure_steps(tx: &Tx, it: &Definition, failures: &[&(&Reliance, String
         return Ok(());
     }
     // A run that read the sensor may have found out first, and taken those steps.
-    let sql = "SELECT iif(state = 'failed' AND cause NOT LIKE ? || '%', detail, '') FROM sop_runs
-               WHERE procedure = ? AND state IN ('done', 'failed') ORDER BY id DESC LIMIT 1";
+    let sql = "SELECT iif(abs(started_at - ?) < ?, coalesce(failure, ''), '') FROM sop_runs
+               WHERE procedure = ? AND state NOT IN ('skipped', 'queued') AND source NOT LIKE ? || '%'
+               ORDER BY id DESC LIMIT 1";
     let last_failure =
-        fold(&tx.first(sql, (FAILURE, &it.name), |row| row.get::<_, String>(0))?.unwrap_or_default());
+        tx.first(sql, (now(), JUST_NOW_MS, &it.name, FAILURE), |row| row.get::<_, String>(0))?;
+    let last_failure = fold(&last_failure.unwrap_or_default());
     let is_new = |(it, _): &&&(&Reliance, String)| !(it.is_read && last_failure.contains(&fold(&it.sensor)));
     let failures: Vec<_> = failures.iter().filter(is_new).collect();
     for together in failures.chunks(if failures.len() > NAMED_AT_ONCE { failures.len() } else { 1 }) {
