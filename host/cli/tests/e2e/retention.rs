@@ -1,5 +1,7 @@
 //! `[retention]`: what goes, and what never does.
 
+mod receipts;
+
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 

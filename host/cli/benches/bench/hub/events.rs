@@ -29,8 +29,9 @@ pub fn run() {
     let (mut commands, mut relayed) = (broker.listener("zigbee2mqtt/+/set"), broker.listener("floor/set"));
     eventually("the first run", || {
         bridge.publish(&devices[0].topic(), &devices[0].reading(), 0);
-        commands.receive_within(Duration::from_secs(2)).is_some()
+        commands.receive_within(Duration::from_secs(5)).is_some()
     });
+    bridge.publish(&plug.topic(), &plug.reading(), 0);
 
     let (is_over, relay) = (&AtomicBool::new(false), broker.listener("floor/event"));
     let telegram = &world.telegram;
@@ -49,16 +50,10 @@ pub fn run() {
             for event in 0..EVENTS {
                 let sensor = &mut devices[event % SENSORS as usize];
                 let (topic, reading) = (sensor.topic(), sensor.reading());
-                let mut timed = |topic: &str, answers: &mut Client| {
-                    // Some come right behind the last run, and at any moment of a turn.
-                    std::thread::sleep(Duration::from_millis(fastrand::u64(5..60)));
-                    let began = Instant::now();
-                    bridge.publish(topic, &reading, qos);
-                    answers.receive();
-                    began.elapsed()
-                };
-                times.push(timed(&topic, &mut commands));
-                floors.push(timed("floor/event", &mut relayed));
+                times.push(timed(&mut bridge, (&topic, &reading, qos), &mut commands));
+                // The run ends once the plug has confirmed its state.
+                bridge.publish(&plug.topic(), &plug.reading(), qos);
+                floors.push(timed(&mut bridge, ("floor/event", &reading, qos), &mut relayed));
             }
             let name = format!("Event to first host step, QoS {qos}");
             let [time, floor] = [&times, &floors].map(|it| percentile_ms(it, 50));
@@ -71,6 +66,15 @@ pub fn run() {
         }
     });
     assert!(world.model.requests().len() > 10, "the group was not busy");
+}
+
+fn timed(bridge: &mut Client, (topic, payload, qos): (&str, &str, u8), answers: &mut Client) -> Duration {
+    // Some come right behind the last run, and at any moment of a turn.
+    std::thread::sleep(Duration::from_millis(fastrand::u64(5..60)));
+    let began = Instant::now();
+    bridge.publish(topic, payload, qos);
+    answers.receive();
+    began.elapsed()
 }
 
 /// Each turn of its family runs a command for a second.

@@ -1,8 +1,7 @@
 //! What 200 devices that report every 10 s write in a day: an hour of them, and that hour's thinning a week later.
 
-use std::time::Duration;
-
 use rockpool_testkit::eventually;
+use rusqlite::Connection;
 
 use super::broker::{Broker, Client};
 use super::card::{DAY_SECONDS, Hub, WRITE_BACK_SECONDS, megabytes_a_day, write_back};
@@ -43,7 +42,9 @@ pub fn run() {
     hub.pass(9 * DAY_SECONDS);
     let aged = hub.written_during(|hub| {
         house.report(hub, EVERY_SECONDS);
-        std::thread::sleep(Duration::from_secs(1));
+        let sql = "SELECT count(*) FROM device_batches WHERE merged";
+        let is_thinned = || Connection::open(hub.database())?.query_row(sql, (), |row| row.get(0));
+        eventually("the thinning", || is_thinned().unwrap());
     });
     let [live, kept, aged] = [live, kept, aged].map(|it| megabytes_a_day(it, MEASURED));
     let name = "200 devices at 10 s, written a day";
