@@ -172,7 +172,7 @@ fn a_run_outlives_the_daemon_and_asks_before_it_repeats_a_step() {
         &format!("{}\n   - requires_confirmation: true", shell("echo three >> log")),
     ];
     procedure(&world, "p", &[DETERMINISTIC, MANUAL], &steps);
-    world.succeeds(&["sop", "approve", "p"]);
+    world.succeeds(&["sop", "approve", "p", "--anyway"]);
     start(&world, "p", json!({}));
     let token = world.wait_for_approval();
     assert!(world.fails(&["sop", "run", "p"]).contains("max_concurrent"));

@@ -33,7 +33,7 @@ CREATE TABLE sop_steps (
     target     TEXT,
     mark       INTEGER,
     PRIMARY KEY (run, seq)
-) WITHOUT ROWID;
+);
 INSERT INTO sop_steps (run, seq, number, title, state, output, turn, started_at, ended_at)
     SELECT run, number, number, title, state, output, turn, started_at, ended_at FROM sop_old_steps;
 DROP TABLE sop_old_steps;

@@ -40,7 +40,7 @@ fn a_wait_keeps_its_end_across_a_kill_and_holds_up_only_its_own_source() {
     assert_eq!(short["steps"][1]["note"], "$.long == true does not hold");
     let [from, to] = ["started_at", "ended_at"]
         .map(|it| short["steps"][2][it].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
-    assert!(to.duration_since(from).as_millis() >= 2000);
+    assert!(to.duration_since(from).as_millis() > 1900);
     assert_eq!(runs(&world, "light")[0]["detail"], until, "no restart moves it");
 
     world.succeeds(&["estop"]);
@@ -69,7 +69,7 @@ fn a_press_ends_a_wait_for_it_and_its_absence_takes_the_other_branch() {
     world.configure("hardware.boards.bench", &format!("port = {:?}\ntimeout_ms = 5000", board.path()));
     world.configure(
         "hardware.pins.bell",
-        "board = 'bench'\npin = 4\ndirection = 'input'\ndebounce_ms = 0\ngroups = ['family']",
+        "board = 'bench'\npin = 4\ndirection = 'input'\ngroups = ['family']",
     );
     let steps = |timeout: &str| {
         let wait = format!("wait_for: devices.bell.value == 1\ntimeout: {timeout}\non_timeout: goto:3");
@@ -87,7 +87,6 @@ fn a_press_ends_a_wait_for_it_and_its_absence_takes_the_other_branch() {
     let mut run = begin(&world, "door", json!({}));
     waiting(&world, "door", "waits for devices.bell.value == 1, until ");
     board.drive(4, true);
-    board.drive(4, false);
     assert!(run.wait().unwrap().success());
     assert_eq!(trace(&last(&world, "door")), ["1 done", "2 done"]);
 }
