@@ -87,6 +87,9 @@ pub enum Command {
     /// Manage the gateway's bearer tokens
     #[command(subcommand)]
     Token(commands::token::Command),
+    /// See the states and history of sensors and switches
+    #[command(subcommand)]
+    Device(commands::device::Command),
     /// Look at pins, sensors and boards
     #[command(subcommand)]
     Hardware(commands::hardware::Command),

@@ -81,6 +81,7 @@ fn run(args: Args) -> Result<()> {
         Command::Sop(command) => block_on(commands::sop::run(&install()?, command)),
         Command::Dashboard(args) => commands::dashboard::run(&install()?, args),
         Command::Token(command) => commands::token::run(&install()?, command),
+        Command::Device(command) => block_on(commands::device::run(&install()?, command)),
         Command::Hardware(command) => block_on(commands::hardware::run(&install()?, command)),
         Command::Usage(args) => commands::usage::run(&install()?, &args),
         Command::Backup(args) => ops::backup::run(&install()?, &args),

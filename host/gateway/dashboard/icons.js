@@ -10,6 +10,7 @@ const PATHS = {
   messages: "M3 13l3-8h12l3 8v6H3zM3 13h5l2 3h4l2-3h5",
   tasks: `${RING}M12 7v5l3 2`,
   procedures: "M4 4h6v6H4zM14 14h6v6h-6zM7 10v7h7M14 7h6",
+  devices: "M10 14V5a2 2 0 0 1 4 0v9a4 4 0 1 1-4 0zM17 6h3M17 10h3",
   memory: "M6 3h12v18l-6-4l-6 4z",
   checkpoints: "M9 4L4 9l5 5M4 9h10a5.5 5.5 0 0 1 0 11h-3",
   receipts: "M5 3h14v18l-3.5-2l-3.5 2l-3.5-2L5 21zM9 8h6M9 12h6",

@@ -9,6 +9,7 @@ import { chat } from "./pages/chat.js";
 import { checkpoints } from "./pages/checkpoints.js";
 import { config } from "./pages/config.js";
 import { cost } from "./pages/cost.js";
+import { devices } from "./pages/devices.js";
 import { groups } from "./pages/groups.js";
 import { memory } from "./pages/memory.js";
 import { messages } from "./pages/messages.js";
@@ -35,6 +36,7 @@ const PAGES = {
   messages,
   tasks,
   procedures,
+  devices,
   memory,
   checkpoints,
   receipts,

@@ -29,7 +29,8 @@ const FILES: &[(&str, &str, &str)] = files! {
         "api.js" "app.js" "chart.js" "diff.js" "dom.js" "files.js" "filters.js" "format.js" "icons.js" "live.js"
         "markdown.js" "pairing.js" "shell.js" "theme.js" "tray.js" "ui.js"
         "pages/approvals.js" "pages/chat.js" "pages/checkpoints.js" "pages/config.js" "pages/cost.js" "pages/groups.js"
-        "pages/memory.js" "pages/messages.js" "pages/procedures.js" "pages/receipts.js" "pages/tasks.js";
+        "pages/memory.js" "pages/messages.js" "pages/procedures.js" "pages/receipts.js" "pages/tasks.js"
+        "pages/devices.js";
 };
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

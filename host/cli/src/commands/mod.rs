@@ -5,6 +5,7 @@ pub mod approvals;
 pub mod checkpoint;
 pub mod config;
 pub mod dashboard;
+pub mod device;
 pub mod doctor;
 pub mod estop;
 pub mod group;

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::{ask, stopped};
 
-const HEATER: u8 = 5;
-const DOOR: u8 = 3;
+pub const HEATER: u8 = 5;
+pub const DOOR: u8 = 3;
 
 /// `family` has the output `heater` and the input `door`, and is not asked.
-fn wired(board: &Board) -> World {
+pub fn wired(board: &Board) -> World {
     let mut world = stopped();
     world.configure("autonomy", "level = 'full'");
     world.configure("hardware.boards.bench", &format!("port = {:?}\ntimeout_ms = 5000", board.path()));
@@ -20,14 +20,14 @@ fn wired(board: &Board) -> World {
     world
 }
 
-fn add_pin(world: &mut World, name: &str, pin: u8, more: &str) {
+pub fn add_pin(world: &mut World, name: &str, pin: u8, more: &str) {
     let table = format!("board = 'bench'\npin = {pin}\ngroups = ['family']\n{more}");
     world.configure(&format!("hardware.pins.{name}"), &table);
 }
 
 /// The results of one turn in `family` that makes these calls, one after the other.
 #[track_caller]
-fn calls(world: &World, calls: &[(&str, Value)]) -> Vec<String> {
+pub fn calls(world: &World, calls: &[(&str, Value)]) -> Vec<String> {
     world.model.take_requests();
     world.model.will(calls.iter().map(|(name, input)| Reply::tool(name, input.clone())));
     world.model.will([Reply::text("Done.")]);
@@ -48,7 +48,7 @@ fn pulse(name: &str, ms: u32) -> (&'static str, Value) {
 }
 
 #[track_caller]
-fn assert_say(results: &[String], expected: &[&str]) {
+pub fn assert_say(results: &[String], expected: &[&str]) {
     assert_eq!(results.len(), expected.len(), "{results:#?}");
     for (result, expected) in results.iter().zip(expected) {
         assert!(result.contains(expected), "{expected:?} is not in {result:?}, of {results:#?}");
@@ -76,7 +76,7 @@ fn only_a_listed_group_switches_a_pin_and_an_owner_is_asked() {
     let tools = ask(&world, OWNER, "hello").tools;
     let offered: Vec<_> =
         tools.iter().filter(|it| it.starts_with("gpio") || it.starts_with("sensor")).collect();
-    assert_eq!(offered, ["gpio_read"]);
+    assert_eq!(offered, ["sensor_read", "gpio_read"]);
     let tried =
         [write("boiler", 1), write("door", 1), write("heater", 2), pulse("heater", 60_001), read("door")];
     let expected = ["one of: heater", "one of: heater", "0 or 1", "1 to 60000", r#"{"value":1}"#];

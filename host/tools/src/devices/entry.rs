@@ -33,6 +33,8 @@ pub(super) struct Known {
     pub unavailable: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retained_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub overtaken: bool,
     /// A checksum of the last retained state. A broker repeats that at each connection, however much came since.
     #[serde(skip_serializing_if = "Option::is_none")]
     retained: Option<u32>,
@@ -47,7 +49,6 @@ pub(super) struct Entry {
     /// Its name, unless another device has that.
     pub shown: String,
     pub known: Known,
-    pub overtaken: bool,
     /// Its samples since the last batch.
     pub recent: Vec<Sample>,
     /// The database lacks something of it.
@@ -73,7 +74,7 @@ impl Entry {
             available: unavailable.is_none(),
             problem: unavailable.clone().filter(|it| !it.is_empty()),
             retained_at: *retained_at,
-            overtaken: self.overtaken,
+            overtaken: self.known.overtaken,
         })
     }
 
@@ -81,10 +82,10 @@ impl Entry {
     pub fn report(&mut self, state: &Value, at: Timestamp, shared: &mut Shared) -> bool {
         let known = &mut self.known;
         let was_doubted =
-            self.overtaken | known.unavailable.take().is_some() | known.retained_at.take().is_some();
+            known.overtaken | known.unavailable.take().is_some() | known.retained_at.take().is_some();
         let is_step = was_doubted || known.state.as_ref().is_none_or(|old| is_step(old, state));
         let is_change = is_step || known.state.as_ref() != Some(state);
-        (known.at, self.overtaken, self.is_unsaved) = (Some(at), false, true);
+        (known.at, known.overtaken, self.is_unsaved) = (Some(at), false, true);
         // One sample in each batch shows that a steady device was alive.
         if is_change || self.recent.is_empty() {
             self.known.state = Some(state.clone());
@@ -98,7 +99,7 @@ impl Entry {
         if known.retained.replace(sum) == Some(sum) {
             return false;
         }
-        (self.overtaken, self.is_unsaved) = (false, true);
+        (known.overtaken, self.is_unsaved) = (false, true);
         if known.state.as_ref() != Some(state) {
             let now = Timestamp::now();
             (known.state, known.retained_at) = (Some(state.clone()), Some(now));

@@ -13,7 +13,7 @@ impl Feature for Devices {
     }
 
     fn configure(&self, _: &FeatureConfig) -> Result<Tools> {
-        Ok(Vec::new())
+        Ok(super::tools::all(self))
     }
 
     fn start(&self, daemon: &Startup, background: &mut JoinSet<()>) -> Result<()> {

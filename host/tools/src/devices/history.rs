@@ -109,3 +109,6 @@ fn delete(tx: &Tx, first: i64, last: i64) -> Result<()> {
     db.pragma_update(None, "secure_delete", "ON")?;
     deleted.map(drop)
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,17 +2,22 @@
 //! Assistant's entities. Each origin declares its devices and reports their states. The table lives in memory, and
 //! `saving` writes it out.
 
+pub mod chart;
 mod device;
 mod driver;
 mod entry;
 mod feature;
 mod history;
+mod listed;
 mod names;
 mod pace;
+mod plain;
 mod samples;
 mod saving;
 mod states;
+mod summary;
 mod table;
+mod tools;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -29,7 +34,9 @@ pub use self::device::{Described, Device, Origin, Reported, SensorFailed, Why, s
 pub use self::driver::Driver;
 use self::driver::Drivers;
 use self::entry::Entry;
+pub use self::listed::Listed;
 pub use self::names::{fold, matches};
+pub use self::summary::{Asked, Field, Moment, Summary};
 use self::table::Table;
 use crate::Refused;
 
@@ -163,13 +170,26 @@ impl Devices {
         Ok(devices)
     }
 
+    /// As [`Self::stored`], when the daemon is known to be ahead of none of the states.
+    pub fn saved_just_now(tx: &Tx) -> Result<Self> {
+        let devices = Self::default();
+        states::load(tx, &mut devices.table())?;
+        devices.list_saved(|_| true);
+        Ok(devices)
+    }
+
     /// Outside the daemon: adds the saved states to what a config declared, and the devices that were discovered.
     pub fn restore(&self, tx: &Tx) -> Result<()> {
         self.load(tx).map(|()| self.list_saved(|it| it.discovered))
     }
 
     fn load(&self, tx: &Tx) -> Result<()> {
-        states::load(tx, &mut self.table())
+        let mut table = self.table();
+        states::load(tx, &mut table)?;
+        for entry in table.entries.values_mut().filter(|it| it.is_ahead) {
+            (entry.known.overtaken, entry.is_ahead, entry.is_unsaved) = (true, false, true);
+        }
+        Ok(())
     }
 
     fn list_saved(&self, is_wanted: impl Fn(&Described) -> bool) {
@@ -196,7 +216,9 @@ impl Devices {
         let table = self.table();
         let seen = table.listed().filter(|(_, it)| group.is_none_or(|group| it.may_see(group)));
         let seen: Vec<_> = seen.map(|(entry, it)| (entry.shown.as_str(), it)).collect();
-        let near: Vec<_> = names::near(name, &seen).iter().map(|it| format!("{it:?}")).collect();
+        let near =
+            names::near(name, &seen).into_iter().filter(|it| group.is_none() || plain::is_plain_name(it));
+        let near: Vec<_> = near.map(|it| format!("{it:?}")).collect();
         let fix = match (near.is_empty(), group) {
             (false, _) => format!("did you mean {}?", near.join(" or ")),
             (true, _) if seen.is_empty() => {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use rockpool_supervisor::Store;
 use rockpool_supervisor::jobs::Jobs;
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::history::{self, Batch};
 use super::pace::Allowance;
@@ -44,7 +45,7 @@ impl Devices {
 
     pub(super) async fn keep_saved(self, jobs: Jobs) {
         let (store, mut writes) = (jobs.store(), Allowance::<100, 10>::default());
-        let (mut batch_at, mut shown) = (None, None);
+        let (mut batch_at, mut shown, mut tidying) = (None, None, None);
         jobs.health(SOURCE, None);
         // A daemon that never lasts until its first batch would otherwise make none.
         if self.table().entries.values().any(|it| it.recent.len() > super::samples::FEW) {
@@ -54,8 +55,11 @@ impl Devices {
             let is_due = batch_at.take_if(|at| *at <= Instant::now()).is_some();
             if is_due {
                 self.table().entries.values_mut().for_each(|it| it.floods = false);
-                if self.save(store, Save::Batch) {
-                    history::tidy(store).await.unwrap_or_else(|error| tracing::error!("{SOURCE}: {error:#}"));
+                // Beside this task, so that no urgent write waits for it.
+                if self.save(store, Save::Batch)
+                    && tidying.as_ref().is_none_or(AbortOnDropHandle::is_finished)
+                {
+                    tidying = Some(AbortOnDropHandle::new(tokio::spawn(tidy(store.clone()))));
                 }
             }
             let problem = self.table().problem();
@@ -107,5 +111,11 @@ impl Devices {
         written
             .inspect_err(|error| tracing::error!("the devices' states wait to be saved: {error:#}"))
             .is_ok()
+    }
+}
+
+async fn tidy(store: Store) {
+    if let Err(error) = history::tidy(&store).await {
+        tracing::error!("cannot thin the devices' history: {error:#}");
     }
 }

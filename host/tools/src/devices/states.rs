@@ -39,7 +39,7 @@ pub(super) fn load(tx: &Tx, table: &mut Table) -> Result<()> {
     for (key, known, ahead, recent) in rows {
         let Some(id) = id(&key) else { continue };
         let entry = table.entries.entry(id).or_default();
-        (entry.known, entry.overtaken, entry.recent) = (known.unwrap_or_default(), ahead, unpack(&recent));
+        (entry.known, entry.is_ahead, entry.recent) = (known.unwrap_or_default(), ahead, unpack(&recent));
     }
     Ok(())
 }
@@ -61,7 +61,7 @@ pub(super) fn save(tx: &Tx, id: &Id, entry: Option<&Entry>, is_batched: bool) ->
         let sql = "INSERT INTO device_states VALUES (?1, ?2, ?3, ?4)
                    ON CONFLICT DO UPDATE SET known = ?2, ahead = ?3, recent = ?4";
         let recent = pack(if is_batched { &[] } else { &entry.recent })?;
-        tx.run(sql, (&key, serde_json::to_string(&entry.known)?, entry.is_ahead || entry.overtaken, recent))?;
+        tx.run(sql, (&key, serde_json::to_string(&entry.known)?, entry.is_ahead, recent))?;
     }
     Ok(())
 }

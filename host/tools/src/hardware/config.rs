@@ -38,9 +38,16 @@ pub(super) struct SensorConfig {
     pub offset: f64,
     /// Given with the value.
     pub unit: Option<String>,
+    /// How often it is read for its history and for `device` triggers.
+    #[serde(default = "usual_probe_seconds")]
+    pub probe_seconds: u64,
     /// The groups that may read it.
     #[serde(default)]
     pub groups: Vec<String>,
+}
+
+fn usual_probe_seconds() -> u64 {
+    30
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -142,10 +149,11 @@ impl HardwareConfig {
         match kind {
             Kind::Board => same_board(name),
             Kind::Sensor => self.sensors.get(name) == other.sensors.get(name),
-            Kind::Pin => self
-                .pins
-                .get(name)
-                .is_some_and(|pin| other.pins.get(name) == Some(pin) && pin.board.iter().all(same_board)),
+            Kind::Pin => self.pins.get(name).is_some_and(|pin| {
+                other.pins.get(name) == Some(pin)
+                    && pin.board.iter().all(same_board)
+                    && self.device_of_pin(name) == other.device_of_pin(name)
+            }),
         }
     }
 }
@@ -159,6 +167,7 @@ impl SensorConfig {
         ensure!(has_wild_folder || self.device.is_none(), "device: write `*` for its folder in `path`");
         ensure!(self.scale.is_none_or(f64::is_normal), "scale: use a number other than 0");
         ensure!(self.offset.is_finite(), "offset: use a number");
+        ensure!((1..=3600).contains(&self.probe_seconds), "probe_seconds: use 1 to 3600");
         Ok(())
     }
 }

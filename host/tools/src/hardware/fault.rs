@@ -29,10 +29,6 @@ impl Fault {
         }
     }
 
-    pub fn is_raised(&self) -> bool {
-        self.shown.is_some()
-    }
-
     /// For a device that is gone from the config, rather than mended.
     pub fn forget(jobs: &Jobs, kind: Kind, name: &str) {
         forget(jobs, &Self::source(kind, name));

@@ -9,6 +9,7 @@ mod gpio;
 mod pin;
 mod sensor;
 mod serial;
+mod table;
 mod tools;
 mod wire;
 
@@ -29,6 +30,7 @@ pub use self::config::{Device, HardwareConfig, Kind};
 use self::fault::Fault;
 #[doc(hidden)]
 pub use self::serial::{Event, Message, parse};
+use crate::devices::{Devices, Origin};
 use crate::feature::{Feature, FeatureConfig, Migration, Startup, Tools};
 use crate::sop::{Procedures, ProceduresFeature};
 
@@ -37,11 +39,12 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(15);
 pub(crate) struct HardwareFeature {
     hardware: Hardware,
     procedures: ProceduresFeature,
+    devices: Devices,
 }
 
 impl HardwareFeature {
-    pub fn new(procedures: &ProceduresFeature) -> Self {
-        Self { hardware: Hardware::default(), procedures: procedures.clone() }
+    pub fn new(procedures: &ProceduresFeature, devices: &Devices) -> Self {
+        Self { hardware: Hardware::default(), procedures: procedures.clone(), devices: devices.clone() }
     }
 }
 
@@ -53,6 +56,8 @@ impl Feature for HardwareFeature {
 
     fn configure(&self, config: &FeatureConfig) -> Result<Tools> {
         let config: HardwareConfig = config.section("hardware")?;
+        self.devices.declare(Origin::Hardware, config.described());
+        self.devices.drive(Origin::Hardware, Arc::new(self.hardware.clone()));
         self.hardware.wanted.send_if_modified(|wanted| {
             let differs = !wanted.closed && *wanted.config != config;
             if differs {
@@ -64,13 +69,26 @@ impl Feature for HardwareFeature {
     }
 
     fn start(&self, daemon: &Startup, background: &mut JoinSet<()>) -> Result<()> {
-        background.spawn(self.hardware.clone().serve(daemon.jobs.clone(), self.procedures.started()?));
+        let hub = Hub {
+            jobs: daemon.jobs.clone(),
+            procedures: self.procedures.started()?,
+            devices: self.devices.clone(),
+        };
+        background.spawn(self.hardware.clone().serve(hub));
         Ok(())
     }
 
     async fn stop(&self) {
         self.hardware.shut_down().await;
     }
+}
+
+/// Whom a device's task tells of what it sees.
+#[derive(Clone)]
+struct Hub {
+    jobs: Jobs,
+    procedures: Procedures,
+    devices: Devices,
 }
 
 /// What the devices' tasks and the tools share.
@@ -107,10 +125,10 @@ enum Action {
 }
 
 impl Hardware {
-    async fn serve(self, jobs: Jobs, procedures: Procedures) {
-        Fault::forget_all(&jobs);
+    async fn serve(self, hub: Hub) {
+        Fault::forget_all(&hub.jobs);
         let mut changes = self.wanted.subscribe();
-        let mut tasks = Tasks { jobs, procedures, running: BTreeMap::new(), boards: BTreeMap::new() };
+        let mut tasks = Tasks { hub, running: BTreeMap::new(), boards: BTreeMap::new() };
         loop {
             let wanted = changes.borrow_and_update().clone();
             let old = Arc::clone(&self.applied.borrow().of.config);
@@ -157,8 +175,7 @@ impl Hardware {
 }
 
 struct Tasks {
-    jobs: Jobs,
-    procedures: Procedures,
+    hub: Hub,
     running: BTreeMap<Key, AbortOnDropHandle<()>>,
     boards: BTreeMap<String, board::Presence>,
 }
@@ -172,7 +189,7 @@ impl Tasks {
                 task.abort();
             }
             task.await.ok();
-            Fault::forget(&self.jobs, kind, &name);
+            Fault::forget(&self.hub.jobs, kind, &name);
         }
         self.boards.retain(|name, _| is_kept(&(Kind::Board, name.clone())));
     }
@@ -191,20 +208,19 @@ impl Tasks {
             self.running.entry((Kind::Board, name.clone())).or_insert_with(|| {
                 let (state, presence) = watch::channel(None);
                 self.boards.insert(name.clone(), presence);
-                spawn(board::serve(board.clone(), state, Fault::new(&self.jobs, Kind::Board, name)))
+                spawn(board::serve(board.clone(), state, Fault::new(&self.hub.jobs, Kind::Board, name)))
             });
         }
         for (name, pin) in &config.pins {
             self.running.entry((Kind::Pin, name.clone())).or_insert_with_key(|key| {
                 let board = pin.board.as_ref().and_then(|it| self.boards.get(it)).cloned();
-                let pin = pin::Pin::new(name, pin, &self.jobs, &self.procedures);
+                let pin = pin::Pin::new(name, config.device_of_pin(name), pin, &self.hub);
                 spawn(pin.serve(board, orders(key.clone())))
             });
         }
         for (name, sensor) in &config.sensors {
             self.running.entry((Kind::Sensor, name.clone())).or_insert_with_key(|key| {
-                let fault = Fault::new(&self.jobs, Kind::Sensor, name);
-                spawn(sensor::serve(sensor.clone(), orders(key.clone()), fault))
+                spawn(sensor::serve(name.clone(), sensor.clone(), orders(key.clone()), self.hub.clone()))
             });
         }
     }

@@ -19,20 +19,24 @@ use super::board::Presence;
 use super::config::PinConfig;
 use super::fault::Fault;
 use super::wire::Wire;
-use super::{Kind, Orders, Reply};
+use super::{Hub, Kind, Orders, Reply};
+use crate::devices::{Devices, Reported};
 use crate::sop::{Event, Procedures};
 
 const RETRY: Duration = Duration::from_secs(2);
 
 pub struct Pin {
     name: String,
+    /// Its name in the table of devices.
+    device: String,
     config: PinConfig,
+    devices: Devices,
     jobs: Jobs,
     procedures: Procedures,
     fault: Fault,
     /// Since when an output may be away from its safe level.
     on_since: Option<Instant>,
-    /// An input's last debounced level. It outlasts the wire, so a change during an outage is an event.
+    /// An input's last debounced level, or the one that an output was set to. It outlasts the wire, so a change during an outage is an event.
     settled: Option<bool>,
     /// An input's events that could not be stored yet, oldest first.
     unstored: VecDeque<Event>,
@@ -48,7 +52,12 @@ enum End {
 }
 
 impl Pin {
-    pub fn new(name: &str, config: &PinConfig, jobs: &Jobs, procedures: &Procedures) -> Self {
+    pub(super) fn new(
+        name: &str,
+        device: String,
+        config: &PinConfig,
+        Hub { jobs, procedures, devices }: &Hub,
+    ) -> Self {
         let memory = Memory::of(jobs, name);
         let rested = memory
             .cut_at
@@ -56,12 +65,18 @@ impl Pin {
         let heard = memory.heard.as_ref().filter(|(wiring, _)| *wiring == config.about());
         Self {
             name: name.into(),
+            device,
             config: config.clone(),
+            devices: devices.clone(),
             jobs: jobs.clone(),
             procedures: procedures.clone(),
             fault: Fault::new(jobs, Kind::Pin, name),
             on_since: None,
-            settled: heard.map(|(_, level)| *level),
+            settled: if config.is_output() {
+                memory.is_on.then(|| !config.safe())
+            } else {
+                heard.map(|(_, level)| *level)
+            },
             unstored: VecDeque::new(),
             rests_until: rested.map(|rested| Instant::now() + config.rest().saturating_sub(rested)),
             memory,
@@ -77,6 +92,7 @@ impl Pin {
                 Err(error) => error,
             };
             self.fault.set(Some(&error));
+            self.devices.set_unavailable(&self.device, &format!("{error:#}"));
             if self.on_since.take().is_some() {
                 self.tell(&format!("may still be on, and can't be switched off until it is back: {error:#}"));
                 self.remember(|it| it.is_on = false);
@@ -108,7 +124,19 @@ impl Pin {
         }
         self.remember(|it| it.is_on = false);
         self.fault.set(None);
+        self.announce_output(self.config.safe());
         self.drive(&mut wire, board, orders).await
+    }
+
+    fn report(&self, level: bool) -> Reported {
+        self.devices.report(&self.device, json!({"value": u8::from(level)}), Timestamp::now())
+    }
+
+    /// For a level that is no change. A trigger that waits for it to last must still know of it.
+    fn recall(&self, event: &Event) {
+        if let Err(error) = self.procedures.recall(event) {
+            tracing::error!("{}: {error:#}", self.name);
+        }
     }
 
     fn limit(&self) -> Option<Instant> {

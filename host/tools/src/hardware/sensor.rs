@@ -6,28 +6,49 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Orders;
 use super::config::SensorConfig;
 use super::fault::Fault;
+use super::{Hub, Kind, Orders};
+use crate::sop::Event;
 
 const MAX_BYTES: usize = 4096;
 const PATIENCE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(10);
-/// So that a sensor that has gone is noticed before it is needed.
-const PROBE: Duration = Duration::from_secs(30);
 
-pub async fn serve(config: SensorConfig, mut orders: Orders, mut fault: Fault) {
-    fault.set(read(&config).await.as_ref().err());
+/// A reading that was asked for is no event, or a procedure that reads its own sensor would start itself for ever.
+pub(super) async fn serve(name: String, config: SensorConfig, mut orders: Orders, hub: Hub) {
+    let mut fault = Fault::new(&hub.jobs, Kind::Sensor, &name);
+    let (every, mut due) = (Duration::from_secs(config.probe_seconds), Instant::now());
     loop {
         let order = tokio::select! {
+            biased;
+            () = sleep_until(due) => None,
             Some(order) = orders.recv() => Some(order),
-            () = sleep(if fault.is_raised() { RETRY } else { PROBE }) => None,
         };
         let reading = read(&config).await;
         fault.set(reading.as_ref().err());
+        if order.is_none() {
+            due = Instant::now() + every;
+        }
+        match &reading {
+            Ok(state) => {
+                let reported = hub.devices.report(&name, state.clone(), Timestamp::now());
+                if order.is_none()
+                    && hub.procedures.listens()
+                    && let Err(error) = hub.procedures.fire(&Event::Device(reported))
+                {
+                    tracing::error!("a reading of {name} started nothing: {error:#}");
+                }
+            }
+            Err(error) => {
+                hub.devices.set_unavailable(&name, &format!("{error:#}"));
+                due = due.min(Instant::now() + RETRY);
+            }
+        }
         if let Some((_, reply)) = order {
             reply.send(reading).ok();
         }

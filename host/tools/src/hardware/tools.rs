@@ -1,4 +1,4 @@
-//! `gpio_read`, `gpio_write`, `gpio_pulse` and `sensor_read`
+//! `gpio_read`, `gpio_write` and `gpio_pulse`
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,14 +19,13 @@ enum Verb {
     Read,
     Write,
     Pulse,
-    Sense,
 }
 
 /// It goes by the config in force, so a right that is withdrawn while an owner is asked is gone.
 struct Tool(Verb, Hardware);
 
 pub(super) fn all(hardware: &Hardware) -> Vec<Arc<dyn HostTool>> {
-    let verbs = [Verb::Read, Verb::Write, Verb::Pulse, Verb::Sense];
+    let verbs = [Verb::Read, Verb::Write, Verb::Pulse];
     verbs.map(|verb| Arc::new(Tool(verb, hardware.clone())) as Arc<dyn HostTool>).into()
 }
 
@@ -34,9 +33,6 @@ impl Tool {
     /// The devices that `group` may use this on.
     fn names<'a>(&self, config: &'a HardwareConfig, group: &GroupId) -> Vec<&'a str> {
         let may = |groups: &[String]| groups.iter().any(|it| it == group.configured().as_str());
-        if self.0 == Verb::Sense {
-            return config.sensors.iter().filter(|it| may(&it.1.groups)).map(|it| it.0.as_str()).collect();
-        }
         let pins = config.pins.iter().filter(|(_, pin)| self.0 == Verb::Read || pin.is_output());
         pins.filter(|it| may(&it.1.groups)).map(|it| it.0.as_str()).collect()
     }
@@ -48,7 +44,6 @@ impl Tool {
             format!("refused: in this group, `name` for {} is one of: {}", self.name(), names.join(", "))
         })?;
         let action = match self.0 {
-            Verb::Sense => return Ok(((Kind::Sensor, name.into()), Action::Read)),
             Verb::Read => Action::Read,
             Verb::Write => {
                 Action::Write(config.pins[name].level(&input["value"]).context("refused: `value`")?)
@@ -75,7 +70,6 @@ impl HostTool for Tool {
             Verb::Read => "gpio_read",
             Verb::Write => "gpio_write",
             Verb::Pulse => "gpio_pulse",
-            Verb::Sense => "sensor_read",
         }
     }
 
@@ -84,7 +78,6 @@ impl HostTool for Tool {
         let names = Some(self.names(&config, group)).filter(|it| !it.is_empty())?;
         let (description, more) = match self.0 {
             Verb::Read => (r#"Read a pin. Gives {"value": 0 or 1}."#, None),
-            Verb::Sense => (r#"Read a sensor. Gives {"value": a number, "unit"}."#, None),
             Verb::Write => {
                 ("Set an output to `value`, 0 (off) or 1 (on). It keeps that level.", Some("value"))
             }
@@ -104,7 +97,7 @@ impl HostTool for Tool {
 
     fn least_risk(&self) -> Risk {
         match self.0 {
-            Verb::Read | Verb::Sense => Risk::Read,
+            Verb::Read => Risk::Read,
             Verb::Write | Verb::Pulse => Risk::Medium,
         }
     }

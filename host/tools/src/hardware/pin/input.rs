@@ -22,7 +22,12 @@ impl Pin {
     ) -> Result<End> {
         let mut level = wire.read().await?;
         self.fault.set(None);
-        self.settled.get_or_insert(level);
+        // A level that differs from the last one is no state until it has settled.
+        let settled = *self.settled.get_or_insert(level);
+        let found = self.events(settled);
+        if settled == level {
+            found.iter().for_each(|event| self.recall(event));
+        }
         let (mut changed_at, mut read_at) = (Instant::now(), Instant::now());
         loop {
             let retry = (!self.store_events()).then(|| Instant::now() + RETRY);
@@ -43,7 +48,7 @@ impl Pin {
                     let seen = if wire.is_polled() { wire.read().await? } else { level };
                     if seen == level {
                         self.settled = Some(level);
-                        self.add_event(level);
+                        self.add_events(level);
                     }
                     seen
                 }
@@ -59,17 +64,23 @@ impl Pin {
         }
     }
 
-    fn add_event(&mut self, level: bool) {
-        if !self.procedures.listens() {
-            return;
-        }
-        for (board, signal) in self.config.signals(&self.name) {
-            let payload = json!({"name": self.name, "value": u8::from(level)});
-            if self.unstored.len() == MAX_UNSTORED {
-                self.unstored.pop_front();
-            }
-            self.unstored.push_back(Event::Peripheral { board, signal, payload, devices: Vec::new() });
-        }
+    /// Reports the level, and gives an event for each name that a `peripheral` trigger may know the pin by.
+    fn events(&self, level: bool) -> Vec<Event> {
+        // With only one of them, so that a `device` trigger fires once.
+        let mut devices = vec![self.report(level)];
+        let payload = json!({"name": self.name, "value": u8::from(level)});
+        let event = |(board, signal)| Event::Peripheral {
+            board,
+            signal,
+            payload: payload.clone(),
+            devices: std::mem::take(&mut devices),
+        };
+        self.config.signals(&self.name).into_iter().filter(|_| self.procedures.listens()).map(event).collect()
+    }
+
+    fn add_events(&mut self, level: bool) {
+        self.unstored.extend(self.events(level));
+        self.unstored.drain(..self.unstored.len().saturating_sub(MAX_UNSTORED));
     }
 
     /// Returns whether none is left.

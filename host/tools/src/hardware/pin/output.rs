@@ -12,6 +12,7 @@ use super::{End, Pin, changed, until};
 use crate::hardware::board::Presence;
 use crate::hardware::wire::Wire;
 use crate::hardware::{Action, Orders, Reply};
+use crate::sop::Event;
 
 /// For the emergency stop, should the supervisor be unable to announce it.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -144,7 +145,24 @@ impl Pin {
         wire.write(level).await?;
         self.on_since = self.on_since.filter(|_| is_on);
         self.remember(|it| it.is_on = is_on);
+        if self.settled != Some(level) {
+            self.announce_output(level);
+        }
         Ok(self.state(level))
+    }
+
+    /// Only a change is an event, so a procedure that sets the output which started it comes to rest.
+    pub(super) fn announce_output(&mut self, level: bool) {
+        let event = Event::Device(self.report(level));
+        let is_change = self.settled.replace(level).is_some_and(|before| before != level);
+        if !self.procedures.listens() {
+            return;
+        }
+        if !is_change {
+            self.recall(&event);
+        } else if let Err(error) = self.procedures.fire(&event) {
+            tracing::error!("a change of {} started nothing: {error:#}", self.name);
+        }
     }
 
     /// From the database, which is ahead of the supervisor. If that can't be read, off is the safe guess.
