@@ -45,8 +45,13 @@ template:
 """
 
 CONFIG = """
-providers.main = {{ kind = "ollama", model = "scripted", base_url = "http://127.0.0.1:{model}" }}
 sandbox.backend = "none"
+
+[providers.main]
+kind = "ollama"
+model = "scripted"
+base_url = "http://127.0.0.1:{model}"
+context_window = 32768
 
 [homeassistant]
 url = "{url}"
@@ -101,6 +106,10 @@ class Process:
         self.process = self.stack.enter_context(subprocess.Popen(self.command))
         self.stack.callback(self.process.terminate)
 
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            sys.exit(f"FAILED: {' '.join(self.command)} exited")
+
     def stop(self) -> None:
         self.process.terminate()
         self.process.wait(PATIENCE)
@@ -121,8 +130,7 @@ class House(Process):
         eventually("Home Assistant starts", self.is_running)
 
     def is_running(self) -> bool:
-        if self.process.poll() is not None:
-            sys.exit("FAILED: Home Assistant exited")
+        self.check_alive()
         try:
             return bool(self.request("config")["state"] == "RUNNING")
         except OSError:
@@ -164,6 +172,7 @@ class Model(BaseHTTPRequestHandler):
 
 class Rockpool(Process):
     def run(self, *args: str) -> str:
+        self.check_alive()
         done = subprocess.run(
             [self.command[0], *args], capture_output=True, text=True, timeout=PATIENCE, check=False
         )
@@ -226,7 +235,7 @@ def read_and_call(house: House, rockpool: Rockpool) -> None:
     check("the alarm was never touched", house.state("input_boolean.alarm"), "off")
 
 
-def trigger_and_restart(house: House, rockpool: Rockpool, home: Path) -> None:
+def trigger_and_restart(house: House, rockpool: Rockpool) -> None:
     def has_counted(what: str, count: int) -> None:
         eventually(what, lambda: house.state("counter.openings") == str(count))
         check("that took one run", rockpool.runs(), count)
@@ -235,10 +244,6 @@ def trigger_and_restart(house: House, rockpool: Rockpool, home: Path) -> None:
         house.door("off")
         eventually("the door is shut", lambda: rockpool.shows("binary_sensor.front_door", '"state":"off"'))
 
-    (home / "sops/count").mkdir(parents=True)
-    (home / "sops/count/SOP.toml").write_text(PROCEDURE)
-    (home / "sops/count/SOP.md").write_text(STEPS)
-    print(rockpool.run("sop", "approve", "count"))
     shut_door()
     house.door("on")
     has_counted("a change starts the procedure", 1)
@@ -302,21 +307,24 @@ def main() -> None:
         house.start()
         model = ThreadingHTTPServer(("127.0.0.1", 0), Model)
         threading.Thread(target=model.serve_forever, daemon=True).start()
-        home.mkdir()
+        (home / "sops/count").mkdir(parents=True)
         os.environ["ROCKPOOL_HOME"] = str(home)
 
         def configure(token: str) -> None:
             (home / "new.toml").write_text(CONFIG.format(model=model.server_port, url=URL, token=token))
             (home / "new.toml").replace(home / "config.toml")
 
+        (home / "sops/count/SOP.toml").write_text(PROCEDURE)
+        (home / "sops/count/SOP.md").write_text(STEPS)
         configure("not-the-token")
         rockpool = Rockpool([sys.argv[1], "run"], stack)
         rockpool.start()
         eventually("a wrong token is named", lambda: "long-lived access token" in rockpool.run("status"))
         configure(house.token_file.read_text())
         eventually("the right one is taken with no restart", lambda: not rockpool.has_fault())
+        says("the procedure is approved", rockpool.run("sop", "approve", "count"), "is approved")
         read_and_call(house, rockpool)
-        trigger_and_restart(house, rockpool, home)
+        trigger_and_restart(house, rockpool)
     print(f"Rockpool works with Home Assistant {VERSION}.")
 
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -14,6 +15,8 @@ use crate::sop::{Event, Procedures};
 
 /// An entity that Home Assistant no longer has stays listed, as unavailable, for this long after its last state.
 const KEPT_MISSING: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// After a connection, attributes that come or go are taken for Home Assistant's start, and not for news.
+const SETTLING: Duration = Duration::from_secs(120);
 const MISSING: &str = "Home Assistant no longer has it; it may have been renamed";
 /// In a description's `detail`: the last state that procedures know of, where a daemon that starts none has stored
 /// a later one.
@@ -24,11 +27,12 @@ pub struct Entities {
     devices: Devices,
     config: Arc<HomeAssistantConfig>,
     known: BTreeMap<String, Described>,
+    connected_at: Instant,
 }
 
 impl Entities {
     pub fn new(devices: Devices) -> Self {
-        Self { devices, config: Arc::default(), known: BTreeMap::new() }
+        Self { devices, config: Arc::default(), known: BTreeMap::new(), connected_at: Instant::now() }
     }
 
     /// Gives those known, and `remembered`, to the groups that `config` names. This needs no connection.
@@ -64,6 +68,9 @@ impl Entities {
 
     /// `is_live` says that these are changes as they happen, and not the states that were found on connecting.
     pub fn take(&mut self, states: &[State], is_live: bool, procedures: &Procedures) -> Result<()> {
+        if !is_live {
+            self.connected_at = Instant::now();
+        }
         let (mut read, mut is_redescribed) = (Vec::new(), false);
         for state in states.iter().filter(|it| self.config.gives(&it.entity_id)) {
             let (described, payload) = state.read();
@@ -98,7 +105,7 @@ impl Entities {
     fn report(
         &mut self,
         state: &State,
-        payload: Value,
+        mut payload: Value,
         is_live: bool,
         procedures: &Procedures,
     ) -> Result<bool> {
@@ -107,9 +114,13 @@ impl Entities {
         let Some(Described { detail, .. }) = self.known.get_mut(id) else { return Ok(false) };
         let is_unbroken = stored.as_ref().is_some_and(|it| it.available && !it.overtaken);
         let last = stored.and_then(|it| it.state);
+        // A button that has forgotten its last press was not pressed.
+        if let Some(last) = last.as_ref().filter(|_| payload["state"].is_null()) {
+            payload["state"] = last["state"].clone();
+        }
         let heard = detail.get(HEARD).or(last.as_ref());
         let is_news = match heard {
-            Some(heard) if is_live && is_unbroken => *heard != payload,
+            Some(heard) if is_unbroken && self.connected_at.elapsed() > SETTLING => *heard != payload,
             Some(heard) => has_moved(heard, &payload),
             None => is_live,
         };
@@ -117,7 +128,8 @@ impl Entities {
             Some(heard) => json!({HEARD: heard}),
             None => Value::Null,
         };
-        let reported = match is_unbroken && last.as_ref() == Some(&payload) {
+        let is_same = is_unbroken && last.as_ref() == Some(&payload);
+        let reported = match is_same {
             true => Reported { name: id.clone(), state: payload },
             // Only a state that is found at the first meeting is older than this moment, for all that we know.
             false => self.devices.report(
@@ -129,7 +141,7 @@ impl Entities {
         let mut fired = Ok(());
         match (procedures.listens(), is_news) {
             (true, true) => fired = procedures.fire(&Event::Device(reported)).map(drop),
-            (true, false) if !is_live || !is_unbroken => fired = procedures.recall(&Event::Device(reported)),
+            (true, false) if !is_live || !is_same => fired = procedures.recall(&Event::Device(reported)),
             _ => {}
         }
         if fired.is_err() {

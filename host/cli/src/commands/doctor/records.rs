@@ -27,7 +27,9 @@ pub fn receipts(install: &Install) -> Result<Vec<Finding>> {
         let place = fault.seq.map(|seq| format!("entry {seq}: ")).unwrap_or_default();
         bail!("{place}{}", fault.with_remedy());
     }
-    Ok(vec![Finding::new("receipts", State::Ok, format!("the chain of {} verifies", found.receipts))])
+    let pruned =
+        if found.pruned > 0 { format!("; {} more were pruned", found.pruned) } else { String::new() };
+    Ok(vec![Finding::new("receipts", State::Ok, format!("the chain of {} verifies{pruned}", found.receipts))])
 }
 
 /// A platform stamps each message with its own time, so the newest one shows a clock that is behind.

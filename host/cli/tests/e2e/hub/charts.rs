@@ -14,7 +14,12 @@ const BLUE: [u8; 3] = [0, 114, 178];
 const ORANGE: [u8; 3] = [213, 94, 0];
 
 /// Stores what a device reported in the past, by the hours since `from`.
-fn remember(world: &World, device: &str, from: i64, states: impl IntoIterator<Item = (f64, Value)>) {
+pub(super) fn remember(
+    world: &World,
+    device: &str,
+    from: i64,
+    states: impl IntoIterator<Item = (f64, Value)>,
+) {
     let mut packed = flate2::write::ZlibEncoder::new(vec![1], flate2::Compression::fast());
     let mut last = from;
     for (hours, state) in states {
@@ -145,4 +150,33 @@ fn the_model_charts_lines_with_their_gaps_and_a_switch_s_steps_and_is_told_what_
         [2, 1, 0]
     );
     assert!(sent[0].text.ends_with(figures), "{}", sent[0].text);
+}
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn a_sensor_that_reports_regularly_has_a_gap_where_it_was_silent() {
+    let (broker, mut world) = (crate::mqtt::broker::Broker::start(), crate::stopped());
+    world.configure("mqtt", &broker.config());
+    world.configure("mqtt.devices.Shed", "topic = 'shed'\ngroups = ['family']");
+    world.start();
+    let state = |hour: f64| json!({"battery": 90, "temperature": hour / 10.0, "energy": hour * hour / 7.0});
+    let hours = (0..7 * 48).map(|it| f64::from(it) / 2.0).filter(|it| !(60.0..70.0).contains(it));
+    remember(
+        &world,
+        "mqtt/Shed",
+        Timestamp::now().as_millisecond() - 168 * HOUR,
+        hours.map(|it| (it, state(it))),
+    );
+
+    let charts =
+        [json!({"name": "shed", "since": "7d"}), json!({"name": "shed", "since": "5h", "per": "hour"})];
+    let told = results(&world, FAMILY, &charts.map(|it| ("chart", it)));
+
+    assert!(
+        told[0].contains("Shed temperature: low 0, high 16.8") && told[1].contains("Shed energy: total"),
+        "{told:?}"
+    );
+    let sent = world.telegram.sent(FAMILY);
+    assert_eq!(stretches(&sent[0], BLUE), 2);
+    assert!(stretches(&sent[1], BLUE) >= 4);
 }

@@ -206,6 +206,8 @@ fn each_change_starts_one_run_whichever_side_was_away_and_a_restart_starts_none(
     home.put(DOOR, "off", json!({"battery": 90}));
     home.finish_booting();
     assert_eq!(door_so_far(&home, &world), " off");
+    home.put(DOOR, "off", json!({"battery": 90, "firmware": "loaded late"}));
+    assert_eq!(door_so_far(&home, &world), " off");
 
     world.kill();
     home.set(DOOR, "on");
@@ -233,7 +235,8 @@ fn each_change_starts_one_run_whichever_side_was_away_and_a_restart_starts_none(
 fn a_wrong_token_is_tried_once_and_the_doctor_says_what_to_mend() {
     let home = HomeAssistant::start();
     home.set("light.hall", "on");
-    let mut world = world(&home, "token = 'not-the-token'\nsee.family = ['light.*', 'lihgt.hall']");
+    let mut world = world(&home, "see.family = ['light.*', 'lihgt.hall']");
+    world.configure("homeassistant", "token = 'not-the-token'");
     world.start();
     world.wait_for_status("the fault", |it| it["faults"].to_string().contains("long-lived access token"));
     world.model.answers(|_| Reply::text("OK"));

@@ -109,8 +109,14 @@ impl HostTool for ChartTool {
     }
 }
 
-/// Names and states stay text.
+/// Names and states stay text. An underscore within a word, as in an id, marks nothing.
 fn as_markdown(text: &str) -> String {
-    let escaped = |letter: char| letter.is_ascii_punctuation().then_some('\\').into_iter().chain([letter]);
-    text.chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        if "\\`*~[]<>|".contains(letter) || letter == '_' && !escaped.ends_with(char::is_alphanumeric) {
+            escaped.push('\\');
+        }
+        escaped.push(letter);
+    }
+    escaped
 }
