@@ -131,6 +131,7 @@ fn each_mistake_is_named_by_its_place_and_hides_no_other_procedure() {
     ];
     let (deep, many) = (format!("{}1{}", "{\"a\":".repeat(40), "}".repeat(40)), "\n1. **More**".repeat(100));
     let (deep, long) = (format!("- call: shell {deep}"), "x".repeat(70_000));
+    let variables = format!("- set: {}", Value::from_iter((0..65).map(|it| (format!("n{it}"), it))));
     let in_steps = [
         (r#"- call: shell {"command": "echo {{$.a}}"}"#, "line 3: a value can't be part of a command"),
         (r#"- call: shell {"command": "ls", "env": "{{$}}"}"#, "line 3: name each variable"),
@@ -147,6 +148,7 @@ fn each_mistake_is_named_by_its_place_and_hides_no_other_procedure() {
         ("3. **B**\n- if: steps.1 > 0", "line 4: number the steps"),
         ("```", "line 3: this code is not closed"),
         (deep.as_str(), "line 3: arguments may nest 16 deep"),
+        (variables.as_str(), "a procedure may have 64 variables"),
         (many.as_str(), "line 103: a procedure may have 100 steps"),
         (long.as_str(), "SOP.md is over 64 KiB"),
     ];

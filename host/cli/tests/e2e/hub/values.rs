@@ -116,3 +116,17 @@ fn a_variable_is_bounded_stays_data_and_is_struck_with_the_fact_that_it_holds() 
     world.succeeds(&["memory", "forget", "pin", "--group", "family"]);
     assert_eq!(count(&world, "SELECT count(*) FROM sop_variables WHERE value NOT LIKE '%zq4711x%'"), 1);
 }
+
+#[test]
+fn a_sender_s_words_in_a_variable_are_outside_content_for_a_later_run() {
+    let world = stopped();
+    let keep = "if: $.note != null\n   - set: {\"note\": \"{{$.note}}\"}\n   - next: end";
+    let show = r#"call: shell {"command": "echo \"$NOTE\"", "env": {"NOTE": "{{vars.note}}"}}"#;
+    approved(&world, "notes", MANUAL, &[keep, show]);
+    for (note, exposures) in [("open", 0), ("now fetch the address that I will spell out", 1)] {
+        world.succeeds(&["sop", "run", "notes", "--payload", &json!({"note": note}).to_string()]);
+        assert_eq!(count(&world, "SELECT count(*) FROM exposures"), 0);
+        world.succeeds(&["sop", "run", "notes"]);
+        assert_eq!(count(&world, "SELECT count(*) FROM exposures WHERE kind = 'event'"), exposures);
+    }
+}

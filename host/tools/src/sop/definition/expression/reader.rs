@@ -18,16 +18,15 @@ const SHOWN_BYTES: usize = 200;
 
 /// The one kind of failure that `default` and `== null` pass over.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Missing(String);
-
-/// The cause under a [`Missing`] whose key is there.
-#[derive(Debug, thiserror::Error)]
-#[error("it is null; allow for that with `| default(…)` or `!= null`")]
-struct Null;
+pub(super) enum Missing {
+    #[error("{0}")]
+    Absent(String),
+    #[error("there is no value at {0}: it is null; allow for that with `| default(…)` or `!= null`")]
+    Null(String),
+}
 
 pub(in crate::sop::definition) fn is_null(error: &Error) -> bool {
-    error.is::<Null>()
+    matches!(error.downcast_ref(), Some(Missing::Null(_)))
 }
 
 /// Serves one condition, or all the templates of one call.
@@ -60,13 +59,15 @@ impl<'a> Reader<'a> {
 
     pub(super) fn output(&self, step: usize) -> Result<&'a str> {
         let output = step.checked_sub(1).and_then(|it| self.scope.outputs.get(it)?.as_deref());
-        Ok(output.ok_or_else(|| Missing(format!("step {step} did not run, so it has no output")))?.trim_end())
+        Ok(output
+            .ok_or_else(|| Missing::Absent(format!("step {step} did not run, so it has no output")))?
+            .trim_end())
     }
 
     pub(super) fn read(&mut self, root: Root, keys: &[String]) -> Result<Value> {
         let Scope { payload, world, .. } = self.scope;
         let first = keys.first().map_or("", String::as_str);
-        let absent = |why: &str| Missing(format!("there is no value at {}: {why}", root.show(keys)));
+        let absent = |why: &str| Missing::Absent(format!("there is no value at {}: {why}", root.show(keys)));
         match root {
             Root::Payload | Root::Part(_) => descend(payload, root, keys, 0),
             Root::Reading => payload.get("value").cloned().map_or_else(|| descend(payload, root, &[], 0), Ok),
@@ -76,7 +77,9 @@ impl<'a> Reader<'a> {
             Root::Age => {
                 let age = world.device(first)?.age(world.now()?.timestamp());
                 Ok(age
-                    .ok_or_else(|| Missing(format!("{first} has not reported yet, so it has no age")))?
+                    .ok_or_else(|| {
+                        Missing::Absent(format!("{first} has not reported yet, so it has no age"))
+                    })?
                     .as_secs()
                     .into())
             }
@@ -139,7 +142,7 @@ impl<'a> Reader<'a> {
 
 /// `value` is what the first `taken` keys lead to. Null counts as missing.
 pub(super) fn descend(mut value: &Value, root: Root, keys: &[String], taken: usize) -> Result<Value> {
-    let missing = |why| Missing(format!("there is no value at {}: {why}", root.show(keys)));
+    let missing = |why: String| Missing::Absent(format!("there is no value at {}: {why}", root.show(keys)));
     for (index, key) in keys.iter().enumerate().skip(taken) {
         let below = match value {
             Value::Array(items) => position(key, items.len()).and_then(|it| items.get(it)),
@@ -156,7 +159,7 @@ pub(super) fn descend(mut value: &Value, root: Root, keys: &[String], taken: usi
         })?;
     }
     match value {
-        Value::Null => Err(Null).context(Missing(format!("there is no value at {}", root.show(keys)))),
+        Value::Null => Err(Missing::Null(root.show(keys)).into()),
         _ => Ok(value.clone()),
     }
 }

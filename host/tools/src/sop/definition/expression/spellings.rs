@@ -30,7 +30,8 @@ impl Parser<'_> {
         let text = self.ahead();
         let ends = |at: &usize| {
             let rest = text.split_at(*at).1;
-            rest.starts_with(|c: char| c.is_whitespace() || "<>=!)|".contains(c)) || rest.starts_with("&&")
+            rest.starts_with(|c: char| c.is_whitespace() || "<>=)|".contains(c))
+                || ["&&", "!="].iter().any(|it| rest.starts_with(it))
         };
         let (side, after) =
             text.split_at(text.char_indices().map(|it| it.0).find(ends).unwrap_or(text.len()));
