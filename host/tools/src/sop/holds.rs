@@ -21,6 +21,11 @@ impl Procedures {
         for (key, due) in store.read(latches::holding)? {
             // One that can't be read keeps its holds until it is mended.
             let Some(it) = catalog.find(&key.procedure) else { continue };
+            let shortest = it.triggers.iter().filter_map(|it| it.hold).min().unwrap_or_default();
+            if due > now && due.duration_since(now) <= shortest.0 {
+                next.push(due);
+                continue;
+            }
             let latest = self.recent().latest.get(&key).cloned();
             let reading =
                 latest.map_or_else(|| store.read(|tx| latches::reading(tx, &key)), |it| Ok(Some(it)))?;

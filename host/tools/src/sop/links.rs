@@ -13,7 +13,8 @@ const SETTLE: SignedDuration = SignedDuration::from_secs(3);
 const BLINK: SignedDuration = SignedDuration::from_secs(3);
 /// Each with its name among the faults, and how long a restart of it may take.
 const LINKS: [(Origin, &str, SignedDuration); 2] = [
-    (Origin::Mqtt, MQTT, SignedDuration::from_secs(30)),
+    // Its devices become unavailable only once the broker has had that time.
+    (Origin::Mqtt, MQTT, BLINK),
     (Origin::HomeAssistant, HOME_ASSISTANT, SignedDuration::from_mins(3)),
 ];
 

@@ -52,6 +52,11 @@ pub(super) fn record(
         } else if wanted.as_deref() != Some("ended") {
             let is_urgent = wanted.is_some() || is_put_away(&key.0);
             outputs::order(tx, (&key.0, &key.1), "ended", if is_urgent { 0 } else { now() + EDITING_MS })?;
+        } else if is_put_away(&key.0) {
+            tx.run(
+                "UPDATE sop_outputs SET wanted_at = 0 WHERE procedure = ? AND output = ? AND wanted_at > 0",
+                key,
+            )?;
         }
     }
     Ok(())

@@ -63,13 +63,16 @@ impl Plan {
     /// Only procedures that run unattended have outputs.
     pub fn of(all: &[InForce], devices: &Devices) -> Self {
         let (mut plan, mut switches) = (Self::default(), BTreeMap::new());
-        let mut by_sensor = BTreeMap::<_, Vec<_>>::new();
+        let (mut by_sensor, listed) = (BTreeMap::<_, Vec<_>>::new(), devices.all());
         for one @ InForce { it, .. } in
             all.iter().filter(|one| one.it.triggers.iter().any(|it| it.source != Source::Manual))
         {
             let calls = it.steps.iter().filter(|_| one.is_unattended()).filter_map(|step| step.call.as_ref());
-            switches.insert(&it.name, calls.filter_map(|call| Switch::of(call, devices)).collect::<Vec<_>>());
-            for reliance in reliances(it, devices) {
+            switches.insert(
+                &it.name,
+                calls.filter_map(|call| Switch::of(call, devices, &listed)).collect::<Vec<_>>(),
+            );
+            for reliance in reliances(it, devices, &listed) {
                 by_sensor.entry((it.group.clone(), reliance.sensor.clone())).or_default().push(reliance);
             }
         }
@@ -111,7 +114,7 @@ fn usual_max_age(device: Option<&Described>, regulates: bool) -> Option<SignedDu
 }
 
 /// One for each sensor.
-fn reliances(it: &Definition, devices: &Devices) -> Vec<Reliance> {
+fn reliances(it: &Definition, devices: &Devices, listed: &[Device]) -> Vec<Reliance> {
     let of_steps =
         || it.steps.iter().flat_map(|step| step.condition.iter().chain(&step.wait_for).chain(&step.when));
     let conditions = || of_steps().chain(it.triggers.iter().flat_map(Trigger::conditions));
@@ -147,7 +150,8 @@ fn reliances(it: &Definition, devices: &Devices) -> Vec<Reliance> {
                 Reliance { only_if_readable, ..heard(found, true, found) }
             })),
             Source::Mqtt { topic } => {
-                let mut visible = devices.visible(&it.group).into_iter().map(|it| it.described);
+                let mut visible =
+                    listed.iter().map(|it| &it.described).filter(|found| found.may_see(&it.group));
                 all.push(match visible.find(|it| it.topic.as_ref() == Some(topic)) {
                     Some(device) => heard(&device.name, true, topic),
                     None => heard(topic, false, topic),

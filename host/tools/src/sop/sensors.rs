@@ -14,7 +14,7 @@ use super::event::Reading;
 use super::health::{self, Evidence, Health};
 use super::links::Links;
 use super::regulation::Reliance;
-use super::{Procedures, notices, outputs, runs};
+use super::{Procedures, latches, notices, outputs, runs};
 use crate::devices::{Device, fold};
 
 /// More that fail at once have one cause, and are one run and one list.
@@ -64,10 +64,13 @@ pub(super) fn has_failed(tx: &Tx, procedure: &str, sensor: &str) -> Result<bool>
     tx.value(sql, (procedure, sensor))
 }
 
-/// A run on the last reading of such a sensor would undo what was made safe. One that is `speaking` is back.
-pub(super) fn blocking(tx: &Tx, procedure: &str, speaking: Option<&str>) -> Result<Option<String>> {
-    let sql = "SELECT sensor FROM sop_failed_sensors WHERE procedure = ? AND blocks AND sensor IS NOT ?";
-    tx.first(sql, (procedure, speaking), |row| row.get(0))
+/// The failed sensor without which this run would undo what was made safe. A run on the word of that sensor, or of
+/// another one in its place, may go ahead.
+pub(super) fn blocking(tx: &Tx, procedure: &str, cause: &Cause) -> Result<Option<String>> {
+    let sql = "SELECT sensor FROM sop_failed_sensors
+               WHERE procedure = ? AND regulates AND sensor IS NOT ? AND (is_read OR ?)";
+    let is_blind = cause.device.is_none() && cause.topic.is_none();
+    tx.first(sql, (procedure, &cause.device, is_blind), |row| row.get(0))
 }
 
 pub(super) fn told_of(tx: &Tx) -> Result<Vec<String>> {
@@ -146,6 +149,10 @@ impl Procedures {
             news.recovered.iter().filter(|it| left.keys().all(|(procedure, _)| *procedure != it.procedure))
         {
             outputs::after_sensor_recovery(tx, &it.procedure)?;
+            // An edge may have come while its runs were kept from starting.
+            if it.regulates && it.is_read {
+                latches::rearm(tx, &it.procedure)?;
+            }
         }
         let back = news
             .recovered
@@ -170,8 +177,8 @@ impl Procedures {
             let sql = "SELECT count(*) = 0 FROM sop_failed_sensors WHERE procedure = ? AND sensor = ?";
             let is_first: bool = tx.value(sql, pair(it))?;
 
-            let row = (&it.procedure, &it.sensor, stage, it.regulates && it.is_read);
-            tx.run("REPLACE INTO sop_failed_sensors VALUES (?, ?, ?, ?)", row)?;
+            let row = (&it.procedure, &it.sensor, stage, it.regulates, it.is_read);
+            tx.run("REPLACE INTO sop_failed_sensors VALUES (?, ?, ?, ?, ?)", row)?;
             let mut unsafe_outputs = it.outputs.iter().filter(|_| is_first);
             unsafe_outputs.try_for_each(|output| outputs::order(tx, (&it.procedure, output), "sensor", 0))
         };

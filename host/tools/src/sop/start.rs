@@ -95,7 +95,7 @@ pub(super) fn obstacle(
     it: &Definition,
     cause: &Cause,
 ) -> Result<Option<String>> {
-    match sensors::blocking(tx, &it.name, cause.device.as_deref())? {
+    match sensors::blocking(tx, &it.name, cause)? {
         Some(sensor) => {
             Ok(Some(format!("it switches by {sensor}, which has failed; it starts again once that is back")))
         }

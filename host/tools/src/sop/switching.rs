@@ -6,7 +6,7 @@ use rockpool_supervisor::GroupId;
 use serde_json::{Value, json};
 
 use super::definition::StepCall;
-use crate::devices::{Described, Devices};
+use crate::devices::{Described, Device, Devices};
 
 pub(super) const TOOLS: [&str; 4] = ["gpio_write", "device_set", "mqtt_publish", "homeassistant_call"];
 /// Where an object says whether a device is on.
@@ -31,8 +31,8 @@ pub(super) struct Switch<'a> {
 }
 
 impl<'a> Switch<'a> {
-    /// `None` for a call that switches nothing, or nothing that can be told from the file.
-    pub fn of(call: &'a StepCall, devices: &Devices) -> Option<Self> {
+    /// `None` for a call that switches nothing, or nothing that can be told from the file. `listed` are all of `devices`.
+    pub fn of(call: &'a StepCall, devices: &Devices, listed: &[Device]) -> Option<Self> {
         let arg = |key: &str| call.args.get(key).cloned().unwrap_or_default();
         let (key, value) = match call.tool.as_str() {
             "gpio_write" => ("name", arg("value")),
@@ -43,7 +43,7 @@ impl<'a> Switch<'a> {
         };
         let target = call.args.get(key)?.as_str().filter(|it| !it.contains("{{"))?;
         let device = match target.strip_suffix("/set").filter(|_| key == "topic") {
-            Some(topic) => devices.all().into_iter().find(|it| it.described.topic.as_deref() == Some(topic)),
+            Some(topic) => listed.iter().find(|it| it.described.topic.as_deref() == Some(topic)).cloned(),
             None => devices.find(target).filter(|_| key == "name"),
         };
         let device = device.map(|it| it.described);
@@ -133,7 +133,7 @@ fn only_what_is_switched_both_ways_is_made_safe() {
         let call = |it| json!({"tool": "mqtt_publish", "args": {"topic": "plug/set", "payload": it}});
         let calls: Vec<StepCall> =
             payloads.iter().map(|it| serde_json::from_value(call(it)).unwrap()).collect();
-        let switches: Vec<_> = calls.iter().filter_map(|it| Switch::of(it, &devices)).collect();
+        let switches: Vec<_> = calls.iter().filter_map(|it| Switch::of(it, &devices, &[])).collect();
         let safe = safe_calls(&switches.iter().collect::<Vec<_>>(), &devices, &GroupId::main());
         safe.get("plug/set").map(|it| it.args["payload"].clone())
     };

@@ -18,8 +18,10 @@ CREATE TABLE sop_failed_sensors (
     sensor    TEXT NOT NULL,
     -- 'doubted' (only its outputs were made safe), 'failed', or 'told' (the owner knows).
     stage     TEXT NOT NULL,
-    -- The procedure must not switch until the sensor is back.
-    blocks    INTEGER NOT NULL,
+    -- The procedure switches an output by it, with < or >.
+    regulates INTEGER NOT NULL,
+    -- Every run reads it, whatever started that.
+    is_read   INTEGER NOT NULL,
     PRIMARY KEY (procedure, sensor)
 ) WITHOUT ROWID;
 

@@ -39,10 +39,9 @@ impl Trigger {
         for name in names.exact() {
             devices.get(group, name).with_context(|| format!("`{self}` can't fire for {name}"))?;
         }
-        let visible = devices.visible(group);
-        for pattern in names.all() {
+        for pattern in names.all().iter().filter(|it| it.contains('*')) {
             ensure!(
-                visible.iter().any(|it| matches(pattern, &it.described.name)),
+                devices.visible(group).iter().any(|it| matches(pattern, &it.described.name)),
                 "`{self}` can't fire for {pattern}, which fits none of the devices of the group {group}; see \
                  `rockpool device list`"
             );

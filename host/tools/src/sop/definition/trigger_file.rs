@@ -13,6 +13,8 @@ use crate::schedule::sun::Crossing;
 const LONGEST_OFFSET: SignedDuration = SignedDuration::from_hours(12);
 
 type Field = Option<Spanned<String>>;
+/// Of any type, so that a bare number is told how to write a time.
+type Time = Option<Spanned<toml::Value>>;
 /// A key of a trigger that only ZeroClaw has.
 type Foreign = Option<Spanned<IgnoredAny>>;
 
@@ -24,7 +26,7 @@ pub(super) struct Written {
     kind: Spanned<String>,
     expression: Field,
     event: Field,
-    offset: Field,
+    offset: Time,
     path: Field,
     topic: Field,
     board: Field,
@@ -32,10 +34,10 @@ pub(super) struct Written {
     name: Option<Spanned<DeviceNames>>,
     condition: Field,
     #[serde(rename = "for")]
-    hold: Field,
+    hold: Time,
     edge: Option<Spanned<bool>>,
     after: Field,
-    max_age: Field,
+    max_age: Time,
     events: Foreign,
     calendar_source: Foreign,
     calendar_ids: Foreign,
@@ -79,20 +81,26 @@ pub(super) fn read(mut written: Written, at: &mut usize) -> Result<Trigger> {
 }
 
 impl Written {
-    fn left_over(self) -> Option<usize> {
-        let Self { expression, event, offset, path, topic, board, signal, hold, after, max_age, .. } = self;
-        let texts = [expression, event, offset, path, topic, board, signal, hold, after, max_age];
-        let others = [self.name.map(|it| it.span()), self.edge.map(|it| it.span())];
-        let Self { events, calendar_source, calendar_ids, channel, alias, routing_key, .. } = self;
-        let foreign =
-            [events, calendar_source, calendar_ids, channel, alias, routing_key].map(|it| Some(it?.span()));
-        texts
+    fn left_over(&self) -> Option<usize> {
+        fn start<T>(field: &Option<Spanned<T>>) -> Option<usize> {
+            field.as_ref().map(|it| it.span().start)
+        }
+        let texts =
+            [&self.expression, &self.event, &self.path, &self.topic, &self.board, &self.signal, &self.after];
+        let times = [&self.offset, &self.hold, &self.max_age];
+        let foreign = [
+            &self.events,
+            &self.calendar_source,
+            &self.calendar_ids,
+            &self.channel,
+            &self.alias,
+            &self.routing_key,
+        ];
+        let others = [start(&self.name), start(&self.edge)];
+        [&texts.map(start)[..], &times.map(start), &foreign.map(start), &others]
+            .concat()
             .into_iter()
-            .map(|it| Some(it?.span()))
-            .chain(others)
-            .chain(foreign)
             .flatten()
-            .map(|it| it.start)
             .min()
     }
 }
@@ -129,8 +137,7 @@ impl Reader<'_> {
             "sunset" => Crossing::Sunset,
             other => bail!("{other:?} is no `event` of the sun; use sunrise or sunset"),
         };
-        let offset: Length =
-            self.text(&mut written.offset).map(|it| it.parse()).transpose()?.unwrap_or_default();
+        let offset = self.time(&mut written.offset)?.unwrap_or_default();
         ensure!(
             offset.0.abs() <= LONGEST_OFFSET && offset.0.subsec_nanos() == 0,
             "`offset` may be up to 12 hours either way, in whole seconds, as in \"-15m\""
@@ -147,8 +154,14 @@ impl Reader<'_> {
         Ok(condition)
     }
 
-    fn length(&mut self, field: &mut Field, key: &str) -> Result<Option<Length>> {
-        self.take(field).map(|it| it.parse::<Length>()?.positive(key)).transpose()
+    fn length(&mut self, field: &mut Time, key: &str) -> Result<Option<Length>> {
+        self.time(field)?.map(|it| it.positive(key)).transpose()
+    }
+
+    fn time(&mut self, field: &mut Time) -> Result<Option<Length>> {
+        self.take(field)
+            .map(|it| it.as_str().map_or_else(|| it.to_string(), String::from).parse())
+            .transpose()
     }
 
     fn needed(&mut self, field: &mut Field, key: &str) -> Result<String> {

@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 256;
 
 /// In each, `*` stands for any text. Letter case makes no difference.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a device's name, or a list of names")]
+#[serde(untagged, expecting = "`name` is a device's name in quotes, or a list of those")]
 pub enum DeviceNames {
     One(String),
     Several(Vec<String>),

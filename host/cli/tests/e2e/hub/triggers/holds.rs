@@ -71,20 +71,34 @@ fn a_flood_is_named_and_its_last_reading_still_counts() {
     let last = format!("if: $.n == 599\n   - {}", say("last"));
     approved(&hub.world, "count", "type = 'device'\nname = 'meter'", &[&last]);
     approved(&hub.world, "ring", "type = 'device'\nname = 'bell'", &[&say("ring")]);
+    approved(
+        &hub.world,
+        "rooms",
+        "type = 'mqtt'\ntopic = 'all'\ncondition = '$.room >= 0'\nfor = '1h'",
+        &[&say("no")],
+    );
     hub.start();
-    let lines: String = (0..600).map(|n| format!("{}\n", json!({"n": n}))).collect();
-    std::fs::write(hub.broker.file("flood"), lines).unwrap();
-    let mut flood = hub.broker.client().command("mosquitto_pub");
-    flood
-        .args(["-l", "-q", "1", "-t", "home/meter"])
-        .stdin(std::fs::File::open(hub.broker.file("flood")).unwrap());
-    assert!(flood.status().unwrap().success());
+    let flood = |topic: &str, key: &str, numbers: std::ops::Range<u32>| {
+        let lines: String = numbers.map(|n| format!("{}\n", json!({key: n}))).collect();
+        std::fs::write(hub.broker.file("flood"), lines).unwrap();
+        let mut flood = hub.broker.client().command("mosquitto_pub");
+        flood.args(["-l", "-t", topic]).stdin(std::fs::File::open(hub.broker.file("flood")).unwrap());
+        assert!(flood.status().unwrap().success());
+    };
+    flood("home/meter", "n", 0..600);
     hub.send("bell", json!({}));
     hub.world.telegram.wait_for_text(FAMILY, "ring");
     hub.world.telegram.wait_for_text(FAMILY, "last");
     assert_eq!(told(&hub.world, "flooded by device meter"), 1);
     let written = runs(&hub.world, "count").last().unwrap()["id"].as_u64().unwrap();
     assert!(written < 300, "{written}");
+
+    // In parts, as the broker queues only 1000.
+    for count in [700u32, 1400, 2001] {
+        flood("all", "room", count.saturating_sub(701)..count);
+        hub.send("bell", json!({}));
+    }
+    hub.world.telegram.wait_for_text(OWNER, "it follows 2000 sources already");
 }
 
 #[test]
@@ -159,4 +173,26 @@ fn the_clock_jumps_past_a_sunset_and_a_sunrise_and_ends_no_hold() {
     assert_eq!(world.telegram.wait_for_texts(FAMILY, 2), ["seen", "later"]);
     assert!(runs(&world, "door").is_empty());
     world.stop();
+}
+
+#[test]
+fn a_trigger_that_is_written_wrongly_or_past_a_limit_is_refused_with_its_line() {
+    let world = stopped();
+    let door = "type = 'device'\nname = 'door'";
+    let names = json!((0..=200).map(|it| it.to_string()).collect::<Vec<_>>());
+    for (trigger, fix) in [
+        (format!("{door}\nfor = '10m'"), "line 7: `for`, `edge` and `after` need a `condition`"),
+        (format!("{door}\ncondition = '> 0'\nfor = 600"), "line 8: \"600\" is not a length of time"),
+        (format!("{door}\nmax_age = '367d'"), "the most is 366 days"),
+        (format!("type = 'device'\nname = {names}"), "200 names"),
+        ("type = 'sun'\nevent = 'sunset'\noffset = '-13h'".into(), "up to 12 hours"),
+        (
+            "type = 'sun'\nevent = 'sunset'\nedge = true".into(),
+            "line 7: a sun trigger has no use for this key",
+        ),
+    ] {
+        write(&world, "odd", &trigger, &[NEEDS_NOTHING]);
+        let error = world.fails(&["sop", "check", "odd"]);
+        assert!(error.contains(fix), "{error}");
+    }
 }
