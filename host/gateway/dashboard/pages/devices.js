@@ -10,6 +10,9 @@ import { button, describe, empty, facts, field, meta, row } from "../ui.js";
 const REFRESH_MS = 10_000;
 const MAX_ROWS = 200;
 const MAX_READINGS = 6;
+/** What a device is for comes before how its radio is. */
+const FIRST = ["state", "contact", "water_leak", "occupancy", "temperature", "humidity", "power", "energy"];
+const LAST = ["battery", "battery_low", "voltage", "linkquality", "last_seen"];
 const PERIODS = Object.entries({
   "24h": "Last day",
   "1h": "Last hour",
@@ -85,9 +88,13 @@ function readings({ state, units }) {
   if (state === null) return [];
   const all = Object.entries(typeof state === "object" && !Array.isArray(state) ? state : { value: state });
   const simple = all.filter(([name, value]) => typeof value !== "object" && name !== "unit");
+  /** @param {string} name */
+  const rank = (name) => Number(LAST.includes(name)) - Number(FIRST.includes(name));
+  simple.sort(([a], [b]) => rank(a) - rank(b));
+  const unitOf = /** @type {Record<string, string>} */ (units);
   return simple.slice(0, MAX_READINGS).map(([name, value]) => {
     const label = !["value", "state"].includes(name) && h("span", "aside", `${words(name)} `);
-    return h("span", {}, label, `${String(value).slice(0, 80)} ${units[name] ?? ""}`.trim());
+    return h("span", {}, label, `${String(value).slice(0, 80)} ${unitOf[name] ?? ""}`.trim());
   });
 }
 
@@ -102,6 +109,7 @@ function open({ name, label, about, topic, state, fields, switch: setters }) {
     ),
   );
   const [picture, problem] = [h("img"), h("p", { class: "note bad", role: "alert" })];
+  const dialog = h("dialog", { class: "device", "aria-label": label ?? name });
   let latest = 0;
   const draw = async () => {
     const [turn, query] = [++latest, new URLSearchParams({ since: period.value })];
@@ -136,7 +144,7 @@ function open({ name, label, about, topic, state, fields, switch: setters }) {
       State: state !== null && h("code", "text", JSON.stringify(state)),
     }),
   );
-  const dialog = h("dialog", { class: "device", "aria-label": label ?? name }, content);
+  dialog.append(content);
   dialog.addEventListener("close", () => {
     latest++;
     URL.revokeObjectURL(picture.src);

@@ -38,6 +38,9 @@ pub(super) struct Known {
     /// A checksum of the last retained state. A broker repeats that at each connection, however much came since.
     #[serde(skip_serializing_if = "Option::is_none")]
     retained: Option<u32>,
+    /// The retained state has been seen to change, so it is no leftover.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    retains: bool,
 }
 
 #[derive(Default)]
@@ -96,8 +99,14 @@ impl Entry {
 
     pub fn report_retained(&mut self, state: &Value, shared: &mut Shared) -> bool {
         let (known, sum) = (&mut self.known, crc32fast::hash(state.to_string().as_bytes()));
-        if known.retained.replace(sum) == Some(sum) {
-            return false;
+        let before = known.retained.replace(sum);
+        known.retains |= before.is_some_and(|it| it != sum);
+        if before == Some(sum) && !known.retains {
+            // It is a leftover, unless a door went back meanwhile to just what it was. Nothing tells which.
+            let is_doubtful = !known.overtaken && known.state.as_ref().is_some_and(|it| is_step(it, state));
+            known.overtaken |= is_doubtful;
+            self.is_unsaved |= is_doubtful;
+            return is_doubtful && self.is_urgent(true, shared);
         }
         (known.overtaken, self.is_unsaved) = (false, true);
         if known.state.as_ref() != Some(state) {

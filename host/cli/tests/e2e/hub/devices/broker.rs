@@ -101,3 +101,27 @@ fn a_flood_a_huge_state_a_clash_and_a_stranger_s_words_are_each_kept_in_their_pl
     assert_say(&calls(&world, &[read("radio"), read("attic")]), &["diary", "age is unknown"]);
     assert!(is_exposed());
 }
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn a_retained_state_that_comes_again_neither_replaces_a_newer_one_nor_hides_a_change() {
+    let broker = Broker::start();
+    let mut world = house(&broker, &["room", "gate", "last"]);
+    world.configure("mqtt", "clean_session = true");
+    // What is sent to `last` shows that all before it has arrived.
+    let catch_up = |world: &World, mark: u8| {
+        broker.publish("home/last", mark.to_string());
+        wait_for_state(world, "last", &json!(mark));
+    };
+    broker.publish("home/room -r", "12");
+    broker.publish("home/gate -r", "shut");
+    start(&mut world, &broker);
+    broker.publish("home/room", "21");
+    broker.publish("home/gate -r", "open");
+    catch_up(&world, 2);
+    world.stop();
+    broker.publish("home/gate -r", "shut");
+    start(&mut world, &broker);
+    catch_up(&world, 3);
+    assert_say(&calls(&world, &[read("room"), read("gate")]), &[r#"{"value":21,"#, "gate may have changed"]);
+}
