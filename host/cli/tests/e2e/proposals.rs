@@ -113,7 +113,7 @@ fn said_once_and_approved_once_the_greenhouse_is_heated_with_no_model() {
     let steps = ["sensor_read ok", "gpio_write ok", "send_message ok"];
     assert_eq!(receipts(&world), [&["sop_propose ok", "sensor_read ok"][..], &steps].concat());
 
-    // Killed after the pin is switched and before the board says so: the reading stands, and the owner is asked.
+    // Killed after the pin is switched and before the board says so: the reading stands, and it is set again.
     board.set_replies_lost(true);
     let mut command = world.command(&["sop", "run", "frost-guard"]).spawn().unwrap();
     eventually("the write", || switched_on() == 2);
@@ -121,12 +121,10 @@ fn said_once_and_approved_once_the_greenhouse_is_heated_with_no_model() {
     board.set_replies_lost(false);
     world.write("temp1_input", "9000\n");
     world.start();
-    let prompt = world.telegram.wait_for_prompt(FAMILY, 2);
-    assert!(prompt.text.contains("outcome is unknown") && switched_on() == 2, "{prompt:?}");
-    world.telegram.press(&prompt, "Approve", OWNER);
+
     wait_for_ended_runs(&world, 3);
     command.wait().unwrap();
-    assert!(board.level(HEATER) && told(&world) == 2);
+    assert!(board.level(HEATER) && told(&world) == 2 && world.telegram.prompts(FAMILY).len() == 1);
     assert_eq!(receipts(&world).iter().filter(|it| *it == "sensor_read ok").count(), 3);
     world.succeeds(&["receipts", "verify"]);
     assert!(world.model.requests().is_empty());

@@ -16,6 +16,7 @@ export function procedures() {
     "Ask for one in a chat: “tell us when the front door has been open for ten minutes”.",
   );
   const noRuns = empty("procedures", "No runs yet", "Each run is listed with its steps.");
+  const dryRuns = new Map();
   return {
     view: h("div", "stack loose", list, section("Latest runs", log)),
     async load() {
@@ -25,7 +26,13 @@ export function procedures() {
         const latest = runs.find((run) => run.procedure === it.name);
         return { ...it, latest: [latest?.id, latest?.state, latest?.detail] };
       });
-      sync(list, rows, (it) => it.name, procedure, none);
+      sync(
+        list,
+        rows,
+        (it) => it.name,
+        (it) => procedure(it, dryRuns),
+        none,
+      );
       sync(log, runs, (it) => it.id, run, noRuns);
     },
   };
@@ -34,9 +41,17 @@ export function procedures() {
 /** @param {string[]} lines */
 const paragraphs = (lines) => lines.map((line) => h("p", "text", line));
 
-/** @param {Api.Procedure} procedure */
-function procedure({ name, description, group, mode, starts, approved, paused, next_run, last_state, problem }) {
-  const [told, tried] = [h("div", "stack"), h("div", { class: "step", role: "status", hidden: true })];
+/**
+ * @param {Api.Procedure} procedure
+ * @param {Map<string, HTMLElement>} dryRuns They stay in sight when a row is drawn anew.
+ */
+function procedure(
+  { name, description, group, mode, starts, approved, paused, next_run, last_state, problem },
+  dryRuns,
+) {
+  const told = h("div", "stack");
+  const tried = dryRuns.get(name) ?? h("div", { class: "step", role: "status", hidden: true });
+  dryRuns.set(name, tried);
   const explain = async () => {
     const { does, now } = await api("GET /api/procedures/{name}", { name });
     fill(told, paragraphs(does), h("div", "step aside", paragraphs(now)));
@@ -49,14 +64,15 @@ function procedure({ name, description, group, mode, starts, approved, paused, n
     const route = paused ? "POST /api/procedures/{name}/resume" : "POST /api/procedures/{name}/pause";
     toast((await api(route, { name })).said);
   };
+  const state = paused ? "paused" : problem ? "broken" : approved ? "approved" : "not_approved";
   const line = fold(
     [
-      h("strong", {}, name),
+      h("div", "spread", h("strong", {}, name), badge(state)),
       h("p", "text", description),
       meta(group, ...(description ? [] : starts), next_run && ["next ", when(next_run)]),
       h("p", "note bad", problem ?? (last_state === "failed" && "Its last run failed.")),
     ],
-    badge(paused ? "paused" : problem ? "broken" : approved ? "approved" : "not_approved"),
+    null,
     h(
       "div",
       "actions",

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rockpool_ipc::text::{decode, shorten};
 use rockpool_supervisor::store::Tx;
-use rockpool_supervisor::{GroupId, Home};
+use rockpool_supervisor::{ChatId, GroupId, Home, Settings};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -34,6 +34,8 @@ pub struct Row {
     /// How its last run ended.
     pub last_state: Option<State>,
     pub problem: Option<String>,
+    #[serde(skip)]
+    chat: Option<ChatId>,
 }
 
 impl Row {
@@ -77,6 +79,7 @@ pub fn rows(tx: &Tx, home: &Home, calendar: &Calendar) -> Result<Vec<Row>> {
                 next_run: calendar.next_run(&it).filter(|_| !paused),
                 description: it.description,
                 group: Some(it.group),
+                chat: it.chat,
                 mode: Some(it.mode),
                 ..row
             },
@@ -96,10 +99,13 @@ fn group_of(home: &Home, name: &str) -> Option<GroupId> {
     manifest.get("sop")?.get("group").map_or(Some(GroupId::main()), |it| it.as_str()?.parse().ok())
 }
 
-/// A private chat has those of its shared group.
-pub(super) fn of_group(tx: &Tx, home: &Home, calendar: &Calendar, group: &GroupId) -> Result<Vec<Row>> {
-    let group = Some(group.configured());
-    Ok(rows(tx, home, calendar)?.into_iter().filter(|it| it.group == group).collect())
+/// A private chat has those of its shared group. One that speaks in a private chat is that chat's alone.
+pub(super) fn of_group(tx: &Tx, home: &Home, settings: &Settings, group: &GroupId) -> Result<Vec<Row>> {
+    let is_anothers =
+        |chat: &ChatId| settings.group_of(chat).is_some_and(|(it, _)| it.is_private() && it != group);
+    let mut rows = rows(tx, home, &Calendar::of(settings))?;
+    rows.retain(|it| it.group == Some(group.configured()) && !it.chat.as_ref().is_some_and(is_anothers));
+    Ok(rows)
 }
 
 /// By its name as someone might say it.

@@ -17,7 +17,7 @@ use rockpool_tools::sop::runs::{self, Run, State, StepState};
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::output::{Format, ZONE};
+use crate::output::Format;
 use crate::question::Question;
 use crate::screen::Screen;
 
@@ -103,7 +103,7 @@ async fn follow(
                 let over = run.ended_at.is_some();
                 for step in run.steps.iter().skip(printed).take_while(|it| over || !matches!(it.state, StepState::Started | StepState::Waiting)) {
                     if !format.json {
-                        format.print(step, |step| vec![trace::step(step, &ZONE)])?;
+                        format.print(step, |step| vec![trace::outcome(step)])?;
                     }
                     printed += 1;
                 }

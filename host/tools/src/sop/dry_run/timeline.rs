@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -11,7 +12,7 @@ use serde_json::Value;
 use crate::devices::{Described, Devices};
 use crate::sop::definition::{Definition, Names, Source};
 use crate::sop::explain::Calendar;
-use crate::sop::explain::words::{listed, quoted};
+use crate::sop::explain::words::{listed, quoted, times};
 use crate::sop::reads;
 
 /// Past this many, only the start of the span is tried.
@@ -61,9 +62,9 @@ impl Timeline {
             if let Some(schedule) = trigger.schedule(calendar.location) {
                 let next = |at: &Timestamp| schedule.next_after(*at, &calendar.zone);
                 let end = this.cut_at.unwrap_or(this.span.end);
-                let times = std::iter::successors(next(&this.span.start), next).take_while(|at| *at < end);
+                let due = std::iter::successors(next(&this.span.start), next).take_while(|at| *at < end);
                 this.has_triggers = true;
-                this.add(times.take(MAX_EVENTS + 1).map(|at| (at, Happening::Clock(place))));
+                this.add(due.take(MAX_EVENTS + 1).map(|at| (at, Happening::Clock(place))));
                 continue;
             }
             let reporters = reads::reporters(trigger, devices, &it.group);
@@ -93,7 +94,7 @@ impl Timeline {
             this.gaps.push(format!("Only {MAX_DEVICES} of its {} devices are counted.", wanted.len()));
         }
         this.devices = wanted.into_values().take(MAX_DEVICES).collect();
-        this.add_histories(store, calendar, devices)?;
+        this.add_histories(store, calendar, devices, it)?;
         if it.triggers.iter().any(|it| it.latches() && reads::of_trigger(it).clock) {
             let (first, end) = (this.span.start.round(jiff::Unit::Minute)?, this.span.end);
             let minutes = std::iter::successors(Some(first), |at| at.checked_add(MINUTE).ok());
@@ -103,13 +104,22 @@ impl Timeline {
         Ok(this)
     }
 
-    fn add_histories(&mut self, store: &Store, calendar: &Calendar, devices: &Devices) -> Result<()> {
-        let (mut missing, mut short, mut thinned) = (Vec::new(), Vec::new(), Vec::new());
+    fn add_histories(
+        &mut self,
+        store: &Store,
+        calendar: &Calendar,
+        devices: &Devices,
+        it: &Definition,
+    ) -> Result<()> {
+        let [mut missing, mut short, mut thinned, mut failed] = [const { Vec::new() }; 4];
         for place in 0..self.devices.len() {
-            let (Described { name, .. }, triggers) = &self.devices[place];
+            let (Described { name, max_age, .. }, triggers) = &self.devices[place];
             // One device at a time, as the daemon waits for the database meanwhile.
             let history = store.read(|tx| devices.history(tx, name, self.span.start, self.span.end))?;
             let name = quoted(name.as_str());
+            let own_limit = triggers.iter().filter_map(|place| it.triggers[*place].max_age).min();
+            let failures = failures(&history, own_limit.map(|it| it.0.unsigned_abs()).or(*max_age));
+            failed.extend((failures > 0).then(|| format!("{name} {}", times(failures))));
             match history.first() {
                 None => missing.push(name.clone()),
                 Some((at, _)) if *at > self.span.start => {
@@ -126,6 +136,7 @@ impl Timeline {
             self.add(history.into_iter().map(|(at, state)| (at, Happening::Report(place, state))));
         }
         let gaps = [
+few(failed).map(|it| format!("Unavailable, or silent past its max_age: {it}.")),
             few(missing).map(|it| format!("There is no history of {it} yet.")),
             few(short).map(|it| format!("The history is short: it has {it}.")),
             few(thinned).map(|it| {
@@ -145,6 +156,14 @@ impl Timeline {
             self.events.truncate(MAX_EVENTS);
         }
     }
+}
+
+fn failures(history: &[(Timestamp, Value)], max_age: Option<Duration>) -> usize {
+    let fails = |pair: &&[(Timestamp, Value)]| {
+        let silence = pair[0].0.duration_until(pair[1].0).unsigned_abs();
+        !pair[0].1.is_null() && (pair[1].1.is_null() || max_age.is_some_and(|limit| silence > limit))
+    };
+    history.windows(2).filter(fails).count()
 }
 
 fn read_by(it: &Definition) -> Names {

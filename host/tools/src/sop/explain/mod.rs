@@ -150,7 +150,7 @@ pub(super) fn trigger(trigger: &Trigger) -> String {
     said.extend(only_if.iter().map(|it| format!(", if {}", condition(it))));
     said.extend(hold.iter().map(|it| format!(" for {} on end", length(*it))));
     said.extend(after.iter().map(|it| format!(", after a time when {}", condition(it))));
-    said.extend(is_once.then_some(", and only once until that has ceased"));
+    said.extend(is_once.then_some(", and not again until that has ceased"));
     said.extend(max_age.iter().map(|it| format!(". A sensor that is silent for {} has failed", length(*it))));
     said
 }

@@ -10,7 +10,7 @@ use crate::sop::{definition, listing};
 /// `words` follow the command: none, a name, or an action and a name. The answer is plain text.
 pub fn obey(voice: Voice, (group, is_owner): (&GroupId, bool), words: &[String]) -> Result<String> {
     let (tx, home, calendar) = (voice.tx, voice.home(), Calendar::of(&voice.settings()));
-    let rows = listing::of_group(tx, home, &calendar, group)?;
+    let rows = listing::of_group(tx, home, &voice.settings(), group)?;
     let Some((name, action)) = words.split_last() else { return Ok(listing::text(&rows, &calendar)) };
     let row = match listing::find(&rows, name) {
         Ok(row) => row,

@@ -45,8 +45,7 @@ fn action(input: &Value) -> Result<(&'static str, Action)> {
 }
 
 fn rows(context: &RunContext) -> Result<Vec<Row>> {
-    let calendar = Calendar::of(&context.settings());
-    context.store().read(|tx| listing::of_group(tx, context.home(), &calendar, context.group()))
+    context.store().read(|tx| listing::of_group(tx, context.home(), &context.settings(), context.group()))
 }
 
 fn named<'a>(rows: &'a [Row], input: &Value) -> Result<&'a Row> {
@@ -118,7 +117,7 @@ impl HostTool for Manage {
             }
             (_, Action::Runs) => {
                 let name = input["name"].as_str().filter(|it| !it.is_empty());
-                traces(context, name.map(|it| listing::find(&rows, it)).transpose()?)
+                traces(context, &rows, name.map(|it| listing::find(&rows, it)).transpose()?)
             }
             (_, Action::DryRun) => {
                 Ok(dry_run::aside(store, &settings, &self.0, &load()?).await?.said.join("\n"))
@@ -132,7 +131,7 @@ impl HostTool for Manage {
                 context.touch_outside()?;
                 let said = store.write_durably(|tx| {
                     // Another group's may have taken the name while an owner was asked.
-                    let rows = listing::of_group(tx, home, &calendar, context.group())?;
+                    let rows = listing::of_group(tx, home, &settings, context.group())?;
                     change(tx, home, &listing::find(&rows, &row.name)?.name, wanted)
                 })?;
                 context.jobs().commit(|_| Ok(said.said))
@@ -141,10 +140,11 @@ impl HostTool for Manage {
     }
 }
 
-fn traces(context: &RunContext, only: Option<&Row>) -> Result<String> {
+fn traces(context: &RunContext, rows: &[Row], only: Option<&Row>) -> Result<String> {
     let (group, zone) = (context.group().configured(), context.settings().timezone.clone());
     let name = only.map(|it| it.name.as_str());
-    let runs = context.store().read(|tx| runs::of_group(tx, &group, name, SHOWN_RUNS))?;
+    let mut runs = context.store().read(|tx| runs::of_group(tx, &group, name, SHOWN_RUNS))?;
+    runs.retain(|run| rows.iter().any(|it| it.name == run.procedure));
     if runs.is_empty() {
         return Ok("Nothing has run yet. An event that misses its condition is not listed.".into());
     }

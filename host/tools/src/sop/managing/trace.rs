@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::devices::span;
-use crate::sop::runs::{Run, StepRow};
+use crate::sop::runs::{Run, StepRow, StepState};
 
 const INDENT: &str = "       ";
 
@@ -22,7 +22,13 @@ pub fn whole(run: &Run, zone: &TimeZone) -> String {
     below(brief(run, zone), payload.into_iter().chain(run.steps.iter().map(|it| step(it, zone))))
 }
 
-pub fn step(step: &StepRow, zone: &TimeZone) -> String {
+/// For someone who follows a run. Scripts read this.
+pub fn outcome(step: &StepRow) -> String {
+    let note = step.note.as_ref().filter(|_| !matches!(step.state, StepState::Done | StepState::Skipped));
+    lines(step, "", note)
+}
+
+fn step(step: &StepRow, zone: &TimeZone) -> String {
     let took = step.ended_at.map(|end| step.started_at.duration_until(end).unsigned_abs());
     let about = [
         Some(clock(step.started_at, zone, "%H:%M:%S")),
@@ -32,9 +38,13 @@ pub fn step(step: &StepRow, zone: &TimeZone) -> String {
     ];
     let about = Vec::from_iter(about.into_iter().flatten()).join(", ");
 
-    let more = step.note.iter().chain(&step.output).flat_map(|it| it.lines());
+    lines(step, &format!(" ({about})"), step.note.as_ref())
+}
+
+fn lines(step: &StepRow, about: &str, note: Option<&String>) -> String {
+    let more = note.into_iter().chain(&step.output).flat_map(|it| it.lines());
     let more: String = more.map(|line| format!("\n   {line}")).collect();
-    format!("{}. {}: {} ({about}){more}", step.number, step.title, step.state)
+    format!("{}. {}: {}{about}{more}", step.number, step.title, step.state)
 }
 
 fn below(first: String, rest: impl IntoIterator<Item = String>) -> String {

@@ -103,6 +103,10 @@ impl Reader {
                 Value::Number(_) | Value::Object(_) if LENGTHS.contains(&key.as_str()) => {
                     Err(anyhow!("write `{key}` as text with its unit, such as \"90s\" or \"10m\""))
                 }
+                Value::Array(_) | Value::Object(_) if key.starts_with("on_") => Err(anyhow!(
+                    "a step's `{key}` is fail, continue, end or goto:N; steps for a failure go in the procedure's own \
+                     `on_failure`"
+                )),
                 _ => check(key, value).with_context(|| format!("`{key}`")),
             };
             checked.map_err(|error| self.faults.push(format!("{place}: {error:#}"))).is_ok()

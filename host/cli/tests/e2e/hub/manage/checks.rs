@@ -24,15 +24,11 @@ fn with_no_daemon_every_fault_is_named_at_once_and_keeps_the_approval_back() {
         (r#"call: file_write {"path": "a", "contents": "b"}"#, "needs the argument \"content\""),
         (r#"call: file_read {"path": "a", "offset": "far"}"#, "`offset` must be a whole number"),
         (r#"call: shell {"command": "sleep 600; echo done"}"#, "`wait: 600s`"),
-        (r#"call: device_set {"name": "haeter", "state": "on"}"#, "did you mean \"heater\"?"),
+        (r#"call: device_set {"name": "haeter", "state": "on"}"#, "did you mean \"heater\""),
         (r#"call: device_set {"name": "lounge", "state": "on"}"#, "can only read lounge"),
-        (r#"call: device_set {"name": "heater", "state": "warm"}"#, ""),
+        (r#"call: device_set {"name": "heater", "state": "warm"}"#, "takes on or off"),
         ("wait_for: devices.safe.value > 3", "has no device \"safe\""),
         ("acknowledge: Look!\nescalate: Zed", "in `escalate`"),
-        (
-            r#"call: send_message {"text": "{{vars.cuont}}"}"#,
-            "no step sets vars.cuont; did you mean `count`?",
-        ),
         (r#"set: {"count": "{{vars.count + 1}}"}"#, "not set yet in the first run"),
     ];
     write(&world, "bad", triggers, &faults.map(|it| it.0));
@@ -58,7 +54,7 @@ fn with_no_daemon_every_fault_is_named_at_once_and_keeps_the_approval_back() {
     );
     assert!(!said.contains("good:"), "{said}");
     world.succeeds(&["sop", "approve", "good"]);
-    has(&world.fails(&["sop", "approve", "bad"]), &["is not approved", "step 13"]);
+    has(&world.fails(&["sop", "approve", "bad"]), &["is not approved", "step 12"]);
     has(&world.succeeds(&["sop", "explain", "bad"]), &["It is not approved"]);
     world.succeeds(&["sop", "approve", "bad", "--anyway"]);
 }
@@ -75,7 +71,7 @@ fn a_proposal_is_refused_with_all_its_faults_and_then_approved_in_plain_words() 
         ],
         "steps": [
             {"call": {"tool": "send_message", "args": {"message": "Cold"}}, "tiemout": "5m"},
-            {"wait": "a while"},
+            {"wait": "a while", "if": "vars.cuont > 1", "set": {"count": 1}},
             {"title": "Heat"},
             {"call": {"tool": "device_set", "args": {"name": "heater", "state": "on"}}, "on_failure": "goto:9"},
         ],
@@ -87,6 +83,7 @@ fn a_proposal_is_refused_with_all_its_faults_and_then_approved_in_plain_words() 
         "step 1: unknown field `tiemout`; did you mean `timeout`?",
         "step 1: send_message needs the argument \"text\"",
         "step 2: `wait`: \"a while\" is not a length of time",
+        "step 2: no step sets vars.cuont; did you mean `count`?",
         "step 3 does nothing",
         "step 4: it can't go to step 9",
     ];

@@ -40,7 +40,10 @@ fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
         dry_run("held", &format!("{lounge}\ncondition = '$.value < 5'\nfor = '10m'"), &[say]);
     let after = |minutes| json!({"at": start + jiff::SignedDuration::from_mins(minutes), "device": "lounge"});
     assert_eq!(firings, json!([after(60 * 60 + 10), after(90 * 60 + 10)]));
-    has(&said, &["Last week this would have fired 2 times: "]);
+    has(
+        &said,
+        &["Last week this would have fired 2 times: ", "Unavailable, or silent past its max_age: \"lounge\""],
+    );
     assert_eq!(dry_run("edge", &format!("{lounge}\ncondition = '$.value < 5'\nedge = true"), &[say]).0, 4);
     let (fired, _, said) =
         dry_run("cooling", &format!("cooldown_secs = 86400\n{lounge}\ncondition = '$.value < 5'"), &[say]);

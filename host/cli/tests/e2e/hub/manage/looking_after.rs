@@ -28,6 +28,7 @@ fn command(world: &World, who: Who, text: &str) -> String {
 #[test]
 fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_off() {
     let mut world = stopped();
+    world.configure("groups.family", &format!("chats = ['telegram:{FAMILY}', 'telegram:{}']", MAI.0));
     let triggers = "[[triggers]]\ntype = 'manual'\n[[triggers]]\ntype = 'cron'\nexpression = '0 7 1 1 *'";
     let steps = [
         "set: {\"count\": \"{{(vars.count | default(0)) + 1}}\"}",
@@ -39,7 +40,10 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
     write(&world, "torn", "", &["wait: soon"]);
     world.write("sops/theirs/SOP.toml", "[sop]\ndescription = 'A surprise'");
     world.write("sops/theirs/SOP.md", "## Steps\n1. **Rest**");
+    write(&world, "hers", &format!("chat = 'telegram:{}'", MAI.0), &["wait: 1s"]);
     world.start();
+    world.telegram.post(says(MAI.0, "/procedures").from(MAI.0, MAI.1));
+    has(&world.telegram.wait_for_message(MAI.0, 1).text, &["alarm (approved)", "hers (not approved)"]);
 
     let listed = command(&world, GUS, "/procedures");
     has(
@@ -52,7 +56,10 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
     );
     world.succeeds(&["person", "set", "Gus", "--role", "guest"]);
     has(&command(&world, MAI, "/procedures pause alarm"), &["Only an owner"]);
-    assert!(!listed.contains("theirs") && world.model.requests().is_empty(), "{listed}");
+    assert!(
+        !listed.contains("theirs") && !listed.contains("hers") && world.model.requests().is_empty(),
+        "{listed}"
+    );
     has(
         &manage(&world, OLIVE, "delete", "theirs", None).1,
         &["no procedure \"theirs\"; it has [alarm, torn]"],
