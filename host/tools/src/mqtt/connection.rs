@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::devices::{Arrival, Message, MqttDevices};
-use super::{MqttConfig, subscriptions};
+use super::{MqttConfig, socket, subscriptions};
 use crate::sop::{self, Event, Procedures};
 use crate::sources::MQTT;
 
@@ -71,6 +71,7 @@ impl Connection<'_> {
         options
             .set_keep_alive(KEEP_ALIVE_SECONDS)
             .set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES)
+            .set_socket_connector(socket::connect)
             .set_ack_mode(AckMode::Manual)
             // Each acknowledgement then leaves before the next message is read.
             .set_read_batch_size(1);
@@ -78,8 +79,7 @@ impl Connection<'_> {
             options.set_clean_session(true);
         }
         let (client, mut events) = AsyncClient::builder(options).unbounded().try_build()?;
-        // Else a command that follows an acknowledgement would wait for the broker's delayed ACK.
-        events.network_options.set_tcp_nodelay(true);
+
         let answer = events.poll().await.map_err(|error| explain(&error))?;
         let has_session =
             matches!(answer, rumqttc::Event::Incoming(Packet::ConnAck(it)) if it.session_present);

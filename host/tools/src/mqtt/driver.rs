@@ -15,6 +15,8 @@ use crate::devices::{Described, Driver};
 
 /// Zigbee2MQTT reports the new state once the device has answered, and gives up on that after about this long.
 const TO_OBEY: Duration = Duration::from_secs(10);
+/// A long backlog must not hold up a valve.
+const TO_HEAR: Duration = Duration::from_secs(3);
 
 #[async_trait]
 impl Driver for Mqtt {
@@ -24,11 +26,16 @@ impl Driver for Mqtt {
 
     async fn set(&self, device: &Described, state: &Value) -> Result<String> {
         let (command, name) = (devices::command(device, state)?, &device.name);
-        let (client, states) = (self.connected().await?, self.devices.states());
+        let (client, listens) = (self.connected().await?, *self.listens.borrow());
+        if listens {
+            // Just after connecting, the device's answer would be missed, or taken for an old message.
+            timeout(TO_HEAR, self.devices.hearing()).await.ok();
+        }
+        let states = self.devices.states();
         for message in &command.messages {
             publish::send(&client, message).await?;
         }
-        if command.echo.is_empty() || !*self.listens.borrow() {
+        if command.echo.is_empty() || !listens {
             // It is sent even so, as what is known may be out of date.
             if let Some(why) = self.devices.why_down(name) {
                 bail!("the broker took the command, but {name} may not get it, as {why}");

@@ -5,6 +5,7 @@ mod connection;
 mod devices;
 mod driver;
 mod publish;
+mod socket;
 mod subscriptions;
 
 use std::sync::Arc;

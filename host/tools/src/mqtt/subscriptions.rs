@@ -42,8 +42,9 @@ pub async fn follow(
         let either = &held | &wanted;
         save(&file, &mut held, either)?;
         // Subscribing again brings what is retained, which a new device has not had.
-        let new: Vec<_> = now.topics.difference(&before.topics).collect();
-        granted.retain(|filter| wanted.contains(filter) && !new.iter().any(|it| covers(filter, &it.0)));
+        let mut new: Vec<_> = now.topics.difference(&before.topics).map(|it| &it.0).collect();
+        new.extend(now.announcements.iter().filter(|it| !before.announcements.contains(it)));
+        granted.retain(|filter| wanted.contains(filter) && !new.iter().any(|it| covers(filter, it)));
         // A broker queues only so many messages of QoS 1, and a house may well have thousands of announcements.
         let quality = |filter: &String| {
             let is_bulk = now.announcements.contains(filter) && !topics.iter().any(|it| covers(filter, it));

@@ -7,7 +7,8 @@ use crate::payload::as_text;
 
 const MAX_ANNOUNCEMENT_BYTES: usize = 256 << 10;
 /// What a device's message gives to each component that does not say otherwise.
-const SHARED: [&str; 9] = [
+const SHARED: [&str; 10] = [
+    "~",
     "availability",
     "availability_mode",
     "availability_template",
@@ -76,7 +77,7 @@ pub(super) fn components(platform: &str, id: &str, payload: &[u8]) -> Result<Opt
         let mut own = in_full(own.as_object()?.clone());
         // One that has nothing but its platform is being removed.
         let platform = own.remove("platform").filter(|_| !own.is_empty())?;
-        for key in SHARED.into_iter().chain(["~"]) {
+        for key in SHARED {
             if let Some(shared) = keys.get(key) {
                 own.entry(key).or_insert_with(|| shared.clone());
             }

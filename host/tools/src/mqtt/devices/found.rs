@@ -9,10 +9,12 @@ use super::wiring::{Found, Source, is_under};
 use super::{Sources, announcement, entity, zigbee};
 use crate::devices::fold;
 
-/// By Zigbee2MQTT, and again by Home Assistant's discovery.
-const MAX_FOUND: usize = 1000;
-/// What we keep of one.
-const MAX_FOUND_BYTES: usize = 32 << 10;
+const MAX_ZIGBEE_DEVICES: usize = 800;
+const MAX_ZIGBEE_GROUPS: usize = 100;
+const MAX_ENTITIES: usize = 1000;
+/// What we keep of one device or group, and of one entity.
+const MAX_ZIGBEE_BYTES: usize = 32 << 10;
+const MAX_ENTITY_BYTES: usize = 8 << 10;
 const MAX_FAULTS: usize = 100;
 
 #[derive(Default)]
@@ -91,14 +93,22 @@ impl Announced {
                 if std::mem::replace(&mut self.checksum, checksum) == checksum {
                     return News::Nothing;
                 }
-                let all = zigbee::devices(base, payload);
-                (News::Zigbee, all.and_then(|all| take(&mut self.zigbee_devices, all, MAX_FOUND * 9 / 10)))
+                let (kept, all) =
+                    (&mut self.zigbee_devices, zigbee::devices(base, payload, MAX_ZIGBEE_DEVICES + 1));
+                (News::Zigbee, all.and_then(|all| take(kept, all, MAX_ZIGBEE_DEVICES, MAX_ZIGBEE_BYTES)))
             }
             (Some((base, "groups")), _) => {
-                let all = zigbee::groups(base, payload);
-                (News::Zigbee, all.and_then(|all| take(&mut self.zigbee_groups, all, MAX_FOUND / 10)))
+                let (kept, all) =
+                    (&mut self.zigbee_groups, zigbee::groups(base, payload, MAX_ZIGBEE_GROUPS + 1));
+                (News::Zigbee, all.and_then(|all| take(kept, all, MAX_ZIGBEE_GROUPS, MAX_ZIGBEE_BYTES)))
             }
-            (_, Some(subject)) => (News::Entities, self.hear_entities(sources, topic, subject, payload)),
+            (_, Some(subject)) => {
+                let of_topic = |it: &Self| it.entities.iter().find(|it| it.0 == topic).cloned();
+                let (before, outcome) =
+                    (of_topic(self), self.hear_entities(sources, topic, subject, payload));
+                let is_same = before == of_topic(self) && outcome.is_ok() && !self.faults.contains_key(topic);
+                (if is_same { News::Nothing } else { News::Entities }, outcome)
+            }
             _ => return News::Nothing,
         };
         self.faults.remove(topic);
@@ -120,13 +130,15 @@ impl Announced {
             return Ok(());
         };
         let all = components.iter().filter_map(|it| entity::device(topic, it).transpose());
-        let all =
-            all.filter(|it| !it.as_ref().is_ok_and(|it| is_twin(sources, it))).take(MAX_FOUND + 1).collect();
+        let all = all
+            .filter(|it| !it.as_ref().is_ok_and(|it| is_twin(sources, it)))
+            .take(MAX_ENTITIES + 1)
+            .collect();
         let place = self.entities.iter().position(|it| it.0 == topic).unwrap_or(self.entities.len());
         self.entities.retain(|it| it.0 != topic);
-        let room = MAX_FOUND.saturating_sub(self.entities.iter().map(|it| it.1.len()).sum());
+        let room = MAX_ENTITIES.saturating_sub(self.entities.iter().map(|it| it.1.len()).sum());
         let mut kept = Vec::new();
-        let outcome = take(&mut kept, all, room);
+        let outcome = take(&mut kept, all, room, MAX_ENTITY_BYTES);
         if !kept.is_empty() {
             self.entities.insert(place, (topic.into(), kept));
         }
@@ -155,19 +167,19 @@ fn is_twin(sources: &Sources, it: &Found) -> bool {
 }
 
 /// Replaces `kept` with those of `all` that can be used. The error is of the first that can't.
-fn take(kept: &mut Vec<Found>, all: Vec<Result<Found>>, room: usize) -> Result<()> {
+fn take(kept: &mut Vec<Found>, all: Vec<Result<Found>>, room: usize, max_bytes: usize) -> Result<()> {
     let (mut outcome, mut usable) = (Ok(()), Vec::new());
     for found in all {
         let checked = found.and_then(|it| {
             let name = shorten(&it.name, 60);
-            ensure!(usable.len() < room, "{name:?} is one too many; there is room for {MAX_FOUND} in all");
+            ensure!(usable.len() < room, "{name:?} is one too many; withdraw some that are not in use");
             let is_one_line = !fold(&it.name).is_empty() && !it.name.contains(char::is_control);
             ensure!(
                 is_one_line && it.name.len() <= 200,
                 "{name:?} needs a name of one line and up to 200 bytes"
             );
-            let is_small = serde_json::to_string(&it)?.len() <= MAX_FOUND_BYTES;
-            ensure!(is_small, "the description of {name:?} is over {MAX_FOUND_BYTES} bytes");
+            let is_small = serde_json::to_string(&it)?.len() <= max_bytes;
+            ensure!(is_small, "the description of {name:?} is over {max_bytes} bytes");
             Ok(it)
         });
         outcome = outcome.and(checked.map(|it| usable.push(it)));

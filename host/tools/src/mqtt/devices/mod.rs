@@ -81,6 +81,8 @@ pub(super) struct Wanted {
 pub(super) struct MqttDevices {
     tracker: Arc<Mutex<Tracker>>,
     rescheduled: Arc<Notify>,
+    /// This connection has caught up, and has its subscriptions.
+    is_hearing: watch::Sender<bool>,
     /// Each state as it comes, by topic, while someone waits for a device to obey.
     states: broadcast::Sender<Arc<(String, Value)>>,
 }
@@ -88,7 +90,8 @@ pub(super) struct MqttDevices {
 impl MqttDevices {
     pub fn new(devices: Devices) -> Self {
         let tracker = Arc::new(Mutex::new(Tracker::new(devices)));
-        Self { tracker, rescheduled: Arc::default(), states: broadcast::Sender::new(256) }
+        let (rescheduled, is_hearing) = Default::default();
+        Self { tracker, rescheduled, is_hearing, states: broadcast::Sender::new(256) }
     }
 
     fn with<T>(&self, change: impl FnOnce(&mut Tracker) -> T) -> T {
@@ -118,6 +121,11 @@ impl MqttDevices {
 
     pub fn subscribed(&self) {
         self.with(Tracker::subscribed);
+        self.is_hearing.send_replace(true);
+    }
+
+    pub async fn hearing(&self) {
+        self.is_hearing.subscribe().wait_for(|it| *it).await.ok();
     }
 
     /// The broker has just answered, and keeps nothing more for us.
@@ -127,12 +135,13 @@ impl MqttDevices {
 
     pub fn lost(&self) {
         self.with(Tracker::lost);
+        self.is_hearing.send_replace(false);
     }
 
     /// The states that triggers are to see, or `None` if the topic is no device's.
     pub fn hear(&self, message: &Message) -> Option<Vec<Reported>> {
         let reported = self.with(|it| it.hear(message))?;
-        if message.arrival == Arrival::Live
+        if message.arrival != Arrival::Retained
             && self.states.receiver_count() > 0
             && let Ok(state) = message.value()
         {

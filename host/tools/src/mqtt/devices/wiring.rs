@@ -1,6 +1,6 @@
 //! How a device is reached on the broker, whoever told us of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -31,7 +31,7 @@ pub(super) enum Source {
         address: String,
     },
     ZigbeeGroup {
-        members: Vec<String>,
+        members: BTreeSet<String>,
     },
     /// Announced on `topic`, as a part of the `appliance` with that name.
     Discovery {

@@ -15,6 +15,8 @@ use crate::payload::as_text;
 /// The bits of an expose's `access`.
 const PUBLISHED: u8 = 1;
 const SETTABLE: u8 = 2;
+/// Of one device, and of all the members of a group.
+const MAX_EXPOSED: usize = 500;
 /// What a light or a switch takes along with its state, though no expose says so.
 const EXTRAS: [&str; 3] = ["transition", "on_time", "off_wait_time"];
 
@@ -68,30 +70,30 @@ struct Member {
     ieee_address: String,
 }
 
-/// Each entry of `bridge/devices`, or why it can't be used.
-pub(super) fn devices(base: &str, payload: &[u8]) -> Result<Vec<Result<Found>>> {
+/// Each of the `most` first entries of `bridge/devices`, or why it can't be used.
+pub(super) fn devices(base: &str, payload: &[u8], most: usize) -> Result<Vec<Result<Found>>> {
     let entries: Vec<&RawValue> = serde_json::from_slice(payload).context("it is not a JSON list")?;
     let read = |entry: &RawValue| {
         let it: Device = serde_json::from_str(entry.get()).context("an entry is of another shape")?;
         (it.kind != "Coordinator" && !it.disabled).then(|| device(base, it)).transpose()
     };
-    Ok(entries.into_iter().filter_map(|it| read(it).transpose()).collect())
+    Ok(entries.into_iter().filter_map(|it| read(it).transpose()).take(most).collect())
 }
 
 /// The same for `bridge/groups`. What a group can be set to is for [`with_members`] to add.
-pub(super) fn groups(base: &str, payload: &[u8]) -> Result<Vec<Result<Found>>> {
+pub(super) fn groups(base: &str, payload: &[u8], most: usize) -> Result<Vec<Result<Found>>> {
     let groups: Vec<Group> = serde_json::from_slice(payload).context("it is not a list of groups")?;
     let group = |it: Group| {
         let members = it.members.into_iter().map(|it| it.ieee_address).collect();
         bare(base, it.friendly_name, Source::ZigbeeGroup { members })
     };
-    Ok(groups.into_iter().filter(|it| !it.members.is_empty()).map(group).collect())
+    Ok(groups.into_iter().filter(|it| !it.members.is_empty()).map(group).take(most).collect())
 }
 
 /// A group takes what any of its members takes.
 pub(super) fn with_members(mut group: Found, members: &[&Found]) -> Found {
     let mut controls: Vec<Control> = Vec::new();
-    for control in members.iter().flat_map(|it| it.wiring.commands.controls()) {
+    for control in members.iter().flat_map(|it| it.wiring.commands.controls()).take(MAX_EXPOSED) {
         if !controls.iter().any(|it| it.field == control.field) {
             controls.push(Control { is_echoed: false, ..control.clone() });
         }
@@ -140,7 +142,7 @@ fn device(base: &str, it: Device) -> Result<Found> {
         return Ok(Found { about, max_age: Some(MAX_SILENCE), ..found });
     };
     // A light, a switch and the like only gather their features, each of which is a field of the state.
-    let mut fields: Vec<_> = exposes.iter().flat_map(Expose::fields).collect();
+    let mut fields: Vec<_> = exposes.iter().flat_map(Expose::fields).take(MAX_EXPOSED).collect();
     fields.sort_by_key(|(_, it)| it.category.is_some());
     let (mut controls, mut reports, mut sets) = (Vec::<Control>::new(), Vec::new(), Vec::new());
     for (field, it) in fields {

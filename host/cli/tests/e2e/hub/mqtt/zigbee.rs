@@ -150,3 +150,28 @@ fn a_press_is_an_event_and_what_zigbee2mqtt_repeats_as_it_starts_is_none() {
     world.settle();
     assert_eq!(world.telegram.texts(FAMILY), ["Shed 4", "Ding at 90", "Ding at 89", "Ding at 88", "Shed 5"]);
 }
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn a_leak_that_came_while_we_were_away_shuts_the_valve_once_and_a_silent_valve_is_a_failure() {
+    let broker = Broker::start();
+    // The player does not hear a name with two slashes, so that valve never obeys.
+    let all = [("Sink", Kind::Leak), ("Valve", Kind::Valve), ("far/off/valve", Kind::Valve)];
+    let zigbee = Zigbee::start(&broker, &all);
+    let mut world = house(&broker);
+    world.configure("mqtt.zigbee2mqtt", Zigbee::FOR_FAMILY);
+    world.start();
+    wait_for(&world, "Sink", Value::is_object);
+    world.stop();
+    let steps = [
+        r#"call: device_set {"name": "Valve", "state": "off"}"#,
+        r#"call: send_message {"text": "{{steps.1}}"}"#,
+    ];
+    approved(&world, "leak", "type = 'device'\nname = 'Sink'\ncondition = '$.water_leak == true'", &steps);
+    zigbee.report("Sink", json!({"water_leak": true}));
+    (0..40).for_each(|battery| zigbee.report("Sink", json!({"water_leak": false, "battery": battery})));
+    world.start();
+    assert_say(&world.telegram.wait_for_texts(FAMILY, 1), &["Valve confirms"]);
+    assert_eq!(zigbee.wait_for_commands("Valve", 1), [json!({"state": "OFF"})]);
+    assert_say(&calls(&world, &[set("far/off/valve", "off")]), &["has not confirmed it"]);
+}
