@@ -178,5 +178,6 @@ fn a_sensor_that_reports_regularly_has_a_gap_where_it_was_silent() {
     );
     let sent = world.telegram.sent(FAMILY);
     assert_eq!(stretches(&sent[0], BLUE), 2);
-    assert!(stretches(&sent[1], BLUE) >= 4);
+    // The hours at either end are pale.
+    assert!((3..=4).contains(&stretches(&sent[1], BLUE)));
 }

@@ -105,18 +105,21 @@ impl Field {
     /// A state that lacks the field says nothing about it. A `null`, for it or for the whole state, begins a gap.
     pub fn readings<'a>(&self, history: &'a [(Timestamp, Value)], period: &Period) -> Vec<Held<'a>> {
         let value = |state: &'a Value| if state.is_null() { Some(state) } else { get(state, &self.path) };
-        let all = Vec::from_iter(
+        let mut all = Vec::from_iter(
             history.iter().filter_map(|(at, state)| Some((at.as_millisecond(), value(state)?))),
         );
+        all.retain(|it| it.0 <= period.until || self.kind == Kind::Bars);
         let mut pauses = Vec::from_iter(all.windows(2).map(|it| it[1].0 - it[0].0));
         pauses.sort_unstable();
         let usual = pauses.get(pauses.len() / 2).copied().unwrap_or_default();
         let ends = all.iter().skip(1).map(|it| it.0).chain([period.until]);
         let held = |(&(from, value), next): (&(i64, &'a Value), i64)| {
             let to = match self.max_age_ms {
-                Some(limit) if self.kind != Kind::Line => next.min(from.saturating_add(limit)),
+                // What it has counted since is not known yet.
+                Some(_) if self.kind == Kind::Bars => from,
+                Some(limit) if self.kind == Kind::Steps => next.min(from.saturating_add(limit)),
                 Some(limit) if next - from > limit.min(LONGEST_SILENCE_MS).max(4 * usual) => from,
-                _ => next,
+                _ => next.max(from),
             };
             (!value.is_null()).then_some(Held { from, to, value })
         };

@@ -8,7 +8,7 @@ mod shape;
 mod tool;
 
 use anyhow::{Context, Result, ensure};
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use rockpool_ipc::text::shorten;
 use rockpool_supervisor::store::Tx;
 use serde::Deserialize;
@@ -22,6 +22,10 @@ use super::{Device, Devices};
 use crate::history::when;
 
 const MAX_LABEL_BYTES: usize = 120;
+/// As far back as a history goes.
+const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 400);
+/// A meter's first reading after the period tells what it counted until the period's end.
+const LOOK_PAST: SignedDuration = SignedDuration::from_hours(3);
 
 /// What to show of the devices. Whatever is left out is chosen to suit them.
 #[derive(Default, Deserialize)]
@@ -66,7 +70,7 @@ impl Request {
         let since = read("since", self.since.as_deref().unwrap_or("24h"))?.start;
         let until = read("until", self.until.as_deref().unwrap_or("now"))?.end.min(now.timestamp());
         ensure!(since < until, "`since` must be in the past, and before `until`");
-        let since = since.max(until.checked_sub(jiff::SignedDuration::from_hours(24 * 400))?);
+        let since = since.max(until.checked_sub(LONGEST)?);
         Ok(Period {
             since: since.as_millisecond(),
             until: until.as_millisecond(),
@@ -91,7 +95,7 @@ impl Chart {
         let mut series = Vec::new();
         for device in shown {
             let name = &device.described.name;
-            let history = devices.history(tx, name, since, until)?;
+            let history = devices.history(tx, name, since, until.checked_add(LOOK_PAST)?)?;
             let one = Series::new(device, &history, request, shown.len() > 1, &period);
             series.push(one.with_context(|| format!("cannot chart {name}"))?);
         }
