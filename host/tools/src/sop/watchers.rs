@@ -3,14 +3,25 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use tokio::sync::oneshot;
 
 use super::definition::Names;
 use crate::devices::fold;
 
-#[derive(Clone, Default)]
-pub(super) struct Watchers(Arc<Mutex<Vec<Watcher>>>);
+#[derive(Clone)]
+pub(super) struct Watchers {
+    all: Arc<Mutex<Vec<Watcher>>>,
+    /// When the daemon began to hear devices.
+    pub since: Instant,
+}
+
+impl Default for Watchers {
+    fn default() -> Self {
+        Self { all: Arc::default(), since: Instant::now() }
+    }
+}
 
 struct Watcher {
     /// Folded. With none, any device's reading may matter.
@@ -46,6 +57,6 @@ impl Watchers {
     }
 
     fn all(&self) -> MutexGuard<'_, Vec<Watcher>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.all.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -7,8 +7,10 @@ mod zeroclaw;
 
 use std::process::{Child, Stdio};
 
-use rockpool_testkit::{World, eventually};
+use rockpool_testkit::{FAMILY, Reply, World, eventually, says};
 use serde_json::{Value, json};
+
+const MANUAL: &str = "[[triggers]]\ntype = 'manual'";
 
 /// A deterministic procedure of the family's. Each step is its bullets, one a line, below any heading that it has.
 fn write(world: &World, name: &str, toml: &str, steps: &[&str]) {
@@ -41,6 +43,14 @@ fn shell(command: &str) -> String {
 fn begin(world: &World, name: &str, payload: Value) -> Child {
     let mut command = world.command(&["sop", "run", name, "--payload", &payload.to_string()]);
     command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+/// The agent is another source than the owner, and its runs queue.
+fn have_the_agent_start(world: &World, name: &str, payload: Value) {
+    let before = runs(world, name).len();
+    world.model.will([Reply::tool("sop_run", json!({"name": name, "payload": payload}))]);
+    world.telegram.post(says(FAMILY, "@Rocky start it"));
+    eventually("the run", || runs(world, name).len() > before);
 }
 
 fn runs(world: &World, name: &str) -> Vec<Value> {

@@ -96,8 +96,10 @@ impl Runner<'_> {
                 turn,
             )));
         };
-        // A tool of the host syncs the database itself, before it has any effect.
-        let needs_sync = !self.jobs.tools().iter().any(|it| it.name() == call.tool);
+        // A tool of the host syncs the database itself before any effect. It takes a GET for none, though that may
+        // switch a relay.
+        let needs_sync =
+            call.tool == "http_request" || !self.jobs.tools().iter().any(|it| it.name() == call.tool);
         let has_begun = AtomicBool::new(false);
         let starting = || {
             has_begun.store(true, Ordering::Relaxed);

@@ -146,6 +146,9 @@ impl Runner<'_> {
 
     /// A try that `is_begun` was cut off after its condition had held.
     async fn take(&mut self, step: &Step, row: &mut StepRow, is_begun: bool) -> Result<Taken> {
+        if !row.for_failure && step.acknowledge.is_none() {
+            self.await_first_readings(step).await?;
+        }
         if !is_begun {
             self.check_bounds(row)?;
             let world = self.world()?;
@@ -224,7 +227,6 @@ impl Runner<'_> {
     }
 
     /// Writes the tries that have ended, and whatever `more` does, as one.
-    #[track_caller]
     fn save<T>(&self, more: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let result = self.jobs.commit(|tx| self.write_ended(tx).and_then(|()| more(tx)))?;
         self.saved.store(self.run.steps.len(), Ordering::Relaxed);

@@ -10,6 +10,7 @@ use rockpool_supervisor::store::Trouble;
 
 use super::waiting::{RECONNECTING, pause_after};
 use super::{Runner, Taken};
+use crate::devices::SensorFailed;
 use crate::sop::definition::{Next, READS, Route, Step};
 use crate::sop::trace::{StepRow, StepState};
 use crate::sop::{ending, runs, variables};
@@ -95,7 +96,8 @@ impl Runner<'_> {
             _ => step.on_timeout.filter(|_| is_timeout).or(step.on_failure),
         };
         let is_early = self.resumed_at.is_some_and(|at| Timestamp::now() < at + RECONNECTING);
-        let least = step.retry.max(if is_early && row.target.is_some() { RETRIES_AT_START } else { 0 });
+        let needs_device = row.target.is_some() || error.is::<SensorFailed>();
+        let least = step.retry.max(if is_early && needs_device { RETRIES_AT_START } else { 0 });
         let retries = match (setback, route) {
             (Some(Setback::Final(_) | Setback::Fatal(_)), _) => 0,
             (_, Some(Route::Retry(count))) => count.max(least),

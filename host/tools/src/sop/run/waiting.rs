@@ -1,5 +1,6 @@
 //! Steps that wait. The end of each wait is in its row, and a run holds no job meanwhile.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -17,6 +18,8 @@ use crate::sop::world::{Scope, World};
 const LONGEST_PAUSE_SECONDS: i64 = 300;
 /// For devices to be reached again after the daemon has started.
 pub(super) const RECONNECTING: SignedDuration = SignedDuration::from_secs(60);
+/// For the first readings of a daemon that has just started, as it has for `sop run`.
+const FIRST_READINGS: Duration = Duration::from_secs(3);
 
 /// 1 s after the first try, and twice as long after each that follows.
 pub(super) fn pause_after(tries: u32) -> Length {
@@ -44,6 +47,23 @@ pub(super) async fn until(due: Option<Timestamp>) {
 }
 
 impl Runner<'_> {
+    /// A run may begin before the devices that the step reads have been heard from.
+    pub(super) async fn await_first_readings(&self, step: &Step) -> Result<()> {
+        while self.procedures.watchers.since.elapsed() < FIRST_READINGS {
+            let world = self.world()?;
+            let is_owed =
+                |name: &String| world.device(name).is_ok_and(|it| it.fresh(Timestamp::now()).is_err());
+            if !step.names()?.devices.iter().any(is_owed) {
+                break;
+            }
+            if self.saved.load(Ordering::Relaxed) < self.run.steps.len() {
+                self.save(|_| Ok(()))?;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
+
     /// Before another try at the step `number`.
     pub(super) async fn pause(&mut self, number: u32, tries: u32, due: Timestamp) -> Result<()> {
         let due = due.min(Timestamp::now() + pause_after(tries).0);

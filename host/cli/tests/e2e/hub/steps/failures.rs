@@ -106,6 +106,55 @@ fn an_alarm_that_is_cut_off_goes_on_with_no_owner() {
 }
 
 #[test]
+#[cfg(feature = "hardware")]
+fn a_second_try_at_on_does_not_undo_a_later_off() {
+    let (board, mut world) = (rockpool_testkit::Board::start(), stopped());
+    world.configure("hardware.boards.bench", &format!("port = {:?}\ntimeout_ms = 5000", board.path()));
+    world.configure(
+        "hardware.pins.heater",
+        "board = 'bench'\npin = 5\ndirection = 'output'\ngroups = ['family']",
+    );
+    approved(&world, "on", "", &[r#"call: gpio_write {"name": "heater", "value": 1}"#]);
+    approved(&world, "off", "", &[r#"call: gpio_write {"name": "heater", "value": 0}"#]);
+    world.start();
+    eventually("the board", || !board.writes(5).is_empty());
+    board.set_replies_lost(true);
+    let mut run = begin(&world, "on", json!({}));
+    eventually("the write", || board.writes(5).contains(&true));
+    world.kill();
+    run.wait().unwrap();
+    board.set_replies_lost(false);
+    world.succeeds(&["sop", "run", "off"]);
+    world.start();
+    assert!(ended(&world, "on")["detail"].as_str().unwrap().contains("has set heater otherwise since"));
+    assert!(!board.level(5));
+}
+
+#[test]
+fn a_message_is_sent_once_whether_the_kill_comes_before_or_after_it_is_queued() {
+    let mut world = stopped();
+    approved(&world, "bell", "", &[&say("Ring {{$.n}}")]);
+    world.env.insert("ROCKPOOL_CRASH_AT".into(), "nowhere".into());
+    world.start();
+    world.succeeds(&["sop", "run", "bell", "--payload", r#"{"n": 0}"#]);
+    world.settle();
+    let log = world.log();
+    for (n, file) in [(1, "run/calling.rs"), (2, "actions/context.rs")] {
+        world.stop();
+        let point = log.lines().find(|it| it.contains(file) && it.ends_with("after commit")).unwrap();
+        world.env.insert("ROCKPOOL_CRASH_AT".into(), point.replace("crash point", "1"));
+        world.start();
+        begin(&world, "bell", json!({"n": n})).wait().unwrap();
+        eventually("the crash", || world.exited().is_some());
+        world.env.remove("ROCKPOOL_CRASH_AT");
+        world.start();
+        assert!(ended(&world, "bell")["steps"][0]["note"].as_str().unwrap().starts_with("it was cut off"));
+        world.settle();
+    }
+    assert_eq!(world.telegram.texts(FAMILY), ["Ring 0", "Ring 1", "Ring 2"]);
+}
+
+#[test]
 fn steps_that_cannot_work_are_refused_by_line() {
     let world = stopped();
     for (step, cause) in [

@@ -3,32 +3,22 @@
 use rockpool_testkit::{FAMILY, eventually};
 use serde_json::json;
 
-use super::{approved, begin, ended, last, runs, say, trace, waiting};
-use crate::{running, stopped};
+use super::{MANUAL, approved, begin, ended, have_the_agent_start, last, runs, say, shell, trace, waiting};
+use crate::{running, running_with, stopped};
 
 #[test]
 fn a_wait_keeps_its_end_across_a_kill_and_holds_up_only_its_own_source() {
     let mut world = running();
     let count = r#"set: {"n": "{{(vars.n | default(0)) + 1}}"}"#;
     let steps = [count, "if: $.long == true\nwait: 1h", "wait: 2s", &say("Off, {{vars.n}}")];
-    approved(
-        &world,
-        "light",
-        "[[triggers]]\ntype = 'manual'\n[[triggers]]\ntype = 'cron'\nexpression = '0 0 1 1 *'",
-        &steps,
-    );
+    approved(&world, "light", MANUAL, &steps);
     let mut long = begin(&world, "light", json!({"long": true}));
     let until = waiting(&world, "light", "waits until ");
     world.kill();
     long.wait().unwrap();
     world.start();
 
-    // The agent is another source than the owner.
-    world.model.will([rockpool_testkit::Reply::tool(
-        "sop_run",
-        json!({"name": "light", "payload": {"long": false}}),
-    )]);
-    world.telegram.post(rockpool_testkit::says(FAMILY, "@Rocky start it"));
+    have_the_agent_start(&world, "light", json!({"long": false}));
     eventually("the short wait", || {
         runs(&world, "light").get(1).is_some_and(|it| it["steps"][2].is_object())
     });
@@ -89,4 +79,29 @@ fn a_press_ends_a_wait_for_it_and_its_absence_takes_the_other_branch() {
     board.drive(4, true);
     assert!(run.wait().unwrap().success());
     assert_eq!(trace(&last(&world, "door")), ["1 done", "2 done"]);
+}
+
+#[test]
+fn approving_a_newer_version_lets_a_run_that_waits_finish_unasked() {
+    let world = running_with("autonomy", "always_ask = ['shell']");
+    approved(&world, "fan", MANUAL, &["acknowledge: The fan is on", &shell("echo old")]);
+    have_the_agent_start(&world, "fan", json!({}));
+    world.telegram.wait_for_text(FAMILY, "The fan is on");
+    approved(&world, "fan", MANUAL, &[&shell("echo new")]);
+    world.telegram.post(rockpool_testkit::says(FAMILY, "/ack"));
+    assert_eq!(ended(&world, "fan")["steps"][1]["output"].as_str().unwrap().trim(), "old");
+}
+
+#[test]
+fn events_queue_while_as_many_runs_wait_for_an_owner_as_may() {
+    let world = running();
+    approved(&world, "pay", &format!("max_pending_approvals = 1\n{MANUAL}"), &["kind: checkpoint"]);
+    let mut first = begin(&world, "pay", json!({}));
+    let token = world.wait_for_approval();
+    have_the_agent_start(&world, "pay", json!({}));
+    world.model.wait_for_request(2);
+    assert_eq!(last(&world, "pay")["state"], "queued");
+    world.succeeds(&["approvals", "approve", &token]);
+    assert!(first.wait().unwrap().success());
+    waiting(&world, "pay", "asks an owner");
 }
