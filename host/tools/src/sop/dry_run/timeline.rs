@@ -96,7 +96,10 @@ impl Timeline {
         this.devices = wanted.into_values().take(MAX_DEVICES).collect();
         this.add_histories(store, calendar, devices, it)?;
         if it.triggers.iter().any(|it| it.latches() && reads::of_trigger(it).clock) {
-            let (first, end) = (this.span.start.round(jiff::Unit::Minute)?, this.span.end);
+            // From a little earlier, so that what already held as the span began does not fire then.
+            let held = it.triggers.iter().filter_map(|it| it.hold).max().unwrap_or_default().0;
+            let first = this.span.start - held.min(SignedDuration::from_hours(24)) - MINUTE;
+            let (first, end) = (first.round(jiff::Unit::Minute)?, this.span.end);
             let minutes = std::iter::successors(Some(first), |at| at.checked_add(MINUTE).ok());
             this.add(minutes.take_while(|at| *at < end).map(|at| (at, Happening::Minute)));
         }

@@ -154,3 +154,34 @@ fn call(call: Value, beside: Option<Value>) -> Value {
     fields.extend(args.map(|it| ("args".into(), it)));
     fields.into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(by: fn(Object) -> Object, sent: Value) -> Value {
+        by(sent.as_object().unwrap().clone()).into()
+    }
+
+    #[test]
+    fn what_is_plainly_meant_gets_its_proper_form() {
+        for (sent, meant) in [
+            (json!({"type": "Sunset", "offset": 0}), json!({"type": "sun", "event": "sunset"})),
+            (json!({"type": "time", "at": "23:05"}), json!({"type": "cron", "expression": "5 23 * * *"})),
+            (
+                json!({"entity_id": ["a"], "once": "True"}),
+                json!({"type": "device", "name": ["a"], "edge": true}),
+            ),
+        ] {
+            assert_eq!(read(trigger, sent), meant);
+        }
+        let chart = json!({"tool": "chart", "args": {"name": "a"}});
+        for sent in [
+            json!({"call": "chart", "args": r#"{"name": "a"}"#, "if": ""}),
+            json!({"call": {"name": "chart", "input": {"name": "a"}}}),
+            json!({"call": {"tool": "tool_call", "args": {"tool": "chart", "arguments": {"name": "a"}}}}),
+        ] {
+            assert_eq!(read(step, sent), json!({"title": "chart", "call": chart}));
+        }
+    }
+}

@@ -50,6 +50,13 @@ fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
     assert_eq!(fired, 3);
     has(&said, &["2 events would have been passed over"]);
 
+    let warmed = format!("{lounge}\nafter = '$.value < 5'\ncondition = '$.value > 10'\nfor = '30m'");
+    assert_eq!(dry_run("warmed", &warmed, &[say]).0, 4);
+    // Only the clock makes this true, and it was so already as the week began.
+    let silent = format!("{lounge}\ncondition = 'age(\"lounge\") > 25 * 3600'\nedge = true");
+    let hours = [87, 116, 155].map(|hour| after(hour * 60 + 1));
+    assert_eq!(dry_run("silent", &silent, &[say]).1, json!(hours));
+
     let heat = "if: $.value < 5 and not (vars.on | default(false))\nset: {\"on\": true}\ncall: device_set {\"name\": \"heater\", \"state\": 1}";
     let steps = [
         heat,
