@@ -12,7 +12,7 @@ use crate::agent::{Workspace, prompt};
 /// Tools are left out only so far as to give the history this much, or three fifths of what the prompt leaves.
 const ENOUGH_HISTORY_BYTES: usize = 8000;
 /// What a household asks for most. Tools that are not named here come after these.
-const BY_NEED: [&str; 16] = [
+const BY_NEED: [&str; 19] = [
     "remind",
     "memory_store",
     "shell",
@@ -20,9 +20,12 @@ const BY_NEED: [&str; 16] = [
     "schedule_task",
     "reminders",
     "task_list",
-    "task_change",
     "memory_search",
     "memory_forget",
+    "sensor_read",
+    "device_list",
+    "tool_help",
+    "tool_call",
     "web_search",
     "web_fetch",
     "file_write",

@@ -2,6 +2,7 @@
 
 mod charts;
 mod devices;
+mod examples;
 mod home_assistant;
 mod manage;
 mod mqtt;

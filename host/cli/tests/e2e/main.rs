@@ -61,6 +61,7 @@ mod memory;
 mod models;
 mod mounts;
 mod mqtt;
+mod on_demand;
 mod onboard;
 mod pastes;
 mod people;
