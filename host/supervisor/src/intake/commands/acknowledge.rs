@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::{Command, Everyday, Invocation};
 use crate::host::Voice;
 use crate::jobs::acknowledging::rows::{self, Row};
+use crate::jobs::acknowledging::shown_name;
 use crate::notice::Notice;
 use crate::store::now;
-use crate::types::{literal, words};
+use crate::types::words;
 use crate::{GroupRole, Person, people};
 
 /// Each is in lower case and without marks, as [`people::name_words`] gives it.
@@ -105,8 +106,8 @@ impl Invocation<'_> {
             let Some(it) = rows::get(self.tx, *id)?.filter(is_heard_here) else { continue };
             match (it.person, self.member(&it)?) {
                 (Some(other), _) => {
-                    let name = self.tx.person(other)?.map(|it| it.name).unwrap_or_default();
-                    answer = words!(language, "acknowledge-already", name = literal(name));
+                    let name = self.tx.person(other)?.map(|it| shown_name(&it)).unwrap_or_default();
+                    answer = words!(language, "acknowledge-already", name = name);
                 }
                 (None, None) => answer = words!(language, "acknowledge-members-only"),
                 (None, Some(person)) => {

@@ -12,7 +12,6 @@ pub use self::rows::withdraw;
 use super::{Jobs, Origin};
 use crate::host::Voice;
 use crate::store::Tx;
-use crate::types::literal;
 use crate::{ChatId, Choice, GroupId, GroupRole, Member, Person, Settings, SourceKind, people};
 
 pub const SCHEMA: &str = include_str!("schema.sql");
@@ -21,6 +20,7 @@ const MAX_TEXT_BYTES: usize = 3000;
 /// The member whom a procedure's `escalate` means by this name.
 pub fn person_named(tx: &Tx, settings: &Settings, group: &GroupId, name: &str) -> Result<Member> {
     let roster = people::roster(tx, settings, group)?;
+    ensure!(!roster.is_empty(), "nobody is known as {name:?} until they have written in the group {group}");
     let id = people::pick(roster.iter().map(|it| &it.person), name)?.id;
     let member = roster.into_iter().find(|it| it.person.id == id).context("they have left")?;
     ensure!(member.role != GroupRole::Guest, "{name:?} is a guest, and only a member can acknowledge");
@@ -36,6 +36,13 @@ pub fn answer(tx: &Tx, id: i64) -> Result<Option<String>> {
 /// Whether it says this, and nobody has answered it.
 pub fn still_asks(tx: &Tx, id: i64, text: &str) -> Result<bool> {
     Ok(rows::get(tx, id)?.is_some_and(|it| it.person.is_none() && it.text == shorten(text, MAX_TEXT_BYTES)))
+}
+
+/// Without what would be markup or a link.
+pub(crate) fn shown_name(person: &Person) -> String {
+    let is_markup = |c: char| c.is_control() || c.is_ascii_punctuation() && !"'-".contains(c);
+    let name = person.name.replace(is_markup, " ").split_whitespace().collect::<Vec<_>>().join(" ");
+    if name.is_empty() { person.id.to_string() } else { name }
 }
 
 fn open(tx: &Tx, id: i64) -> Result<Row> {
@@ -86,7 +93,7 @@ impl Voice<'_> {
         let others = self.still_reached(it)?;
         let others = others.iter().filter(|chat| *chat != place.0).map(|chat| (chat, None));
         for place in [place].into_iter().chain(others) {
-            let words = [("name", literal(&by.name)), ("text", it.text.clone())];
+            let words = [("name", shown_name(by)), ("text", it.text.clone())];
             let words = words.each_ref().map(|(key, value)| (*key, value.as_str()));
             self.tell(it, place, &self.words(place.0, "acknowledged", &words), None)?;
         }

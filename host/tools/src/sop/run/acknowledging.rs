@@ -65,7 +65,9 @@ impl Runner<'_> {
         let is_outside = brief::of(self.jobs.home(), self.definition, scope)?.has_outside_text;
         let origin = runs::origin(self.definition, self.run.id);
         row.due = Some(deadline(row, timeout));
-        row.note = Some("waits for a member to acknowledge it".into());
+        let unheard =
+            if self.procedures.listens { "" } else { ", though chats are told only by `rockpool run`" };
+        row.note = Some(format!("waits for a member to acknowledge it{unheard}"));
         self.save(|tx| {
             for other in queue::acknowledging_before(tx, &self.run)? {
                 let asked = trace::of(tx, other)?.pop().and_then(|it| it.mark);

@@ -199,6 +199,7 @@ impl Runner<'_> {
         let (settings, devices) = (self.jobs.settings(), &self.procedures.devices);
         let mut world =
             self.jobs.store().read(|tx| World::of_run(tx, &settings, devices, self.definition))?;
+        world.kind = Some(super::cause::kind(&self.run.trigger));
         world.topic.clone_from(&self.run.topic);
         world.device.clone_from(&self.run.device);
         world.error = self.run.failure.clone().or_else(|| self.run.error.clone());

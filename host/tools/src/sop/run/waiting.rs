@@ -111,7 +111,10 @@ impl Runner<'_> {
                 Err(error) => Some(format!(" (so far: {})", error.root_cause())),
             };
             if !std::mem::replace(&mut is_resting, true) {
-                let limit = row.due.map(|due| format!(", until {}", self.clock(due))).unwrap_or_default();
+                let mut limit = row.due.map(|due| format!(", until {}", self.clock(due))).unwrap_or_default();
+                if !self.procedures.listens && !names.devices.is_empty() {
+                    limit += ", though readings come only while `rockpool run` does";
+                }
                 row.note = Some(
                     format!("waits for {condition}{limit}{}", lack.unwrap_or_default()).replace("; ", ", "),
                 );
