@@ -14,7 +14,7 @@ const READING: &str = r#"{"temperature":19.4,"humidity":48.2,"battery":97,"linkq
 
 pub fn run() {
     // Receipts and turns begin to be pruned after a week.
-    let days = std::env::var("ROCKPOOL_BENCH_DAYS").map_or(10, |it| it.parse().unwrap());
+    let days = std::env::var("ROCKPOOL_BENCH_DAYS").map_or(9, |it| it.parse().unwrap());
     let broker = Broker::start();
     let (mut sensor, mut heater) = (broker.client(), broker.listener("heater/set"));
     let mut hub = Hub::new(&broker, "[mqtt.publish]\nfamily = ['heater/set']");
@@ -34,6 +34,8 @@ pub fn run() {
             hub.rest();
             sensor.publish("hall", READING, 0);
             heater.receive();
+            // Else the clock could pass before the daemon has the broker's acknowledgement.
+            sensor.flush();
             hub.rest();
             if is_measured {
                 write_back(&hub.database());
@@ -48,11 +50,14 @@ pub fn run() {
     let bytes = hub.written_during(|hub| day(hub, true));
     sizes.push(hub.kept_bytes());
     hub.install.succeeds(&["receipts", "verify"]);
+    let failures = hub.install.log().matches("failed").count();
 
     let [bytes, floor] = [bytes, floor()].map(|it| megabytes_a_day(it, DAY_SECONDS));
     println!("| A run each minute, written on day {days} | {bytes:.0} MB | {floor:.0} MB | | |");
     let sizes = Vec::from_iter(sizes.iter().map(|it| format!("{:.1}", *it as f64 / 1e6)));
     println!("| Its database after each day | {} MB | | | |", sizes.join(", "));
+    // Only the skipping of time can cause those, and their notices would add to the figures.
+    assert!(failures < 10, "{failures} runs failed");
 }
 
 /// For each run, one row that is synced before the effect, and its outcome after.
