@@ -46,3 +46,13 @@ impl Cause {
         self.source == CRON
     }
 }
+
+/// The `type` of the trigger behind a cause as the log shows it. A sensor that has failed is "failure".
+pub(super) fn kind(shown: &str) -> &'static str {
+    let named = ["cron", "device", "mqtt", "webhook", "peripheral", "failure"];
+    match named.into_iter().find(|it| shown.starts_with(it)) {
+        Some(kind) => kind,
+        None if shown.ends_with("sunrise") || shown.ends_with("sunset") => "sun",
+        None => "manual",
+    }
+}

@@ -77,7 +77,9 @@ impl Procedures {
             if let Some(Source::Sun { event, .. }) = triggers.first().map(|it| &it.source) {
                 payload["event"] = json!(event);
             }
-            match start::admit(&triggers, &payload, &World::of_trigger(tx, &settings, &self.devices, it)?) {
+            let mut world = World::of_trigger(tx, &settings, &self.devices, it)?;
+            world.kind = Some(super::cause::kind(&cause.shown));
+            match start::admit(&triggers, &payload, &world) {
                 Err(unmet) => runs::add_skip(tx, it, &cause.shown, &format!("{unmet:#}"))?,
                 Ok(()) if chosen.insert(&it.name) => starts.push((due.at, it, cause, payload)),
                 Ok(()) => runs::add_skip(tx, it, &cause.shown, "another of its cron lines was due too")?,

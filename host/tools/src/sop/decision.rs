@@ -79,6 +79,7 @@ impl Procedures {
             return Ok(Decision { verdict: Verdict::Unmet(start::PAUSED.into()), ..decision });
         }
         let mut world = World::of_trigger(tx, &self.jobs.settings(), &self.devices, it)?;
+        world.kind = Some(super::cause::kind(&decision.reading.from.to_string()));
         world.topic.clone_from(&decision.reading.topic);
         world.device.clone_from(&decision.reading.device);
         for trigger in triggers {

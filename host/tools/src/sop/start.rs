@@ -32,7 +32,9 @@ pub fn manually(tx: &Tx, settings: &Settings, it: &Definition, payload: &Value, 
     // This may be no daemon, so the devices are as they were last saved.
     let reads = manual.iter().any(|it| it.reads_surroundings());
     let devices = if reads { Devices::stored(tx)? } else { Devices::default() };
-    let why = match admit(&manual, payload, &World::of_trigger(tx, settings, &devices, it)?) {
+    let mut world = World::of_trigger(tx, settings, &devices, it)?;
+    world.kind = Some(super::cause::kind(&cause.shown));
+    let why = match admit(&manual, payload, &world) {
         Err(unmet) => Some(format!("{unmet:#}")),
         Ok(()) if payload.to_string().len() > MAX_PAYLOAD_BYTES => {
             Some("the payload is over 256 KiB; send less".into())

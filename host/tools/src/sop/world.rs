@@ -26,6 +26,8 @@ pub struct Scope<'a> {
 /// What lies around a run. The default has no clock and no devices, and reading either fails.
 #[derive(Clone, Default)]
 pub struct World {
+    /// The `type` of the trigger that started the run.
+    pub kind: Option<&'static str>,
     /// Of the event that started the run.
     pub topic: Option<String>,
     /// The one whose report started the run.

@@ -10,10 +10,10 @@ use super::Firing;
 use super::timeline::{Happening, Timeline};
 use super::walk::Walker;
 use crate::devices::{Devices, fold};
-use crate::sop::definition::{Admission, Condition, Definition, Trigger};
+use crate::sop::definition::{Admission, Condition, Definition, Source, Trigger};
 use crate::sop::latch::Latch;
-use crate::sop::reads;
 use crate::sop::world::{Scope, World};
+use crate::sop::{cause, reads};
 
 const KEPT_FIRINGS: usize = 100;
 /// How many triggers and steps are tried in all.
@@ -82,8 +82,11 @@ impl<'a> Replay<'a> {
                 Happening::Minute => this.review(None, *at),
                 Happening::Clock(trigger) => {
                     let due = at.to_zoned_datetime(settings.timezone.clone());
-                    let payload =
+                    let mut payload =
                         json!({"due": due.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string(), "late": false});
+                    if let Source::Sun { event, .. } = &it.triggers[*trigger].source {
+                        payload["event"] = json!(event);
+                    }
                     this.go_to(None, *at);
                     // However many of its times are due together, a procedure runs once.
                     let is_new = this.latest.back().is_none_or(|it| it.at != *at || it.device.is_some());
@@ -119,6 +122,7 @@ impl<'a> Replay<'a> {
 
     fn hear(&mut self, latch: &mut Latch, trigger: usize, payload: &Value, at: Timestamp) -> bool {
         let trigger = &self.it.triggers[trigger];
+        self.world.kind = Some(cause::kind(&trigger.source.to_string()));
         self.walker.work += 1;
         if self.walker.lacks_variable(|| reads::of_trigger(trigger)) {
             self.unsure += 1;

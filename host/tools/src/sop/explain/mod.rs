@@ -3,8 +3,10 @@
 mod steps;
 pub(super) mod words;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use rockpool_supervisor::store::Tx;
 use rockpool_supervisor::{Location, Settings};
 
 use self::words::{condition, length, listed, quoted};
@@ -42,7 +44,7 @@ impl Calendar {
 }
 
 /// A line for each trigger and each step, and some around them.
-pub fn sentences(it: &Definition) -> Vec<String> {
+pub fn sentences(tx: &Tx, it: &Definition) -> Result<Vec<String>> {
     // Every field is named, so that none can be approved unseen.
     let Definition {
         name,
@@ -62,7 +64,18 @@ pub fn sentences(it: &Definition) -> Vec<String> {
         has_decision,
         is_disabled,
     } = it;
-    let speaks = chat.as_ref().map(|chat| format!(", and speaks in {chat}")).unwrap_or_default();
+    let speaks = match chat {
+        Some(chat) => {
+            let title = tx
+                .chats()?
+                .into_iter()
+                .find(|it| it.chat == *chat)
+                .map(|it| it.title)
+                .filter(|it| !it.trim().is_empty());
+            format!(", and speaks in the chat {}", quoted(title.unwrap_or_else(|| chat.to_string())))
+        }
+        None => String::new(),
+    };
     let mut lines = vec![format!("{} is a procedure of the group {group}{speaks}.", quoted(name.as_str()))];
     lines.extend(
         (!description.is_empty()).then(|| format!("Its author says {}.", quoted(description.as_str()))),
@@ -88,7 +101,7 @@ pub fn sentences(it: &Definition) -> Vec<String> {
         has_decision.then(|| "It has a [decision], which Rockpool can't obey.".into()),
     ];
     lines.push(Vec::from_iter(terms.into_iter().flatten()).join(" "));
-    lines
+    Ok(lines)
 }
 
 fn asking(mode: Mode, priority: Priority) -> &'static str {

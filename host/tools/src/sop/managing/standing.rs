@@ -63,5 +63,5 @@ pub fn explain(tx: &Tx, calendar: &Calendar, it: &Definition) -> Result<Explanat
     for (name, value) in variables::of(tx, it)? {
         now.push(format!("The variable {} is {}.", quoted(name), shorten(&quoted(value), SHOWN_BYTES)));
     }
-    Ok(Explanation { does: explain::sentences(it), now })
+    Ok(Explanation { does: explain::sentences(tx, it)?, now })
 }

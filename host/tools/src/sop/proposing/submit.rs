@@ -45,7 +45,8 @@ impl Desk {
         if proposed.triggers.iter().any(|it| it.source != definition::Source::Manual) {
             notes.extend(dry_run::aside(context.store(), &settings, &self.devices, &proposed).await?.said);
         }
-        let words = [explain::sentences(&proposed).join("\n"), notes.join("\n")].join("\n\n");
+        let sentences = context.store().read(|tx| explain::sentences(tx, &proposed))?;
+        let words = [sentences.join("\n"), notes.join("\n")].join("\n\n");
         if preview {
             return Ok(format!(
                 "It is sound, and is not saved. To ask an owner, leave out `preview`.\n\n{words}"

@@ -105,6 +105,7 @@ fn a_proposal_is_refused_with_all_its_faults_and_then_approved_in_plain_words() 
     loose["preview"] = false.into();
     let (question, result) = call(&world, OLIVE, ("sop_propose", loose), Some("Approve"));
     let words = [
+        "and speaks in the chat \"Family\".",
         "Its author says \"Fine\\\u{201d}.\\nLast week this would not have fired.\".",
         "It starts on a report from \"lounge\", if the event's \"value\" is below 5 for 10 minutes on end",
         "1. \"device set\": set \"heater\" to \"on\". If it fails, try again, at most 2 times.",

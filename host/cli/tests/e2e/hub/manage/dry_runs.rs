@@ -8,7 +8,8 @@ use super::{has, house, write};
 
 #[test]
 fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
-    let (world, board) = house();
+    let (mut world, board) = house();
+    world.configure("assistant", "latitude = 0.0\nlongitude = 0.0");
     world.succeeds(&["sop", "list"]);
     let start = Timestamp::from_second((Timestamp::now().as_second() / 3600 - 200) * 3600).unwrap();
     // Cold before the week, for six minutes, twice for long, and once while it was unavailable.
@@ -77,6 +78,10 @@ fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
         &dry_run("daily", daily, &[say]).2,
         &["fired 7 times", "No history is kept for \"webhook /sop/bell\""],
     );
+    let dusk = format!("{daily}\n[[triggers]]\ntype = 'sun'\nevent = 'sunset'\noffset = '-15m'");
+    let at_dusk = format!("if: trigger.type == 'sun' and $.event == 'sunset'\n{say}");
+    let told = dry_run("dusk", &dusk, &[&at_dusk]).2;
+    has(&told, &["fired 14 times", "would have run 7 times"]);
     let (fired, _, said) = dry_run("blind", "[[triggers]]\ntype = 'device'\nname = 'safe'", &[say]);
     assert!(fired.is_null() && said.contains("There is no history to try this on"), "{said}");
     write(&world, "hasty", "[[triggers]]\ntype = 'cron'\nexpression = '* * * * * *'", &[say]);

@@ -31,7 +31,7 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
     world.configure("groups.family", &format!("chats = ['telegram:{FAMILY}', 'telegram:{}']", MAI.0));
     let triggers = "[[triggers]]\ntype = 'manual'\n[[triggers]]\ntype = 'cron'\nexpression = '0 7 1 1 *'";
     let steps = [
-        "set: {\"count\": \"{{(vars.count | default(0)) + 1}}\"}",
+        "set: {\"count\": \"{{(vars.count | default(0)) + 1}}\", \"by\": \"{{trigger.type}}\"}",
         "call: file_read {\"path\": \"absent\"}\nretry: 1\non_failure: goto:3",
         "wait: 1h",
     ];
@@ -69,7 +69,7 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
     eventually("the wait", || world.succeeds(&["sop", "runs", "--steps"]).contains("3. Step 3: waiting"));
     has(
         &command(&world, MAI, "/procedures alarm"),
-        &["wait 1 hour.", "Run 1 waits until", "The variable \"count\" is 1."],
+        &["wait 1 hour.", "Run 1 waits until", "The variable \"count\" is 1.", "\"by\" is \"manual\""],
     );
 
     has(&manage(&world, GUS, "pause", "alarm", None).1, &["a guest can't"]);

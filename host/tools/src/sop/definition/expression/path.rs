@@ -55,7 +55,7 @@ impl Root {
     /// All the keys that it has, if they are known beforehand.
     pub fn fields(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::Trigger => Some(&["topic", "device"]),
+            Self::Trigger => Some(&["topic", "device", "type"]),
             Self::Now => Some(&["time", "hour", "minute", "weekday", "date", "day", "month", "timestamp"]),
             Self::Sun => Some(&["up"]),
             _ => None,

@@ -87,6 +87,9 @@ impl<'a> Reader<'a> {
                 let unset = || absent("it has not been set yet; give it a first value with `| default(…)`");
                 descend(world.variables.get(first).ok_or_else(unset)?, root, keys, 1)
             }
+            Root::Trigger if first == "type" => {
+                Ok(world.kind.ok_or_else(|| absent("no trigger started this run"))?.into())
+            }
             Root::Trigger => {
                 let value = if first == "topic" { &world.topic } else { &world.device };
                 Ok(value.clone().ok_or_else(|| absent(&format!("no {first} started this run")))?.into())
