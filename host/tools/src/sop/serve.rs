@@ -121,6 +121,10 @@ impl Procedures {
             jobs.commit(runs::stop_all).unwrap_or_else(|error| tracing::error!("procedures: {error:#}"));
             return Ok(Vec::new());
         }
+        // A run may be asked for before its new folder has been looked at, and its limits are in there.
+        if heads.iter().any(|it| self.catalog.borrow().find(&it.procedure).is_none()) {
+            self.refresh();
+        }
         let is_removed = |name: &str| {
             self.catalog.borrow().find(name).is_none() && !definition::folder(jobs.home()).join(name).exists()
         };
