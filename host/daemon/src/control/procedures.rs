@@ -13,7 +13,7 @@ use rockpool_tools::sop::explain::Calendar;
 use rockpool_tools::sop::listing::{self, Row};
 use rockpool_tools::sop::managing::{self, Change, Changed, Explanation};
 use rockpool_tools::sop::runs;
-use rockpool_tools::sop::start::{self, By};
+use rockpool_tools::sop::runs::start::{self, By};
 use serde_json::Value;
 
 use super::{Control, Refused};

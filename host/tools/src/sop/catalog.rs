@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use rockpool_supervisor::{Home, Settings};
 
 use super::definition::{self, Definition, Source, Trigger};
-use super::start;
+use super::runs::start;
 use crate::devices::fold;
 
 /// Changes whenever a procedure's files do.

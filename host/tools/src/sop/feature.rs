@@ -59,11 +59,11 @@ impl Feature for ProceduresFeature {
         &[
             (9, SCHEMA),
             (20, QUEUE_SCHEMA),
-            (24, include_str!("makers.sql")),
-            (26, include_str!("triggers.sql")),
+            (24, include_str!("sql/makers.sql")),
+            (26, include_str!("sql/triggers.sql")),
             (26, super::pauses::SCHEMA),
             (26, super::variables::SCHEMA),
-            (26, super::trace::SCHEMA),
+            (26, super::runs::trace::SCHEMA),
         ]
     }
 

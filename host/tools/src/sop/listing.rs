@@ -99,12 +99,16 @@ fn group_of(home: &Home, name: &str) -> Option<GroupId> {
     manifest.get("sop")?.get("group").map_or(Some(GroupId::main()), |it| it.as_str()?.parse().ok())
 }
 
-/// A private chat has those of its shared group. One that speaks in a private chat is that chat's alone.
+/// Whether `viewer` may see a procedure of that group and chat. A private chat has those of its shared group, and one
+/// that speaks in a private chat is that chat's alone.
+pub(super) fn is_for(settings: &Settings, viewer: &GroupId, group: &GroupId, chat: Option<&ChatId>) -> bool {
+    let speaks_to = chat.and_then(|it| settings.group_of(it));
+    *group == viewer.configured() && speaks_to.is_none_or(|(it, _)| !it.is_private() || it == viewer)
+}
+
 pub(super) fn of_group(tx: &Tx, home: &Home, settings: &Settings, group: &GroupId) -> Result<Vec<Row>> {
-    let is_anothers =
-        |chat: &ChatId| settings.group_of(chat).is_some_and(|(it, _)| it.is_private() && it != group);
     let mut rows = rows(tx, home, &Calendar::of(settings))?;
-    rows.retain(|it| it.group == Some(group.configured()) && !it.chat.as_ref().is_some_and(is_anothers));
+    rows.retain(|it| it.group.as_ref().is_some_and(|own| is_for(settings, group, own, it.chat.as_ref())));
     Ok(rows)
 }
 

@@ -1,55 +1,38 @@
 //! Procedures: steps that a trigger starts, with or without a model.
 //!
-//! `hearing` takes events to triggers, `clocks` has cron and the sun, and `watching` has holds and failed sensors.
-//! `start` adds a run to the log, from any process. `serve` finds it there, `queue` says when its turn
-//! has come, and `run` carries it out.
+//! From the files to an effect:
+//! - `definition` reads a procedure's files, and `catalog` keeps those of all procedures in step with `sops/`.
+//! - `triggers` turns events, clocks and holds into runs.
+//! - `runs` is the log of runs, and their queue.
+//! - `run` takes the steps of one run. They read the `world`, and keep `variables`.
+//! - `safety` notices failed sensors, and puts the outputs that hang on them in their safe state.
+//! - `notices` and `outages` tell the owner what went wrong.
+//!
+//! For people and the agent:
+//! - `proposing` makes a procedure from a chat. `checking`, `explain` and `dry_run` show what it would do.
+//! - `managing`, `listing`, `approval` and `pauses` look after those that exist, and `tool` lets the agent start one.
+//!
+//! `feature` joins all this to the daemon, and `sql/` has the tables.
 
 pub mod approval;
-mod brief;
 mod catalog;
-mod cause;
 pub mod checking;
-mod clocks;
-mod comparisons;
-mod decision;
 pub mod definition;
 pub mod dry_run;
-mod ending;
-mod event;
 pub mod explain;
 mod feature;
-mod floods;
-mod health;
-mod hearing;
-mod holds;
-pub mod latch;
-pub mod latches;
-mod links;
 pub mod listing;
 pub mod managing;
 mod notices;
 mod outages;
-mod outputs;
 pub mod pauses;
-pub mod planned;
-mod prompt;
 pub mod proposing;
-mod queue;
-mod reads;
-mod recent;
-mod regulation;
-mod repeats;
 mod run;
 pub mod runs;
-pub mod sensors;
-mod serve;
-pub mod start;
-mod switching;
+mod safety;
 mod tool;
-mod trace;
+mod triggers;
 pub mod variables;
-mod watchers;
-mod watching;
 pub mod world;
 
 use std::ops::RangeInclusive;
@@ -62,15 +45,15 @@ use tokio::sync::{Notify, watch};
 
 use self::catalog::Catalog;
 use self::definition::Definition;
-pub use self::event::{Event, Packet};
 pub use self::feature::ProceduresFeature;
-use self::recent::Recent;
-pub(crate) use self::repeats::forget_packets;
 pub(crate) use self::runs::personal_work;
+pub use self::triggers::event::{Event, Packet};
+use self::triggers::recent::Recent;
+pub(crate) use self::triggers::repeats::forget_packets;
 use crate::devices::Devices;
 
-const SCHEMA: &str = include_str!("schema.sql");
-const QUEUE_SCHEMA: &str = include_str!("queue.sql");
+const SCHEMA: &str = include_str!("sql/schema.sql");
+const QUEUE_SCHEMA: &str = include_str!("sql/queue.sql");
 
 /// What an event came to for one procedure whose trigger names it.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -97,7 +80,7 @@ pub struct Procedures {
     /// Has the watch look again.
     stirred: Arc<Notify>,
     recent: Arc<Mutex<Recent>>,
-    watchers: watchers::Watchers,
+    watchers: run::watchers::Watchers,
     listens: bool,
     /// Runs with a lower id are left from before this daemon.
     first_new_run: i64,
@@ -116,7 +99,7 @@ impl Procedures {
             devices,
             started: Arc::default(),
             stirred: Arc::default(),
-            watchers: watchers::Watchers::default(),
+            watchers: run::watchers::Watchers::default(),
             recent: Arc::new(Mutex::new(Recent::new())),
             topics: watch::Sender::new(catalog.topics()),
             catalog: watch::Sender::new(Arc::new(catalog)),

@@ -9,7 +9,9 @@ use rockpool_supervisor::store::Tx;
 use tokio::sync::watch;
 
 use super::definition::Definition;
-use super::{Procedures, approval, notices, pauses, sensors, start};
+use super::runs::start;
+use super::safety::sensors;
+use super::{Procedures, approval, notices, pauses};
 use crate::sources::{HARDWARE, HOME_ASSISTANT, Listeners, MQTT, MQTT_TOPICS};
 
 /// Time for a broker to restart, a cable to be moved or an edit to be finished.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rockpool_supervisor::store::{Tx, now, time};
 
-pub(super) const SCHEMA: &str = include_str!("pauses.sql");
+pub(super) const SCHEMA: &str = include_str!("sql/pauses.sql");
 
 pub fn is_paused(tx: &Tx, name: &str) -> Result<bool> {
     tx.value("SELECT count(*) FROM sop_pauses WHERE procedure = ?", [name])

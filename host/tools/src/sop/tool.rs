@@ -11,8 +11,9 @@ use rockpool_supervisor::{Bearing, Found, GroupId, HostTool, RunContext};
 use serde_json::{Value, json};
 
 use super::definition::{self, Definition, Source};
+use super::listing;
 use super::runs::LABEL;
-use super::start::{self, By};
+use super::runs::start::{self, By};
 
 pub(super) struct SopRun;
 
@@ -22,7 +23,8 @@ fn startable(context: &RunContext) -> Vec<Definition> {
         return Vec::new();
     }
     let all = definition::load_all(context.home()).into_iter().flatten().filter_map(|(_, it)| it.ok());
-    let own = all.filter(|it| it.group == context.group().configured() && it.runnable().is_ok());
+    let settings = context.settings();
+    let own = all.filter(|it| listing::is_for(&settings, context.group(), &it.group, it.chat.as_ref()) && it.runnable().is_ok());
     own.filter(|it| it.triggers.iter().any(|it| it.source == Source::Manual)).collect()
 }
 

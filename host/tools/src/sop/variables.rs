@@ -11,7 +11,7 @@ use super::definition::{self, Definition, Names, template};
 use super::world::Scope;
 use crate::payload::as_text;
 
-pub(super) const SCHEMA: &str = include_str!("variables.sql");
+pub(super) const SCHEMA: &str = include_str!("sql/variables.sql");
 /// Of one procedure.
 const MAX_VARIABLES: usize = 64;
 const MAX_NAME_BYTES: usize = 64;

@@ -8,10 +8,9 @@ use serde_json::Value;
 
 use super::{Checker, near};
 use crate::devices::Device;
-use crate::sop::comparisons::{self, Comparison};
-use crate::sop::definition::{Condition, Definition, Names, Source, Trigger};
+use crate::sop::definition::comparisons::{self, Comparison};
+use crate::sop::definition::{Condition, Definition, Names, Source, Trigger, reads};
 use crate::sop::explain::words::{listed, quoted};
-use crate::sop::reads;
 
 const LOOKED_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Of any more, only the present state counts, as the daemon waits while a history is read.

@@ -12,8 +12,7 @@ use rockpool_supervisor::{Home, Settings, Store};
 use serde::Serialize;
 use serde_json::json;
 
-use super::definition::{Definition, Names, Source, Step, Trigger};
-use super::reads;
+use super::definition::{Definition, Names, Source, Step, Trigger, reads};
 use crate::Refused;
 use crate::devices::Devices;
 use crate::feature::{FeatureConfig, Tools};

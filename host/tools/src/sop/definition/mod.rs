@@ -1,12 +1,14 @@
 //! What SOP.toml and SOP.md say.
 
 mod bullets;
+pub(super) mod comparisons;
 mod condition;
 mod contract;
 mod expression;
 mod folder;
 mod listeners;
 mod manifest;
+pub(super) mod reads;
 mod routing;
 mod step;
 mod steps;

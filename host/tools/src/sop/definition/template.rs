@@ -94,6 +94,20 @@ pub fn names_in_text(text: &str) -> Result<Names> {
     names_in(&text.into())
 }
 
+/// What those of its templates come to that work out a device's name, as `devices[$.room].text` does.
+pub(in crate::sop) fn of_unnamed_devices(value: &Value, scope: Scope) -> Vec<Value> {
+    let mut values = Vec::new();
+    let visit = |_: &str, expression: &Expression| {
+        if expression.names.any_device {
+            values.extend(expression.value(&mut Reader::new(scope)).ok());
+        }
+        Ok(())
+    };
+    // The templates were checked as they were read.
+    visit_templates(value, visit).ok();
+    values
+}
+
 /// For an alarm, which is better sent with a gap in it than not at all.
 pub fn fill_text(template: &str, scope: Scope) -> String {
     let Ok(pieces) = pieces(template) else { return template.into() };
@@ -126,8 +140,12 @@ pub(in crate::sop) fn depth(value: &Value) -> usize {
     }
 }
 
-fn each_template(value: &Value, mut visit: impl FnMut(&str, &Expression) -> Result<()>) -> Result<()> {
+fn each_template(value: &Value, visit: impl FnMut(&str, &Expression) -> Result<()>) -> Result<()> {
     ensure!(depth(value) < MAX_DEPTH, "arguments may nest {MAX_DEPTH} deep");
+    visit_templates(value, visit)
+}
+
+fn visit_templates(value: &Value, mut visit: impl FnMut(&str, &Expression) -> Result<()>) -> Result<()> {
     let checked = map_strings(value, &mut |text| {
         for piece in pieces(text)? {
             if let Piece::Value(text, expression) = piece {

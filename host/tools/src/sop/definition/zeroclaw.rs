@@ -36,7 +36,7 @@ impl Step {
     }
 
     /// A `when` with no way to choose does nothing in ZeroClaw, yet people write it to have the step skipped.
-    pub(super) fn guard(&self, number: u32) -> Option<&Condition> {
+    pub(in crate::sop) fn guard(&self, number: u32) -> Option<&Condition> {
         self.when.as_ref().filter(|when| !self.is_routed() && !reads(when, number))
     }
 

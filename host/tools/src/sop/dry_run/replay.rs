@@ -10,10 +10,10 @@ use super::Firing;
 use super::timeline::{Happening, Timeline};
 use super::walk::Walker;
 use crate::devices::{Devices, fold};
-use crate::sop::definition::{Admission, Condition, Definition, Source, Trigger};
-use crate::sop::latch::Latch;
+use crate::sop::definition::{Admission, Condition, Definition, Source, Trigger, reads};
+use crate::sop::runs::cause;
+use crate::sop::triggers::latch::Latch;
 use crate::sop::world::{Scope, World};
-use crate::sop::{cause, reads};
 
 const KEPT_FIRINGS: usize = 100;
 /// How many triggers and steps are tried in all.

@@ -10,10 +10,9 @@ use rockpool_supervisor::Store;
 use serde_json::Value;
 
 use crate::devices::{Described, Devices};
-use crate::sop::definition::{Definition, Names, Source};
+use crate::sop::definition::{Definition, Names, Source, reads};
 use crate::sop::explain::Calendar;
 use crate::sop::explain::words::{listed, quoted, times};
-use crate::sop::reads;
 
 /// Past this many, only the start of the span is tried.
 const MAX_EVENTS: usize = 50_000;

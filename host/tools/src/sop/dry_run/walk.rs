@@ -6,9 +6,9 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::sop::definition::{Definition, Names, Next, Step};
+use crate::sop::definition::{Definition, Names, Next, Step, reads};
+use crate::sop::variables;
 use crate::sop::world::{Scope, World};
-use crate::sop::{reads, variables};
 
 /// Of one run, which may go in circles.
 const MAX_STEPS: usize = 200;

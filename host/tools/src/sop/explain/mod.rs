@@ -85,7 +85,7 @@ pub fn sentences(tx: &Tx, it: &Definition) -> Result<Vec<String>> {
     for (number, step) in it.all_steps() {
         let is_first_for_failure = it.is_for_failure(number) && !it.is_for_failure(number - 1);
         lines.extend(is_first_for_failure.then(|| "If a run or one of its sensors fails:".into()));
-        lines.push(steps::step(number, step));
+        lines.push(steps::step(number, step, *mode));
     }
     let cooldown = length(Length(jiff::SignedDuration::from_secs((*cooldown_secs).into())));
     let terms = [
@@ -120,7 +120,7 @@ fn when_busy(policy: Admission) -> Option<&'static str> {
         Admission::Parallel => None,
         Admission::Hold => Some("waits until no run is under way"),
         Admission::Coalesce => Some("replaces those that wait from its source"),
-        Admission::Drop => Some("is skipped"),
+        Admission::Drop => Some("is skipped, even if it comes from another source"),
         Admission::Restart => Some("ends its source's run, and starts anew"),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::words::{condition, length, listed, quoted, times};
-use crate::sop::definition::{Next, Port, Route, Step, StepCall};
+use crate::sop::definition::{Mode, Next, Port, Route, Step, StepCall};
 
 /// What a call does, with `{key}` for its arguments. Any other tool or argument is shown as it is.
 const DEEDS: [(&str, &str); 13] = [
@@ -22,7 +22,7 @@ const DEEDS: [(&str, &str); 13] = [
     ("shell", "run the command {command}"),
 ];
 
-pub(super) fn step(number: u32, step: &Step) -> String {
+pub(super) fn step(number: u32, step: &Step, mode: Mode) -> String {
     // Every field is named, so that none can be approved unseen.
     let Step {
         title,
@@ -58,16 +58,16 @@ pub(super) fn step(number: u32, step: &Step) -> String {
     };
     let deeds = [
         (*checkpoint || *requires_confirmation).then(|| "ask an owner whether to go on".into()),
-        step.needs_model().then(|| "have the model do as this step says".into()),
+        (step.needs_model() && mode != Mode::Deterministic).then(|| "have the model do as this step says".into()),
         call.as_ref().map(deed),
         wait.map(|it| format!("wait {}", length(it))),
         wait_for.as_ref().map(|it| format!("wait until {}", condition(it))),
         acknowledge.as_deref().map(|it| format!("say {} and wait for a member to answer", quoted(it))),
     ];
     let mut deeds: Vec<_> = deeds.into_iter().flatten().chain(set.iter().map(assign)).collect();
-    let leads_on = when.is_none() && switch.is_empty();
+    let (leads_on, guard) = (!step.is_routed(), step.guard(number));
     deeds.extend(next.or(terminal.then_some(Next::End)).filter(|_| leads_on).map(going));
-    let only_if = only_if.as_ref().map(|it| format!("if {}, ", condition(it))).unwrap_or_default();
+    let only_if: String = only_if.iter().chain(guard).map(|it| format!("if {}, ", condition(it))).collect();
 
     let port = |Port { name, when, goto }: &Port| {
         let when = when.as_ref().map(|it| format!(" if {}", condition(it))).unwrap_or_default();
@@ -93,11 +93,13 @@ pub(super) fn step(number: u32, step: &Step) -> String {
             None => format!("It may take {}.", length(it)),
         }),
         some(escalate, "and then").map(|who| format!("With no answer, tell {who}.")),
+        (acknowledge.is_some() && on_timeout.is_none()).then(|| "All are reminded until one answers.".into()),
         (*retry > 0).then(|| format!("If it fails, {}.", route(Route::Retry(*retry)))),
         on_timeout.map(|it| format!("If time runs out, {}.", route(it))),
         on_failure.map(|it| format!("If it {}fails, {}.", if *retry > 0 { "still " } else { "" }, route(it))),
         branch,
-        (!needed.is_empty()).then(|| format!("It fails unless step {needed} was done.")),
+        when.as_ref().filter(|_| leads_on && guard.is_none()).map(|it| format!("It makes no difference whether {}.", condition(it))),
+        (!needed.is_empty()).then(|| format!("The run ends before it unless step {needed} was done.")),
         some(tools, "and").map(|it| format!("It suggests the tools {it}.")),
         allow_tools.as_ref().map(|it| format!("It may use only these tools: [{}].", all(it, "and"))),
         some(deny_tools, "or").map(|it| format!("It may not use {it}.")),

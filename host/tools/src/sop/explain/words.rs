@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::schedule::Length;
-use crate::sop::comparisons::{self, Comparison};
 use crate::sop::definition::Condition;
+use crate::sop::definition::comparisons::{self, Comparison};
 
 /// A reader might take one for the end of a quotation.
 const LIKE_A_QUOTE: [char; 12] = ['“', '”', '„', '‟', '″', '‶', '＂', '〃', '〝', '〞', 'ʺ', 'ˮ'];

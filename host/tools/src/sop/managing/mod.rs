@@ -19,7 +19,8 @@ pub use self::standing::{Explanation, explain};
 pub(super) use self::tool::Manage;
 use super::explain::words::{listed, quoted};
 use super::runs::{self, State};
-use super::{approval, definition, pauses, planned, variables};
+use super::safety::planned;
+use super::{approval, definition, pauses, variables};
 use crate::Refused;
 
 /// Within `sops/`, where nothing loads it. Each folder there is named `NAME.MILLISECONDS`.

@@ -10,7 +10,9 @@ use crate::sop::definition::{Definition, Mode};
 use crate::sop::explain::words::{counted, quoted};
 use crate::sop::explain::{self, Calendar};
 use crate::sop::runs::{self, State};
-use crate::sop::{approval, latches, pauses, sensors, variables};
+use crate::sop::safety::sensors;
+use crate::sop::triggers::latches;
+use crate::sop::{approval, pauses, variables};
 
 /// Of a variable's value.
 const SHOWN_BYTES: usize = 200;
@@ -22,6 +24,9 @@ pub struct Explanation {
     pub does: Vec<String>,
     /// Its next run, its variables and what it waits for.
     pub now: Vec<String>,
+    /// Whether `now` repeats words that a sender chose.
+    #[serde(skip)]
+    pub(super) has_outside_text: bool,
 }
 
 impl Explanation {
@@ -31,7 +36,8 @@ impl Explanation {
 }
 
 pub fn explain(tx: &Tx, calendar: &Calendar, it: &Definition) -> Result<Explanation> {
-    let mut now = Vec::new();
+    let (mut now, variables) = (Vec::new(), variables::of(tx, it)?);
+ let mut has_outside_text = brief::has_outside_text(&variables.clone().into());
     now.extend(it.runnable().err().map(|error| format!("It can't run: {error:#}.")));
     now.push(match approval::is_granted(tx, &it.name, &it.digest())? {
         true => "It is approved.".into(),
@@ -48,6 +54,7 @@ pub fn explain(tx: &Tx, calendar: &Calendar, it: &Definition) -> Result<Explanat
         now.push(format!("Its sensor {} has failed.", quoted(sensor)));
     }
     for (source, due) in latches::pending(tx, &it.name)? {
+ has_outside_text |= brief::is_more_than_a_name(&source);
         now.push(format!("It starts on {} if {} stays as it is.", calendar.near(due), quoted(source)));
     }
     let (queued, started): (Vec<_>, _) =
@@ -60,8 +67,8 @@ pub fn explain(tx: &Tx, calendar: &Calendar, it: &Definition) -> Result<Explanat
         Some(run) => format!("Last run: {}, {}.", calendar.exact(run.started_at), run.state),
         None => "No run of it has ended yet.".into(),
     });
-    for (name, value) in variables::of(tx, it)? {
+    for (name, value) in variables {
         now.push(format!("The variable {} is {}.", quoted(name), shorten(&quoted(value), SHOWN_BYTES)));
     }
-    Ok(Explanation { does: explain::sentences(tx, it)?, now })
+    Ok(Explanation { does: explain::sentences(tx, it)?, now, has_outside_text })
 }

@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 
 use super::{Change, change, explain, trace};
 use crate::devices::Devices;
+use crate::sop::definition::Mode;
 use crate::sop::explain::Calendar;
 use crate::sop::listing::{self, Row};
-use crate::sop::{brief, definition, dry_run, runs, variables};
+use crate::sop::run::brief;
+use crate::sop::{definition, dry_run, runs, variables};
 
 const SHOWN_RUNS: usize = 10;
 const SHOWN_RUN_BYTES: usize = 2000;
@@ -52,8 +54,13 @@ fn named<'a>(rows: &'a [Row], input: &Value) -> Result<&'a Row> {
     listing::find(rows, input["name"].as_str().unwrap_or_default())
 }
 
-/// With anyone else among the askers, the model may be obeying them.
+/// With anyone else among the askers, the model may be obeying them. In a procedure, it may be obeying the event.
 fn is_owners_alone(context: &RunContext) -> Result<bool> {
+    if let Some(run) = context.job().and_then(runs::labelled)
+        && context.store().read(|tx| runs::definition(tx, run))?.mode != Mode::Deterministic
+    {
+        return Ok(false);
+    }
     Ok(context.role()? == GroupRole::Owner)
 }
 
@@ -108,9 +115,8 @@ impl HostTool for Manage {
             (_, Action::List) => Ok(listing::text(&rows, &calendar)),
             (_, Action::Explain) => {
                 let it = load()?;
-                let (told, variables) =
-                    store.read(|tx| Ok((explain(tx, &calendar, &it)?, variables::of(tx, &it)?)))?;
-                if brief::has_outside_text(&variables.into()) {
+                let told = store.read(|tx| explain(tx, &calendar, &it))?;
+                if told.has_outside_text {
                     context.expose(SourceKind::Event.unnamed())?;
                 }
                 Ok(format!("{}\n\nAs JSON: {}", told.lines().join("\n"), it.shown()))

@@ -69,7 +69,8 @@ pub(super) fn read(input: Value, blank: Definition) -> Result<Draft> {
     if it.steps.is_empty() {
         reader.faults.push("`steps` is missing; give at least one".into());
     }
-    let needs_model = it.all_steps().any(|(_, step)| step.needs_model());
+    // A step with only `next` gives a model nothing to do.
+    let needs_model = it.all_steps().any(|(_, step)| step.needs_model() && !step.body.is_empty());
     it.mode = mode.unwrap_or(if needs_model { Mode::Supervised } else { Mode::Deterministic });
     Ok(Draft { definition: it, faults: reader.faults, preview })
 }

@@ -8,9 +8,10 @@ use super::draft::Draft;
 use crate::devices::Devices;
 use crate::sop::checking::{Checker, Findings, Rules};
 use crate::sop::definition::{self, Definition, Files};
+use crate::sop::explain::words::{counted, quoted};
 use crate::sop::explain::{self, Calendar};
 use crate::sop::world::{Scope, World};
-use crate::sop::{approval, dry_run, pauses};
+use crate::sop::{approval, dry_run, listing, pauses, variables};
 
 /// More would only bury the first.
 const MAX_FAULTS: usize = 30;
@@ -37,7 +38,7 @@ impl Desk {
         let next_run =
             if stays_paused { Some("It stays paused until it is resumed.".into()) } else { next_run };
 
-        notes.extend(replaced.iter().map(|it| format!("It replaces version {it:.12} of the same name.")));
+        notes.extend(replaced.iter().map(replacing));
         let zone = crate::schedule::when::name(&calendar.zone);
         notes.extend(
             proposed.triggers.iter().any(|it| it.cron().is_some()).then(|| format!("Times are in {zone}.")),
@@ -66,6 +67,7 @@ impl Desk {
             approval::grant(tx, name, &proposed.digest())?;
             if replaced.is_none() {
                 pauses::set(tx, name, false)?;
+ variables::remove(tx, name)?;
             }
             files.save(context.home(), name)
         })?;
@@ -119,10 +121,20 @@ impl Desk {
     }
 }
 
-/// The digest of the group's own procedure that has this name, if there is one.
-fn in_the_way(context: &RunContext, name: &str) -> Result<Option<String>> {
+/// A name alone would not tell an owner that the leak alarm is about to go.
+fn replacing(old: &Definition) -> String {
+    let steps = counted(old.all_steps().count(), "step");
+    let mut said = format!("It replaces version {:.12} of the same name, which has {steps}.", old.digest());
+    said.extend((!old.description.is_empty()).then(|| format!(" That one's author says {}.", quoted(old.description.as_str()))));
+    said.extend(old.triggers.iter().map(|it| format!(" That one starts {}.", explain::trigger(it))));
+    said
+}
+
+/// The procedure that has this name, if there is one. It must be one that the group can see.
+fn in_the_way(context: &RunContext, name: &str) -> Result<Option<Definition>> {
+    let is_own = |old: &Definition| listing::is_for(&context.settings(), context.group(), &old.group, old.chat.as_ref());
     match definition::load(context.home(), name) {
-        Ok(old) if old.name == name && old.group == context.group().configured() => Ok(Some(old.digest())),
+        Ok(old) if old.name == name && is_own(&old) => Ok(Some(old)),
         Err(_) if !definition::folder(context.home()).join(name).exists() => Ok(None),
         _ => bail!("the name {name} is taken; choose another"),
     }

@@ -7,12 +7,12 @@ use rockpool_supervisor::store::Tx;
 
 use super::outcome::Setback;
 use super::waiting::{deadline, until};
-use super::{Runner, Taken};
+use super::{Runner, Taken, brief};
 use crate::schedule::Length;
 use crate::sop::definition::{Next, Step, template};
-use crate::sop::runs::{self, Awaited};
-use crate::sop::trace::{self, StepRow, StepState};
-use crate::sop::{brief, notices, queue};
+use crate::sop::notices;
+use crate::sop::runs::trace::{self, StepRow, StepState};
+use crate::sop::runs::{self, Awaited, queue};
 
 const DEFAULT_TIMEOUT: Length = Length(SignedDuration::from_mins(5));
 /// Between two reminders, unless the step's `timeout` is longer.

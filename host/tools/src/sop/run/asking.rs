@@ -12,8 +12,8 @@ use super::outcome::Setback;
 use super::waiting::{deadline, until};
 use crate::sop::approval;
 use crate::sop::definition::{Mode, Priority, Step};
+use crate::sop::runs::trace::{self, StepRow, StepState};
 use crate::sop::runs::{self, Awaited};
-use crate::sop::trace::{self, StepRow, StepState};
 
 /// The supervisor refuses a further question from a group's jobs.
 const MAX_QUESTIONS: usize = 5;

@@ -10,10 +10,17 @@ use serde_json::Value;
 
 use super::outcome::Setback;
 use super::repeating::Repeat;
-use super::{Runner, Taken};
-use crate::sop::definition::{Route, Step};
-use crate::sop::trace::{self, StepRow, StepState};
-use crate::sop::{prompt, runs};
+use super::{Runner, Taken, prompt};
+use crate::sop::definition::{Route, SENDS, Step};
+use crate::sop::runs;
+use crate::sop::runs::trace::{self, StepRow, StepState};
+
+const CUT_OFF: &str = "it was cut off, so nobody knows whether it happened";
+
+fn take_again(row: &mut StepRow) {
+    row.state = StepState::Waiting;
+    row.add_note("it was cut off, and is safe to repeat");
+}
 
 impl Runner<'_> {
     pub(super) async fn work(&mut self, step: &Step, row: &mut StepRow) -> Result<Taken> {
@@ -21,8 +28,23 @@ impl Runner<'_> {
         if std::mem::take(&mut self.is_owed) {
             self.save(|tx| runs::set_waiting(tx, self.run.id, None))?;
         }
+        // This comes before its arguments, which may read a device that is not back yet.
+        let sends = step.call.as_ref().is_some_and(|it| SENDS.contains(&it.tool.as_str()));
+        if let Some((turn, before)) = row.turn.zip(row.mark).filter(|_| sends && row.state == StepState::Started) {
+            if self.messages_of(turn)? > before {
+                row.add_note("it was cut off once its message was queued");
+                return Ok(Taken::Done(Some("Queued.".into())));
+            }
+            take_again(row);
+        }
         let world = self.world()?;
-        let input = step.call.as_ref().map(|it| it.input(self.scope(&world))).transpose()?;
+        let input = match step.call.as_ref().map(|it| it.input(self.scope(&world))).transpose() {
+            // Another try would repeat it unasked. Only a call that sets a state has a target.
+            Err(error) if row.state == StepState::Started && row.target.is_none() => {
+                bail!(Setback::Final(format!("{CUT_OFF}; {error:#}")))
+            }
+            input => input?,
+        };
         let repeat = step
             .call
             .as_ref()
@@ -32,24 +54,14 @@ impl Runner<'_> {
             self.check_not_overtaken(&repeat)?;
         }
         // Only the daemon's end is taken for chance. A call that brings its sandbox down would do so again.
-        if row.state == StepState::Started {
-            match (&repeat, row.turn.zip(row.mark)) {
-                (Repeat::Sends, Some((turn, before))) if self.messages_of(turn)? > before => {
-                    row.add_note("it was cut off once its message was queued");
-                    return Ok(Taken::Done(Some("Queued.".into())));
-                }
-                (Repeat::Sends, Some(_)) | (Repeat::Reads | Repeat::Sets { .. }, _) => {
-                    row.state = StepState::Waiting;
-                    row.add_note("it was cut off, and is safe to repeat");
-                }
-                _ => {}
-            }
+        if row.state == StepState::Started && matches!(repeat, Repeat::Reads | Repeat::Sets { .. }) {
+            take_again(row);
         }
         loop {
             let is_provided_for =
                 matches!(step.on_failure, Some(Route::Continue | Route::Goto(_) | Route::End));
             if row.state == StepState::Started && (is_provided_for || row.for_failure) {
-                bail!(Setback::Final("it was cut off, so nobody knows whether it happened".into()));
+                bail!(Setback::Final(CUT_OFF.into()));
             }
             self.ask_for_step(step, row, input.as_ref()).await?;
             let job = self.take_job(Some(step))?;

@@ -5,10 +5,13 @@
 
 mod acknowledging;
 mod asking;
+pub(super) mod brief;
 mod calling;
 mod outcome;
+pub(super) mod prompt;
 mod repeating;
 mod waiting;
+pub(super) mod watchers;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -20,11 +23,11 @@ use rockpool_supervisor::store::{Trouble, Tx};
 use serde_json::Value;
 
 use self::outcome::Setback;
+use super::Procedures;
 use super::definition::{Definition, Mode, Next, Step, tools_named};
-use super::runs::{self, Awaited, Run};
-use super::trace::{self, StepRow, StepState};
+use super::runs::trace::{self, StepRow, StepState};
+use super::runs::{self, Awaited, Run, ending};
 use super::world::{Scope, World};
-use super::{Procedures, brief, ending};
 
 /// While the database can't be written.
 const RETRY: Duration = Duration::from_secs(5);
@@ -199,7 +202,7 @@ impl Runner<'_> {
         let (settings, devices) = (self.jobs.settings(), &self.procedures.devices);
         let mut world =
             self.jobs.store().read(|tx| World::of_run(tx, &settings, devices, self.definition))?;
-        world.kind = Some(super::cause::kind(&self.run.trigger));
+        world.kind = Some(super::runs::cause::kind(&self.run.trigger));
         world.topic.clone_from(&self.run.topic);
         world.device.clone_from(&self.run.device);
         world.error = self.run.failure.clone().or_else(|| self.run.error.clone());

@@ -12,8 +12,9 @@ use super::waiting::{RECONNECTING, pause_after};
 use super::{Runner, Taken};
 use crate::devices::SensorFailed;
 use crate::sop::definition::{Next, READS, Route, Step};
-use crate::sop::trace::{StepRow, StepState};
-use crate::sop::{ending, runs, variables};
+use crate::sop::runs::trace::{StepRow, StepState};
+use crate::sop::runs::{self, ending};
+use crate::sop::variables;
 
 const MAX_CAUSE_BYTES: usize = 4000;
 /// A run goes on before the daemon has reached its devices again. These take 15 s.

@@ -11,8 +11,9 @@ use super::{Runner, Taken};
 use crate::devices::SensorFailed;
 use crate::schedule::{Length, wait_until};
 use crate::sop::definition::{Condition, Step};
+use crate::sop::runs::trace::StepRow;
 use crate::sop::runs::{self, Awaited};
-use crate::sop::trace::StepRow;
+use crate::sop::variables;
 use crate::sop::world::{Scope, World};
 
 const LONGEST_PAUSE_SECONDS: i64 = 300;
@@ -53,7 +54,13 @@ impl Runner<'_> {
             let world = self.world()?;
             let is_owed =
                 |name: &String| world.device(name).is_ok_and(|it| it.fresh(Timestamp::now()).is_err());
-            if !step.names()?.devices.iter().any(is_owed) {
+            let (names, scope) = (step.names()?, self.scope(&world));
+            // Which device `devices[$.room]` is shows only as it is read.
+            let tests = step.condition.iter().chain(&step.wait_for).filter_map(|it| it.holds(scope).err());
+            let values = step.call.iter().filter_map(|it| it.input(scope).err());
+            let variables = std::iter::once_with(|| variables::fill(&step.set, scope).err()).flatten();
+            let lacks_one = names.any_device && tests.chain(values).chain(variables).any(|it| it.is::<SensorFailed>());
+            if !lacks_one && !names.devices.iter().any(is_owed) {
                 break;
             }
             if self.saved.load(Ordering::Relaxed) < self.run.steps.len() {

@@ -1,8 +1,9 @@
 use rockpool_supervisor::{Store, store};
 
 use super::super::definition::Files;
-use super::super::{QUEUE_SCHEMA, SCHEMA, repeats};
+use super::super::{QUEUE_SCHEMA, SCHEMA};
 use super::*;
+use crate::sop::triggers::repeats;
 
 fn new_store() -> Store {
     let schemas = [
@@ -13,7 +14,7 @@ fn new_store() -> Store {
         store::JOB_TURNS_SCHEMA,
         SCHEMA,
         QUEUE_SCHEMA,
-        include_str!("../makers.sql"),
+        include_str!("../sql/makers.sql"),
         trace::SCHEMA,
         acknowledging::SCHEMA,
     ];

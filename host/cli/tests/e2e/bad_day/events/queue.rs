@@ -201,7 +201,7 @@ fn a_brokers_backlog_runs_in_order_and_once_though_the_daemon_dies_before_it_ack
     world.stop();
     let log = world.log();
     let stored =
-        log.lines().find(|it| it.contains("sop/hearing.rs") && it.ends_with("after commit")).unwrap();
+        log.lines().find(|it| it.contains("triggers/hearing.rs") && it.ends_with("after commit")).unwrap();
     world.env.insert("ROCKPOOL_CRASH_AT".into(), stored.replace("crash point", "1"));
 
     for reading in ["17", "17", "20", "22", "24"] {

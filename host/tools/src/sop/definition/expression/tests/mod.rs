@@ -71,6 +71,7 @@ fn what_people_write_holds_and_its_negation_does_not() {
         $.text * 2 == 20 ; 0.1 + 0.2 == 0.3 ; $.power/1000 > 1.4 ; ($.temp - 6) | abs == 2 ; -$.temp < 0 ; 3 < $.temp < 5 ;
         2 + 3 * 2 ** 2 == 14 ; max($.temp, $.text) == 10 ; 5 > $.temp ; $.text in [5, 10] ; $.battery in [0, null] ;
         $.state not in ("shut", "ajar") ; "wide" in $.state ; $.state.startswith("wide") ; $.state == vars.mode ;
+        $.action != step.completed ; $.action != device.status.changed ;
         devices["living ROOM"].temperature > 20 ; not devices.lamp.state ; devices.lamp.state == OFF ;
         devices.lamp.value == true ; devices[trigger.device].state | lower == "off" ; age("Living room") == 120 ;
         age(devices.attic) > 3600 ; not available("attic") ; devices.attic.temperature < 5 or $.on ;
@@ -99,6 +100,8 @@ fn a_mistake_is_refused_with_its_fix_when_it_is_read() {
         ("temp < 5", "write $.key for the payload"),
         ("device.lamp.state == 'ON'", "did you mean `devices`?"),
         ("$.temp == var.limit", "write vars"),
+ ("$.temp == step.1.value", "write steps"),
+("$.temp == device.Hall.temperature", "write devices"),
         ("states('lamp') == 'on'", "write devices["),
         ("now().hour > 5", "write now.time"),
         ("now.tim > '6:00'", "has only now.time"),

@@ -1,0 +1,12 @@
+//! Leaving outputs safe when a sensor fails, or a thermostat stops working.
+//!
+//! `regulation` works out from the procedures' files which sensors each relies on, and `switching` which outputs it
+//! switches both ways. `planned` keeps that as rows. `health` judges one sensor, `sensors` acts on those that fail or
+//! are back, and `outputs` makes the calls that leave outputs safe.
+
+mod health;
+pub(super) mod outputs;
+pub(super) mod planned;
+pub(super) mod regulation;
+pub(super) mod sensors;
+pub(super) mod switching;
