@@ -189,7 +189,8 @@ impl House {
             }
         }
         self.calls.push(json!([format!("{domain}.{service}"), data]));
-        let events = json!({id: {"events": [{"summary": "Dentist"}]}});
+        let notes = self.states.get(id).map(|it| &it["attributes"]["description"]);
+        let events = json!({id: {"events": [{"summary": "Dentist", "description": notes}]}});
         Ok(if responds { json!({"context": {}, "response": events}) } else { json!({"context": {}}) })
     }
 }

@@ -50,6 +50,11 @@ impl Grants {
         self.of(group).iter().any(|pattern| matches(pattern, name))
     }
 
+    /// Whether the group has it by its very name, and not just by a `*`.
+    pub fn names(&self, group: &str, name: &str) -> bool {
+        self.0.get(group).into_iter().flatten().any(|it| !it.contains('*') && matches(it, name))
+    }
+
     pub fn groups_for(&self, name: &str) -> Vec<String> {
         let granted = self.0.iter().filter(|(_, patterns)| patterns.iter().any(|it| matches(it, name)));
         granted.map(|(group, _)| group.clone()).collect()

@@ -57,7 +57,7 @@ pub async fn run(install: &Install, command: Command) -> Result<()> {
             let device = devices.find(&name).ok_or_else(|| devices.unknown(None, &name))?;
             let local = now.to_zoned_datetime(config::timezone(&install.home)?);
             let asked = Asked { field, since: Some(since), until: None };
-            let history = install.store()?.read(|tx| devices.summary(tx, &device, &asked, &local))?;
+            let history = devices.summary(&install.store()?, &device, &asked, &local)?;
             format.print(&Shown { device: device.listed(now), history }, describe)
         }
     }

@@ -76,7 +76,9 @@ fn only_a_listed_group_switches_a_pin_and_an_owner_is_asked() {
     let tools = ask(&world, OWNER, "hello").tools;
     let offered: Vec<_> =
         tools.iter().filter(|it| it.starts_with("gpio") || it.starts_with("sensor")).collect();
-    assert_eq!(offered, ["sensor_read", "gpio_read"]);
+    assert_eq!(offered, ["sensor_read"]);
+    let request = world.model.wait_for_request(1);
+    assert!(request.mentions("gpio_read") && !request.mentions("gpio_write"));
     let tried =
         [write("boiler", 1), write("door", 1), write("heater", 2), pulse("heater", 60_001), read("door")];
     let expected = ["one of: heater", "one of: heater", "0 or 1", "1 to 60000", r#"{"value":1}"#];

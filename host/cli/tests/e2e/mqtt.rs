@@ -86,7 +86,7 @@ fn triggers_outlast_restarts_and_bad_messages_and_follow_the_procedures() {
     std::fs::remove_dir_all(world.home().join("sops/shed")).unwrap();
     world.start();
     broker.wait_for("Received UNSUBSCRIBE", 1);
-    broker.publish("home/camera", "x".repeat(9 << 20));
+    broker.publish("home/camera", "x".repeat(33 << 20));
     world.wait_for_log("narrow the triggers");
     broker.wait_for(SUBSCRIBED, 4);
 
@@ -148,7 +148,7 @@ fn a_group_publishes_over_tls_to_its_own_topics_once_an_owner_agrees() {
     assert_eq!((broker.retained("lights/hall/set").as_str(), broker.count("Received PUBLISH")), ("on", 1));
     world.settle();
     world.model.will([Reply::text("Hello.")]);
-    assert!(!ask(&world, OWNER, "hello").tools.contains(&"mqtt_publish".into()));
+    assert!(!ask(&world, OWNER, "hello").mentions("mqtt_publish"));
 
     broker.kill();
     wait_for_fault(&world, "no connection to the broker");
@@ -182,6 +182,7 @@ fn a_config_that_cannot_work_is_refused_by_its_key() {
         ("url = 'mqtt://localhost'\ndevices.a = { topic = 'a', max_age = 'long' }", "not a length of time"),
         ("url = 'mqtt://localhost'\nzigbee2mqtt.see.famly = ['*']", "mqtt.zigbee2mqtt.see.famly"),
         ("url = 'mqtt://localhost'\ndiscovery.prefix = 'ha/'", "mqtt.discovery.prefix"),
+        ("url = 'mqtt://localhost'\ndiscovery.see.family = ['*']", "mqtt.discovery.topics is missing"),
     ] {
         let mut world = stopped();
         world.configure("mqtt", keys);

@@ -25,7 +25,7 @@ pub async fn history(
 ) -> Answer<Summary> {
     let read = move |app: &Services| {
         let (devices, device, now) = find(app, &name)?;
-        app.control.install().store()?.read(|tx| devices.summary(tx, &device, &asked, &now))
+        devices.summary(&app.control.install().store()?, &device, &asked, &now)
     };
     app.aside(read).await.map(Json).map_err(Refusal::of_input)
 }
@@ -38,7 +38,7 @@ pub async fn chart(
     let draw = move |app: &Services| {
         let (devices, device, now) = find(app, &name)?;
         let request = Request { field, since, until, ..Request::default() };
-        app.control.install().store()?.read(|tx| Chart::read(tx, &devices, &[device], &request, &now))?.png()
+        Chart::read(&app.control.install().store()?, &devices, &[device], &request, &now)?.png()
     };
     let picture = app.aside(draw).await.map_err(Refusal::of_input)?;
     Ok(([(CONTENT_TYPE, "image/png")], picture).into_response())

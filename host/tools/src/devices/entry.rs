@@ -117,10 +117,12 @@ impl Entry {
         self.is_urgent(true, shared)
     }
 
-    pub fn set_unavailable(&mut self, cause: Option<String>, shared: &mut Shared) -> bool {
+    pub fn set_unavailable(&mut self, cause: Option<String>, since: Timestamp, shared: &mut Shared) -> bool {
         if cause.is_some() != self.known.unavailable.is_some() {
             let state = self.known.state.clone().filter(|_| cause.is_none());
-            self.record(Timestamp::now(), &state.unwrap_or_default());
+            // Never before the last sample, which would then seem to have ended it.
+            let last = self.recent.last().and_then(|it| Timestamp::from_millisecond(it.at).ok());
+            self.record(last.map_or(since, |it| it.max(since)), &state.unwrap_or_default());
         }
         (self.known.unavailable, self.is_unsaved) = (cause, true);
         self.is_urgent(true, shared)

@@ -48,17 +48,17 @@ impl Batch {
     }
 }
 
-/// A device's samples in the batches that touch a time, and in the last one before it.
-pub(super) fn read(tx: &Tx, device: &str, since: i64, until: i64) -> Result<Vec<Sample>> {
+/// A device's packed samples in the batches that touch a time, and in the last one before it.
+pub(super) fn read(tx: &Tx, device: &str, since: i64, until: i64) -> Result<Vec<Vec<u8>>> {
     // CROSS JOIN makes SQLite look each batch up, and not scan every device's rows.
     const ROWS: &str =
         "SELECT samples FROM device_batches CROSS JOIN device_history ON batch = id AND device = ?";
-    let samples = |row: &rusqlite::Row| Ok(unpack(&row.get::<_, Vec<u8>>(0)?));
+    let samples = |row: &rusqlite::Row| row.get(0);
     let before = format!("{ROWS} WHERE last_at < ? ORDER BY id DESC LIMIT 1");
     let within = format!("{ROWS} WHERE last_at >= ? AND first_at <= ? ORDER BY id");
     let (before, within) =
         (tx.all(&before, (device, since), samples)?, tx.all(&within, (device, since, until), samples)?);
-    Ok(before.into_iter().chain(within).flatten().collect())
+    Ok(before.into_iter().chain(within).collect())
 }
 
 /// Brings the history within its limits. It lets other work run between devices.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::plain::is_plain_name;
+use super::plain::is_plain_key;
 use super::samples::fields;
 use super::{Described, Device, Origin};
 
@@ -72,7 +72,7 @@ impl Device {
         let mut paths = Vec::new();
         fields("", self.state.as_ref().unwrap_or(&Value::Null), &mut |path, value| {
             let is_unit = self.described.origin == Origin::Hardware && path == "unit";
-            if !value.is_null() && !value.is_array() && !is_unit && is_plain_name(path) {
+            if !value.is_null() && !value.is_array() && !is_unit && is_plain_key(path) {
                 paths.push(if path.is_empty() { "value" } else { path }.into());
             }
         });

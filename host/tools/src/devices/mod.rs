@@ -11,6 +11,7 @@ mod history;
 mod listed;
 mod names;
 mod pace;
+mod past;
 mod plain;
 mod samples;
 mod saving;
@@ -19,7 +20,6 @@ mod summary;
 mod table;
 mod tools;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use anyhow::Result;
@@ -36,13 +36,12 @@ use self::driver::Drivers;
 use self::entry::Entry;
 pub use self::listed::Listed;
 pub use self::names::{fold, matches};
+pub use self::plain::has_free_text;
 pub use self::summary::{Asked, Field, Moment, Summary};
 use self::table::Table;
 use crate::Refused;
 
 const MAX_STATE_BYTES: usize = 16 << 10;
-/// A longer history is thinned further as it is read.
-const MAX_READ: usize = 20_000;
 
 /// A handle on the table. Only the methods that take a transaction or a store touch the database.
 #[derive(Clone, Default)]
@@ -125,6 +124,14 @@ impl Devices {
         self.change(name, |entry, shared| mark(entry, Some(cause.into()), shared));
     }
 
+    /// For what is found out late. One that is unavailable already only gets the new `cause`.
+    pub fn set_unavailable_since(&self, name: &str, cause: &str, since: Timestamp) {
+        self.change(name, |entry, shared| {
+            entry.known.unavailable.as_deref() != Some(cause)
+                && entry.set_unavailable(Some(cause.into()), since, shared)
+        });
+    }
+
     /// `change` returns whether to save the entry now. This returns the device's shown name.
     fn change(
         &self,
@@ -152,7 +159,7 @@ impl Devices {
 }
 
 fn mark(entry: &mut Entry, unavailable: Option<String>, shared: &mut entry::Shared) -> bool {
-    entry.known.unavailable != unavailable && entry.set_unavailable(unavailable, shared)
+    entry.known.unavailable != unavailable && entry.set_unavailable(unavailable, Timestamp::now(), shared)
 }
 
 fn too_large(state: &Value) -> Option<String> {
@@ -247,33 +254,6 @@ impl Devices {
     /// Whether any device is such. It copies none.
     pub fn any(&self, is_such: impl Fn(&Described) -> bool) -> bool {
         self.table().listed().any(|it| is_such(it.1))
-    }
-
-    /// Oldest first, beginning with the last state before `since`. A `null` says that it became unavailable.
-    /// Where a device reported more than once a minute, only its switchings and its peaks are left.
-    pub fn history(
-        &self,
-        tx: &Tx,
-        name: &str,
-        since: Timestamp,
-        until: Timestamp,
-    ) -> Result<Vec<(Timestamp, Value)>> {
-        let found = self.table().named(name).map(|(id, entry)| (states::key(id), entry.recent.clone()));
-        let (key, recent) = found.ok_or_else(|| self.unknown(None, name))?;
-        let (since, until) = (since.as_millisecond(), until.as_millisecond());
-        let mut all = history::read(tx, &key, since, until)?;
-        // The daemon may have made a batch of these since `stored` read them.
-        let batched: BTreeSet<_> = all.iter().map(|it| it.at).collect();
-        all.extend(recent.into_iter().filter(|it| !batched.contains(&it.at)));
-        all.retain(|it| it.at <= until);
-        all.sort_by_key(|it| it.at);
-        all.drain(..all.partition_point(|it| it.at < since).saturating_sub(1));
-        if let [_, first, .., last] = all.as_slice()
-            && all.len() > MAX_READ
-        {
-            all = samples::thin_by(&all, (last.at - first.at) / 500 + 1);
-        }
-        all.iter().map(|it| Ok((Timestamp::from_millisecond(it.at)?, it.state()))).collect()
     }
 
     /// Wakes on a declaration, and on a change of availability.

@@ -34,6 +34,12 @@ impl Devices {
         self.save(store, Save::States);
     }
 
+    /// For a state that has started a run, however often the device reports.
+    pub fn save_now(&self, store: &Store, name: &str) {
+        self.change(name, |_, _| true);
+        self.save(store, Save::Urgent);
+    }
+
     /// Once nothing reports any more.
     pub fn close(&self, store: &Store) {
         for entry in self.table().entries.values_mut() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use jiff::{Timestamp, ZonedDateTime};
 use rockpool_ipc::text::shorten;
-use rockpool_supervisor::store::Tx;
+use rockpool_supervisor::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -79,13 +79,19 @@ pub struct Asked {
 }
 
 impl Devices {
-    pub fn summary(&self, tx: &Tx, device: &Device, asked: &Asked, now: &ZonedDateTime) -> Result<Summary> {
+    pub fn summary(
+        &self,
+        store: &Store,
+        device: &Device,
+        asked: &Asked,
+        now: &ZonedDateTime,
+    ) -> Result<Summary> {
         let read = |key: &str, text: &str| when::period(text, now).with_context(|| format!("`{key}`"));
         let since = read("since", asked.since.as_deref().unwrap_or("24h"))?.start;
         let until = read("until", asked.until.as_deref().unwrap_or("now"))?.end.min(now.timestamp());
         ensure!(since < until, "`since` must be in the past, and before `until`");
         let (name, field) = (&device.described.name, asked.field.as_deref());
-        let history = self.history(tx, name, since, until)?;
+        let history = self.long_history(store, name, since, until)?;
         let local = |at: Timestamp| {
             at.max(since)
                 .to_zoned_datetime(now.time_zone().clone())

@@ -143,11 +143,12 @@ mod tests {
     #[test]
     fn past_the_limit_discovered_devices_are_left_out_and_named() {
         let found = |n| Described { discovered: true, ..Described::new(format!("found {n}"), Origin::Mqtt) };
-        let own = ["own", "two\nlines"].map(|name| Described::new(name, Origin::Mqtt));
+        let own = ["own", "two\nlines", &"x".repeat(MAX_NAME_BYTES + 1)]
+            .map(|name| Described::new(name, Origin::Mqtt));
         let mut table = Table::default();
         table.declare(Origin::Mqtt, (0..MAX_DEVICES).map(found).chain(own).collect());
         assert!(table.names.len() == MAX_DEVICES && table.named("OWN").is_some());
-        assert!(table.problem().unwrap().starts_with("2 of mqtt's are left out"));
+        assert!(table.problem().unwrap().starts_with("3 of mqtt's are left out"));
         table.declare(Origin::Mqtt, vec![found(1)]);
         assert_eq!((table.names.len(), table.problem()), (1, None));
     }

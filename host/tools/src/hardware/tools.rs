@@ -79,9 +79,9 @@ impl HostTool for Tool {
         let (description, more) = match self.0 {
             Verb::Read => (r#"Read a pin. Gives {"value": 0 or 1}."#, None),
             Verb::Write => {
-                ("Set an output to `value`, 0 (off) or 1 (on). It keeps that level.", Some("value"))
+                ("Set an output pin: `value` is 0 (off) or 1 (on). It keeps that level.", Some("value"))
             }
-            Verb::Pulse => ("Switch an output on for `ms` milliseconds, then off again.", Some("ms")),
+            Verb::Pulse => ("Pulse an output pin: on for `ms` milliseconds, then off again.", Some("ms")),
         };
         let mut properties = json!({"name": {"type": "string", "enum": names}});
         if let Some(more) = more {
@@ -89,6 +89,11 @@ impl HostTool for Tool {
         }
         let required: Vec<_> = ["name"].into_iter().chain(more).collect();
         Some(ToolSpec::new(self.name(), description, properties, &required))
+    }
+
+    /// Each spec lists the pins, and `sensor_read` reads one too.
+    fn on_demand(&self) -> bool {
+        true
     }
 
     fn loose(&self) -> &[&str] {

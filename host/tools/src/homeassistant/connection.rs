@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
+use jiff::Timestamp;
 use rockpool_supervisor::jobs::Jobs;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -59,7 +60,7 @@ impl Connection<'_> {
         self.shared.link.send_replace(Some(Arc::clone(&link)));
         self.shared
             .entities()
-            .take(&states, false, self.procedures)
+            .take(&states, false, self.procedures, self.jobs.store())
             .context("cannot store a change's run")?;
         self.shared.entities().drop_missing(|id| link.reachable().contains_key(id));
         self.jobs.health(HOME_ASSISTANT, None);
@@ -102,7 +103,7 @@ impl Connection<'_> {
     pub fn fail(&self, problem: &str) {
         self.shared.link.send_replace(None);
         self.jobs.health(HOME_ASSISTANT, Some(problem.into()));
-        self.shared.entities().lose_all("Home Assistant is not connected; see `rockpool status`");
+        self.shared.entities().lose_all(Timestamp::now());
     }
 
     fn take(&self, link: &Link, events: &[Incoming]) -> Result<()> {
@@ -123,7 +124,9 @@ impl Connection<'_> {
             }
         }
         let mut entities = self.shared.entities();
-        entities.take(&states, true, self.procedures).context("cannot store a change's run")?;
+        entities
+            .take(&states, true, self.procedures, self.jobs.store())
+            .context("cannot store a change's run")?;
         removed.iter().filter(|id| !link.reachable().contains_key(*id)).for_each(|id| entities.lose(id));
         Ok(())
     }

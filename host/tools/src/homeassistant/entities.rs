@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use rockpool_supervisor::Store;
 use serde_json::{Value, json};
 
 use super::HomeAssistantConfig;
@@ -17,6 +18,7 @@ use crate::sop::{Event, Procedures};
 const KEPT_MISSING: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// After a connection, attributes that come or go are taken for Home Assistant's start, and not for news.
 const SETTLING: Duration = Duration::from_secs(120);
+const AWAY: &str = "Home Assistant is not connected; see `rockpool status`";
 const MISSING: &str = "Home Assistant no longer has it; it may have been renamed";
 /// In a description's `detail`: the last state that procedures know of, where a daemon that starts none has stored
 /// a later one.
@@ -43,8 +45,9 @@ impl Entities {
         self.declare();
     }
 
-    pub fn lose_all(&self, cause: &str) {
-        self.known.keys().for_each(|id| self.devices.set_unavailable(id, cause));
+    /// Their histories have a gap from `since`.
+    pub fn lose_all(&self, since: Timestamp) {
+        self.known.keys().for_each(|id| self.devices.set_unavailable_since(id, AWAY, since));
     }
 
     pub fn lose(&self, id: &str) {
@@ -67,7 +70,13 @@ impl Entities {
     }
 
     /// `is_live` says that these are changes as they happen, and not the states that were found on connecting.
-    pub fn take(&mut self, states: &[State], is_live: bool, procedures: &Procedures) -> Result<()> {
+    pub fn take(
+        &mut self,
+        states: &[State],
+        is_live: bool,
+        procedures: &Procedures,
+        store: &Store,
+    ) -> Result<()> {
         if !is_live {
             self.connected_at = Instant::now();
         }
@@ -90,7 +99,7 @@ impl Entities {
         let mut is_owed_anew = false;
         let taken = read.into_iter().try_for_each(|(state, payload)| {
             match payload {
-                Ok(payload) => is_owed_anew |= self.report(state, payload, is_live, procedures)?,
+                Ok(payload) => is_owed_anew |= self.report(state, payload, is_live, procedures, store)?,
                 Err(cause) => self.devices.set_unavailable(&state.entity_id, cause),
             }
             Ok(())
@@ -108,11 +117,13 @@ impl Entities {
         mut payload: Value,
         is_live: bool,
         procedures: &Procedures,
+        store: &Store,
     ) -> Result<bool> {
         let (id, now) = (&state.entity_id, Timestamp::now());
         let stored = self.device(id);
         let Some(Described { detail, .. }) = self.known.get_mut(id) else { return Ok(false) };
         let is_unbroken = stored.as_ref().is_some_and(|it| it.available && !it.overtaken);
+        let is_resumed = !is_live && stored.as_ref().is_some_and(|it| !it.overtaken);
         let last = stored.and_then(|it| it.state);
         // A button that has forgotten its last press was not pressed.
         if let Some(last) = last.as_ref().filter(|_| payload["state"].is_null()) {
@@ -128,20 +139,29 @@ impl Entities {
             Some(heard) => json!({HEARD: heard}),
             None => Value::Null,
         };
-        let is_same = is_unbroken && last.as_ref() == Some(&payload);
-        let reported = match is_same {
-            true => Reported { name: id.clone(), state: payload },
+        let is_same = last.as_ref() == Some(&payload);
+        let reported = if is_same && (is_unbroken || is_resumed) {
+            // A new connection makes a sensor that has stuck no younger.
+            self.devices.set_available(id, true);
+            Reported { name: id.clone(), state: payload }
+        } else {
             // Only a state that is found at the first meeting is older than this moment, for all that we know.
-            false => self.devices.report(
-                id,
-                payload,
-                state.last_updated.filter(|_| last.is_none()).map_or(now, |it| it.min(now)),
-            ),
+            let at = state.last_updated.filter(|_| last.is_none()).map_or(now, |it| it.min(now));
+            self.devices.report(id, payload, at)
         };
         let mut fired = Ok(());
         match (procedures.listens(), is_news) {
-            (true, true) => fired = procedures.fire(&Event::Device(reported)).map(drop),
-            (true, false) if !is_live || !is_same => fired = procedures.recall(&Event::Device(reported)),
+            (true, true) => {
+                fired = procedures.fire(&Event::Device(reported)).map(|all| {
+                    // Else the next daemon, after a kill, would find the same change again.
+                    if all.iter().any(|it| it.run.is_some()) {
+                        self.devices.save_now(store, id);
+                    }
+                });
+            }
+            (true, false) if !(is_live && is_same && is_unbroken) => {
+                fired = procedures.recall(&Event::Device(reported))
+            }
             _ => {}
         }
         if fired.is_err() {

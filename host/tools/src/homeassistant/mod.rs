@@ -14,6 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
+use jiff::Timestamp;
 use rockpool_supervisor::jobs::Jobs;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -51,6 +53,7 @@ impl HomeAssistantFeature {
     }
 }
 
+#[async_trait]
 impl Feature for HomeAssistantFeature {
     fn configure(&self, config: &FeatureConfig) -> Result<Tools> {
         let config: Arc<HomeAssistantConfig> = Arc::new(config.section("homeassistant")?);
@@ -62,8 +65,15 @@ impl Feature for HomeAssistantFeature {
 
     fn start(&self, daemon: &Startup, background: &mut JoinSet<()>) -> Result<()> {
         self.shared.entities().grant(self.shared.config(), self.devices.remembered(Origin::HomeAssistant));
+        // A daemon that was killed could not say so. It ran at least until the last report that it saved.
+        let (now, reports) = (Timestamp::now(), self.devices.all().into_iter().filter_map(|it| it.at));
+        self.shared.entities().lose_all(reports.max().map_or(now, |it| it.min(now)));
         background.spawn(self.shared.clone().serve(daemon.jobs.clone(), self.procedures.started()?));
         Ok(())
+    }
+
+    async fn stop(&self) {
+        self.shared.entities().lose_all(Timestamp::now());
     }
 }
 

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::HomeAssistantConfig;
-use super::state::domain;
+use super::state::{domain, is_id};
 
 const MAX_DATA_BYTES: usize = 16 << 10;
-/// These work on an entity of any domain.
-const GENERAL: [&str; 3] = ["homeassistant.turn_on", "homeassistant.turn_off", "homeassistant.toggle"];
+/// Under `homeassistant`, these work on an entity of any domain.
+const SWITCHING: [&str; 3] = ["turn_on", "turn_off", "toggle"];
 /// Home Assistant takes these from a call's data as well as from its target.
 const TARGET_KEYS: [&str; 5] = ["entity_id", "device_id", "area_id", "floor_id", "label_id"];
 /// A field of these kinds names or runs things that can't be held against a group's entities.
@@ -55,8 +55,11 @@ impl Call {
         }
         let service = call.service.as_str();
         ensure!(is_id(service), "refused: write `service` with its domain, such as light.turn_on");
+        // Each script is also a service, which runs that script whatever `name` is.
+        let is_script = service.strip_prefix("script.").is_some_and(|it| !SWITCHING.contains(&it));
+        let is_general = service.strip_prefix("homeassistant.").is_some_and(|it| SWITCHING.contains(&it));
         let is_own =
-            call.name.as_ref().is_some_and(|it| domain(it) == domain(service) || GENERAL.contains(&service));
+            call.name.as_ref().is_some_and(|it| domain(it) == domain(service) && !is_script || is_general);
         if !is_own && !config.services.allows(group, service) {
             return Err(call.unlisted(group, "is not one of the entity in `name`"));
         }
@@ -134,12 +137,6 @@ impl Call {
             "refused: {service} {why}, so an owner must first add it to homeassistant.services.{group} in config.toml"
         )
     }
-}
-
-fn is_id(text: &str) -> bool {
-    let is_word =
-        |it: &str| !it.is_empty() && it.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-    text.len() <= 255 && text.split_once('.').is_some_and(|(domain, name)| is_word(domain) && is_word(name))
 }
 
 /// By key, also those that the front end folds away in sections.

@@ -75,6 +75,12 @@ impl Driver for HomeAssistant {
         call_for(&device.name, state).map(drop)
     }
 
+    /// A daemon that has just started knows the state once it has connected.
+    async fn read(&self, _: &Described) -> Result<Option<Value>> {
+        self.link().await.ok();
+        Ok(None)
+    }
+
     async fn set(&self, device: &Described, state: &Value) -> Result<String> {
         let (service, data) = call_for(&device.name, state)?;
         self.link().await?.call(&service, Some(&device.name), data, false).await?;

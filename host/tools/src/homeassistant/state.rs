@@ -76,7 +76,7 @@ impl State {
         let mut room = MAX_BYTES;
         for (key, value) in attributes.into_iter().filter(|it| !LEFT_OUT.contains(&it.0.as_str())) {
             let size = key.len() + value.to_string().len();
-            if size <= room.min(MAX_ATTRIBUTE_BYTES) {
+            if size <= room.min(MAX_ATTRIBUTE_BYTES) && !names_entities(&value) {
                 room -= size;
                 payload.entry(key).or_insert(value);
             }
@@ -90,6 +90,23 @@ impl State {
 /// Of an entity's id, or of a service.
 pub fn domain(id: &str) -> &str {
     id.split('.').next().unwrap_or_default()
+}
+
+pub fn is_id(text: &str) -> bool {
+    let is_word =
+        |it: &str| !it.is_empty() && it.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    text.len() <= 255 && text.split_once('.').is_some_and(|(domain, name)| is_word(domain) && is_word(name))
+}
+
+/// The members of a group, or what a helper is worked out from. The group that reads this may not have those.
+fn names_entities(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            is_id(text) && text.starts_with(char::is_alphabetic) && !domain(text).contains(char::is_numeric)
+        }
+        Value::Array(items) => items.iter().any(names_entities),
+        _ => false,
+    }
 }
 
 /// Drops what is named like a secret, and each address's login and query, where signatures and tokens go.

@@ -18,8 +18,9 @@ use super::{MqttConfig, socket, subscriptions};
 use crate::sop::{self, Event, Procedures};
 use crate::sources::MQTT;
 
-/// A message must be read to be skipped, and a wildcard may well match a camera's pictures.
-const MAX_PACKET_BYTES: usize = 8 << 20;
+/// A message must be read to be skipped, and a wildcard may well match a camera's pictures. Zigbee2MQTT's list
+/// takes about 30 KB for each device.
+const MAX_PACKET_BYTES: usize = 32 << 20;
 /// A broker that falls silent is noticed within twice this.
 const KEEP_ALIVE_SECONDS: u16 = 15;
 /// A steady flood must not pass for a backlog for ever.

@@ -110,9 +110,13 @@ impl Mqtt {
             Connection { config, jobs, procedures, client: &self.client, devices: &self.devices };
         let (mut pause, mut is_blocked, mut told_at) = (FIRST_PAUSE, false, None::<Instant>);
         loop {
-            let began = Instant::now();
+            let (began, was_blocked) = (Instant::now(), is_blocked);
             let Err(error) = connection.run(&mut is_blocked).await;
             self.hang_up();
+            // It came again in a new session, so it is retained, and would end every connection.
+            if was_blocked && is_blocked && began.elapsed() < LONGEST_PAUSE {
+                self.devices.skip_lists();
+            }
             jobs.health(MQTT, Some(format!("{error:#}")));
             if is_blocked && told_at.is_none_or(|at| at.elapsed() > TELL_AGAIN) {
                 told_at = jobs

@@ -64,11 +64,15 @@ impl HostTool for Publish {
 
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
         let allowed = self.allowed(group);
-        let description = format!("Publish an MQTT message to a topic that matches: {}", allowed.join(", "));
+        let description = format!("Publish an MQTT message. Its topic must match: {}", allowed.join(", "));
         let text = json!({"type": "string"});
         let properties = json!({"topic": text, "payload": text, "retain": {"type": "boolean"}});
         (!allowed.is_empty())
             .then(|| ToolSpec::new(self.name(), &description, properties, &["topic", "payload"]))
+    }
+
+    fn on_demand(&self) -> bool {
+        true
     }
 
     fn loose(&self) -> &[&str] {

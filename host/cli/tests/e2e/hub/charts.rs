@@ -62,19 +62,15 @@ fn a_procedure_sends_a_meter_s_days_across_a_reset_and_the_change_of_the_clocks(
     let sunday = zone.to_datetime(change).date();
     let monday = sunday - jiff::Span::new().days(6);
     let from = zone.to_timestamp(monday.at(0, 0, 0, 0)).unwrap().as_millisecond();
-    // Half a unit an hour, but for a 0 from a restart, a reset, and ten hours of silence.
+    // Half a unit an hour, but for a 0 from a restart, a reset, and ten hours out of reach.
     let count = |hour: i32| match hour {
         30 => 0.0,
         ..=60 => 5000.0 + f64::from(hour) / 2.0,
         _ => f64::from(hour - 60) / 2.0,
     };
-    let hours = (0..=170).filter(|it| !(90..100).contains(it));
-    remember(
-        &world,
-        "homeassistant/sensor.meter",
-        from,
-        hours.map(|it| (f64::from(it), json!({"state": count(it)}))),
-    );
+    let state = |hour| (f64::from(hour), json!({"state": count(hour)}));
+    let states = (0..90).map(state).chain([(89.0, Value::Null)]).chain((100..=170).map(state));
+    remember(&world, "homeassistant/sensor.meter", from, states);
     let step = format!(r#"call: chart {{"name": "sensor.meter", "since": "{monday}", "until": "{sunday}"}}"#);
     approved(&world, "weekly", "type = 'manual'", &[&step]);
 
@@ -88,6 +84,38 @@ fn a_procedure_sends_a_meter_s_days_across_a_reset_and_the_change_of_the_clocks(
         sent.text
     );
     assert!(world.model.requests().is_empty());
+}
+
+#[test]
+fn a_meter_s_use_is_not_spread_over_its_idle_days_and_a_gap_s_days_are_not_given_as_known() {
+    let home = HomeAssistant::start();
+    for id in ["sensor.washer", "sensor.gas"] {
+        home.put(id, "0", json!({"unit_of_measurement": "kWh", "state_class": "total_increasing"}));
+    }
+    home.set("sensor.mode", "a");
+    let mut world = world(&home, "see.family = ['*']");
+    world.configure("assistant", "timezone = 'UTC'");
+    start(&mut world);
+    let from = (Timestamp::now().as_millisecond() / (24 * HOUR) - 10) * 24 * HOUR;
+    let at = |day: f64, count: f64| (day * 24.0, json!({"state": count}));
+    remember(&world, "homeassistant/sensor.washer", from, [at(0.0, 10.0), at(3.5, 12.0), at(6.5, 13.0)]);
+    let gas = [at(0.0, 0.0), at(0.5, 9.0), at(1.5, 17.0), (48.0, Value::Null), at(6.0, 21.0), at(6.5, 28.0)];
+    remember(&world, "homeassistant/sensor.gas", from, gas);
+    let modes = ('a'..='i').zip(0..).map(|(mode, hour)| (f64::from(hour), json!({"state": mode})));
+    remember(&world, "homeassistant/sensor.mode", from, modes);
+
+    let date =
+        |day: i64| Timestamp::from_millisecond(from + day * 24 * HOUR).unwrap().strftime("%F").to_string();
+    let week = |name| ("chart", json!({"name": name, "since": date(0), "until": date(6)}));
+    let told = results(&world, FAMILY, &["sensor.washer", "sensor.gas", "sensor.mode"].map(week));
+
+    let figures = [
+        "total 3 kWh; per day: low 0 kWh, high 2 kWh",
+        "total 28 kWh; per day: low 7 kWh",
+        "over 8 different",
+    ];
+    crate::hardware::assert_say(&told, &figures);
+    assert_eq!(stretches(&world.telegram.sent(FAMILY)[1], BLUE), 3);
 }
 
 #[test]

@@ -46,8 +46,8 @@ pub fn results(world: &World, chat: i64, calls: &[(&str, Value)]) -> Vec<String>
 fn a_group_reads_only_its_own_entities_among_thousands_and_no_token_reaches_the_model() {
     let home = HomeAssistant::start();
     (0..3000).for_each(|number| home.set(&format!("sensor.noise_{number}"), "1"));
-    let thermometer =
-        json!({"friendly_name": "Wohnzimmer", "unit_of_measurement": "°C", "device_class": "temperature"});
+    let thermometer = json!({"friendly_name": "Wohnzimmer", "unit_of_measurement": "°C", "device_class": "temperature",
+        "entity_id": ["sensor.noise_1"], "forecast": vec![12345; 200]});
     home.put("sensor.living_room", "21.5", thermometer);
     let camera = json!({
         "access_token": "c4m3r4",
@@ -79,7 +79,7 @@ fn a_group_reads_only_its_own_entities_among_thousands_and_no_token_reaches_the_
         assert!(told.contains(part), "{part} is not in {told}");
     }
     let request = world.model.requests().pop().unwrap();
-    for hidden in ["c4m3r4", HomeAssistant::TOKEN, "noise_", "homeassistant_call"] {
+    for hidden in ["c4m3r4", HomeAssistant::TOKEN, "noise_", "12345,", "homeassistant_call"] {
         assert!(!request.mentions(hidden), "{hidden}");
     }
     assert!(!world.log().contains(HomeAssistant::TOKEN));
@@ -87,6 +87,17 @@ fn a_group_reads_only_its_own_entities_among_thousands_and_no_token_reaches_the_
 
     // A right is withdrawn even while Home Assistant is away.
     world.stop();
+    let folder = tempfile::tempdir().unwrap();
+    let (backup, mut content) = (folder.path().join("backup.tar.gz"), Vec::new());
+    world.succeeds(&["backup", &backup.display().to_string()]);
+    std::io::copy(&mut flate2::read::GzDecoder::new(std::fs::File::open(backup).unwrap()), &mut content)
+        .unwrap();
+    let content = String::from_utf8_lossy(&content);
+    assert!(
+        content.contains("Wohnzimmer")
+            && !content.contains(HomeAssistant::TOKEN)
+            && !content.contains("c4m3r4")
+    );
     drop(home);
     world.configure("homeassistant", "see.family = ['camera.*']");
     world.start();
@@ -99,12 +110,13 @@ fn a_group_reads_only_its_own_entities_among_thousands_and_no_token_reaches_the_
 fn a_service_asks_an_owner_and_reaches_nothing_that_the_group_was_not_given() {
     let home = HomeAssistant::start();
     let ids = "light.hall light.bedroom lock.door valve.mains media_player.kitchen camera.nursery camera.porch scene.dinner";
-    ids.split(' ').chain(["calendar.family"]).for_each(|id| home.set(id, "off"));
+    ids.split(' ').chain(["calendar.family", "script.tea"]).for_each(|id| home.set(id, "off"));
     home.set("light.shed", "unavailable");
+    home.put("calendar.family", "off", json!({"description": "x".repeat(40_000)}));
     let mut world = world(
         &home,
         "see.family = ['*']\nservices.family = ['notify.mobile_app_*', 'lock.unlock']\n\
-         switch.family = ['light.hall', 'light.shed', 'valve.*', 'media_player.*', 'camera.porch', 'scene.*', 'calendar.*']",
+         switch.family = ['light.hall', 'light.shed', 'valve.*', 'media_player.*', 'camera.porch', 'scene.*', 'calendar.*', 'script.tea']",
     );
     start(&mut world);
     let call = |service: &str, name: &str, data: Value| {
@@ -119,6 +131,7 @@ fn a_service_asks_an_owner_and_reaches_nothing_that_the_group_was_not_given() {
         (call("light.turn_on", "light.hall", json!({"area_id": "upstairs"})), "may not have area_id"),
         (call("light.turn_on", "light.hall", json!({"entity_id": "all"})), "may not have entity_id"),
         (call("homeassistant.restart", "light.hall", json!({})), "homeassistant.services.family"),
+        (call("script.open_up", "script.tea", json!({})), "homeassistant.services.family"),
         (call("shell_command.backup", "", json!({})), "homeassistant.services.family"),
         (call("scene.apply", "scene.dinner", json!({"entities": {}})), "does not keep to one entity"),
         (call("camera.snapshot", "camera.porch", json!({"filename": "www/a.jpg"})), "by `filename`"),
@@ -167,7 +180,7 @@ fn a_service_asks_an_owner_and_reaches_nothing_that_the_group_was_not_given() {
         ["calendar.get_events", {"entity_id": "calendar.family"}],
     ]);
     assert_eq!(json!(home.calls()), expected);
-    assert!(told[3].contains("Dentist"), "{told:?}");
+    assert!(told[3].contains("Dentist") && told[3].len() < 33_000, "{told:?}");
 }
 
 #[test]
@@ -229,6 +242,51 @@ fn each_change_starts_one_run_whichever_side_was_away_and_a_restart_starts_none(
     });
     start(&mut world);
     assert_eq!(door_so_far(&home, &world), " off on off");
+}
+
+#[test]
+fn after_a_kill_a_chatty_sensor_fires_no_second_time_and_its_old_state_is_not_given_as_new() {
+    let mut home = HomeAssistant::start();
+    home.set("sensor.power", "10");
+    home.set("sensor.mark", "1");
+    let mut world = world(&home, "see.family = ['*']");
+    start(&mut world);
+    let trigger = "type = 'device'\nname = 'sensor.*'\ncondition = '$.state > 2000'";
+    approved(&world, "peak", trigger, &[r#"call: send_message {"text": "Peak {{$.state}}"}"#]);
+    world.stop();
+    start(&mut world);
+    // So many that the table no longer saves each.
+    (11..60).chain([2400]).for_each(|watts| home.set("sensor.power", &watts.to_string()));
+    world.telegram.wait_for_text(FAMILY, "Peak 2400");
+    world.settle();
+    world.kill();
+    start(&mut world);
+    home.set("sensor.mark", "9000");
+    world.telegram.wait_for_text(FAMILY, "Peak 9000");
+    world.settle();
+    assert_eq!(world.telegram.texts(FAMILY), ["Peak 2400", "Peak 9000"]);
+
+    // What answers now takes the connection, and says nothing.
+    world.kill();
+    home.stop();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    world.configure("homeassistant", &format!("url = 'http://{}'", silent.local_addr().unwrap()));
+    world.start();
+    let shown: Value =
+        serde_json::from_str(&world.succeeds(&["device", "show", "sensor.mark", "--json"])).unwrap();
+    assert!(shown["available"] == false && shown["history"]["unavailable_at"].is_array(), "{shown}");
+}
+
+#[test]
+fn a_long_list_is_cut_and_a_message_that_is_too_big_is_named() {
+    let home = HomeAssistant::start();
+    (0..1000).for_each(|number| home.set(&format!("sensor.number_{number}"), "1"));
+    let mut world = world(&home, "see.family = ['*']");
+    start(&mut world);
+    let told = results(&world, FAMILY, &[("device_list", json!({}))]).remove(0);
+    assert!(told.len() < 20_000 && told.contains("Give a `query`") && told.contains(" more."), "{told}");
+    home.put("sensor.huge", "1", json!({"text": "x".repeat(33 << 20)}));
+    world.wait_for_log("over 32 MiB at once");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::axes::Period;
 use super::shape::{Held, as_number};
 use super::{Kind, Request};
+use crate::devices::plain::is_plain_key;
 use crate::devices::samples::fields;
 use crate::devices::{Device, Origin};
 
@@ -59,7 +60,11 @@ impl Field {
                     _ => bail!(
                         "it has no field {:?}; choose from: {}",
                         shorten(wanted, 80),
-                        shorten(&known.join(", "), 600)
+                        shorten(
+                            &Vec::from_iter(known.iter().map(String::as_str).filter(|it| is_plain_key(it)))
+                                .join(", "),
+                            600
+                        )
                     ),
                 },
             },

@@ -10,7 +10,7 @@ mod tool;
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use rockpool_ipc::text::shorten;
-use rockpool_supervisor::store::Tx;
+use rockpool_supervisor::Store;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -82,7 +82,7 @@ impl Request {
 impl Chart {
     /// The caller has checked the right to see `shown`. Times are in the zone of `now`.
     pub fn read(
-        tx: &Tx,
+        store: &Store,
         devices: &Devices,
         shown: &[Device],
         request: &Request,
@@ -95,7 +95,7 @@ impl Chart {
         let mut series = Vec::new();
         for device in shown {
             let name = &device.described.name;
-            let history = devices.history(tx, name, since, until.checked_add(LOOK_PAST)?)?;
+            let history = devices.long_history(store, name, since, until.checked_add(LOOK_PAST)?)?;
             let one = Series::new(device, &history, request, shown.len() > 1, &period);
             series.push(one.with_context(|| format!("cannot chart {name}"))?);
         }

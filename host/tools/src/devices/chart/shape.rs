@@ -120,29 +120,32 @@ impl Shape {
         Ok(Self::Steps { levels, stays })
     }
 
-    /// A meter counts on while nobody hears it, so what it gained between two readings is spread over that time.
+    /// A meter counts on while nobody hears it, so what it gained in a gap is spread over that time.
     pub fn bars(readings: &[Held], period: &Period, per: Per) -> Result<Self> {
         let edges = period.edges(per, MAX_BARS + 2)?;
         ensure!(
             edges.len() <= MAX_BARS + 1,
             "that is over {MAX_BARS} bars; choose a longer `per` or a shorter time"
         );
-        let counts: Vec<_> = readings.iter().filter_map(|it| Some((it.from, as_number(it.value)?))).collect();
-        let mut amounts = vec![0.0; edges.len().saturating_sub(1)];
+        let counts: Vec<_> = readings.iter().filter_map(|it| Some((it, as_number(it.value)?))).collect();
+        // Each with whether it is only a share of what was gained in a gap of several bars.
+        let mut amounts = vec![(0.0, false); edges.len().saturating_sub(1)];
         for (from, to, gain) in gains(&counts) {
             let first = edges.partition_point(|it| *it <= from).saturating_sub(1);
-            for (amount, edge) in
+            for ((amount, is_guess), edge) in
                 amounts.iter_mut().zip(edges.windows(2)).skip(first).take_while(|it| it.1[0] < to)
             {
                 let overlap = to.min(edge[1]).min(period.until) - from.max(edge[0]).max(period.since);
                 *amount += gain * overlap.max(0) as f64 / (to - from) as f64;
+                *is_guess |= gain > 0.0 && to - from > 2 * (edge[1] - edge[0]);
             }
         }
         let known = readings.first().zip(readings.last()).map(|(first, last)| (first.from, last.to));
         let (start, end) = known.map_or((0, 0), |(from, to)| (from.max(period.since), to.min(period.until)));
-        let bar = |(edge, amount): (&[i64], f64)| {
+        let bar = |(edge, (amount, is_guess)): (&[i64], (f64, bool))| {
             let (from, to) = (edge[0].max(start), edge[1].min(end));
-            (from < to).then_some(Bar { from: edge[0], to: edge[1], amount, is_whole: [from, to] == edge })
+            let is_whole = [from, to] == edge && !is_guess;
+            (from < to).then_some(Bar { from: edge[0], to: edge[1], amount, is_whole })
         };
         Ok(Self::Bars { per, bars: edges.windows(2).zip(amounts).filter_map(bar).collect() })
     }
@@ -198,10 +201,12 @@ fn range(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
 }
 
 /// What a meter gained, from when to when. Each stretch is longer than nothing.
-fn gains(counts: &[(i64, f64)]) -> Vec<(i64, i64, f64)> {
+fn gains(counts: &[(&Held, f64)]) -> Vec<(i64, i64, f64)> {
     let mut gains = Vec::new();
-    let Some((mut since, mut count)) = counts.first().copied() else { return gains };
-    for (index, &(at, new)) in counts.iter().enumerate().skip(1) {
+    let Some((mut since, mut count)) = counts.first().map(|(it, count)| (it.to, *count)) else {
+        return gains;
+    };
+    for (index, &(&Held { from: at, to, .. }, new)) in counts.iter().enumerate().skip(1) {
         // A plug that restarts may say 0 until it has read its own memory.
         let comes_back = || {
             let next = counts[index..].iter().take(10).find(|it| it.1 != 0.0);
@@ -212,7 +217,7 @@ fn gains(counts: &[(i64, f64)]) -> Vec<(i64, i64, f64)> {
         }
         let is_reset = new < count * RESET_BELOW;
         gains.push((since.min(at - 1), at, if is_reset { new.max(0.0) } else { (new - count).max(0.0) }));
-        (since, count) = (at, if is_reset { new } else { count.max(new) });
+        (since, count) = (to, if is_reset { new } else { count.max(new) });
     }
     gains
 }

@@ -88,7 +88,7 @@ impl HostTool for ChartTool {
         let now = Timestamp::now().to_zoned_datetime(settings.timezone.clone());
         let (devices, store, listed) = (self.0.clone(), context.store().clone(), shown.clone());
         let draw = move || {
-            let chart = store.read(|tx| Chart::read(tx, &devices, &listed, &request, &now))?;
+            let chart = Chart::read(&store, &devices, &listed, &request, &now)?;
             chart.png().map(|png| (chart, png))
         };
         let (chart, png) = tokio::task::spawn_blocking(draw).await??;
@@ -99,7 +99,7 @@ impl HostTool for ChartTool {
             "refused: the chart would show a secret"
         );
         for (series, Device { described, .. }) in chart.series.iter().zip(&shown) {
-            let is_prose = matches!(&series.shape, Shape::Steps { levels, .. } if has_free_text(described, &json!(levels)));
+            let is_prose = matches!(&series.shape, Shape::Steps { levels, .. } if has_free_text(described, &json!({&series.scale: levels})));
             if is_prose || !is_plain_name(&series.label) || !is_plain_name(&series.unit) {
                 context.expose(SourceKind::Service.named(described.origin.to_string()))?;
             }

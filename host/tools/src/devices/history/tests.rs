@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::devices::past::MAX_READ;
+use crate::devices::{Described, Devices, Origin};
 
 const DAY: i64 = 24 * HOUR;
 
@@ -11,7 +13,13 @@ fn store() -> Store {
 }
 
 fn states(store: &Store, device: &str, since: i64) -> Vec<Value> {
-    store.read(|tx| read(tx, device, since, now())).unwrap().iter().map(Sample::state).collect()
+    store
+        .read(|tx| read(tx, device, since, now()))
+        .unwrap()
+        .iter()
+        .flat_map(|it| unpack(it))
+        .map(|it| it.state())
+        .collect()
 }
 
 #[tokio::test]
@@ -49,4 +57,21 @@ async fn the_oldest_batches_go_by_size_and_by_age() {
     tidy(&store).await.unwrap();
     assert_eq!(states(&store, "mqtt/room", 0), [30, 20]);
     assert_eq!(states(&store, "mqtt/room", now() - DAY), [20]);
+}
+
+#[tokio::test]
+async fn too_many_readings_are_thinned_as_they_are_read_and_in_the_database_though_they_are_young() {
+    let (store, devices, mut batch) = (store(), Devices::default(), Batch::default());
+    devices.declare(Origin::Mqtt, vec![Described::new("plug", Origin::Mqtt)]);
+    let sample =
+        |n: i64| Sample::new(now() - DAY + n * 1000, &json!(if n == 777 { 3000 } else { 10 + n % 9 }));
+    batch.add("mqtt/plug".into(), &Vec::from_iter((0..=MAX_READ as i64).map(sample))).unwrap();
+    let sql = "UPDATE device_batches SET bytes = ?";
+    store.write(|tx| batch.insert(tx, None).and_then(|()| tx.run(sql, [MAX_FINE_BYTES + 1]))).unwrap();
+    let read =
+        devices.long_history(&store, "plug", jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::now()).unwrap();
+    assert!(read.len() < MAX_READ / 2 && read.iter().any(|it| it.1 == 3000));
+    tidy(&store).await.unwrap();
+    let kept = states(&store, "mqtt/plug", 0);
+    assert!(kept.len() < 100 && kept.contains(&json!(3000)));
 }

@@ -46,6 +46,8 @@ impl HostTool for SensorRead {
         {
             return Ok(state.to_string());
         }
+        // The driver may have waited for it.
+        let device = self.0.get(context.group(), &device.described.name)?;
         let reading = reading(&device)?;
         let Device { described, state, .. } = &device;
         let has_odd_unit = described.units.values().any(|it| !is_plain_name(it));
@@ -127,7 +129,7 @@ impl HostTool for DeviceHistory {
         let [field, since, until] =
             ["field", "since", "until"].map(|key| given(&input, key).map(String::from));
         let asked = Asked { field, since, until };
-        let read = move || store.read(|tx| devices.summary(tx, &device, &asked, &now));
+        let read = move || devices.summary(&store, &device, &asked, &now);
         let summary = tokio::task::spawn_blocking(read).await??;
         let said = summary.fields.iter().map(|(path, it)| {
             let course: Vec<_> = it.course.iter().map(|it| &it.value).collect();

@@ -7,9 +7,10 @@ use rockpool_supervisor::policy::{Risk, Verdict};
 use rockpool_supervisor::{Bearing, GroupId, HostTool, RunContext};
 use serde_json::{Value, json};
 
-use super::name;
+use super::{expose, name};
+use crate::devices::plain::is_plainly_described;
 use crate::devices::samples::fields;
-use crate::devices::{Devices, Origin};
+use crate::devices::{Device, Devices, Origin};
 use crate::payload::as_text;
 
 const MAX_STATE_BYTES: usize = 4096;
@@ -33,7 +34,15 @@ impl DeviceSet {
             texts.iter().all(|it| settings.leaks.redact(it) == it.as_str()),
             "refused: the state holds a secret"
         );
-        let device = self.0.switchable(context.group(), name(input)?, &state)?.described;
+        let switchable = self.0.switchable(context.group(), name(input)?, &state);
+        // The refusal lists what the device says that it takes.
+        if switchable.is_err()
+            && let Ok(Device { described, .. }) = self.0.get(context.group(), name(input)?)
+            && !is_plainly_described(&described)
+        {
+            expose(context, &described)?;
+        }
+        let device = switchable?.described;
         if device.origin == Origin::Hardware {
             // At low risk, only a list that names the tool makes it ask.
             let policy = settings.policy(context.group(), context.chat().channel());

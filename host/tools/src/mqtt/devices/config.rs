@@ -81,14 +81,14 @@ pub(in crate::mqtt) struct DiscoveryConfig {
     pub see: Grants,
     /// The same for those that it may set.
     pub switch: Grants,
-    /// The filters that an announced device's topics must match.
+    /// The filters that an announced device's topics must match. It must have one.
     pub topics: Vec<String>,
 }
 
 impl Default for DiscoveryConfig {
     fn default() -> Self {
-        let (see, switch) = Default::default();
-        Self { prefix: "homeassistant".into(), see, switch, topics: vec!["#".into()] }
+        let (see, switch, topics) = Default::default();
+        Self { prefix: "homeassistant".into(), see, switch, topics }
     }
 }
 
@@ -148,6 +148,12 @@ impl ZigbeeConfig {
 impl DiscoveryConfig {
     pub fn check(&self, groups: &[&str]) -> Result<()> {
         check_base(&self.prefix).context("mqtt.discovery.prefix")?;
+        // An announcement chooses its own name, so `see` and `switch` alone would keep it from no topic.
+        ensure!(
+            !self.topics.is_empty(),
+            "mqtt.discovery.topics is missing; list where these devices publish and take commands, such as \
+             [\"garden/#\"]"
+        );
         for filter in &self.topics {
             ensure!(
                 rumqttc::valid_filter(filter) && !filter.starts_with('$'),

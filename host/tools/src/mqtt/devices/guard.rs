@@ -59,7 +59,7 @@ impl<'a> Guard<'a> {
                     || it.commands.topics().contains(&topic)
             };
             let why = if !self.config.topics.iter().any(|filter| covers(filter, topic)) {
-                "is not among mqtt.discovery.topics"
+                "is not among mqtt.discovery.topics; add it there, if it is this device's"
             } else if self.configured.iter().any(is_configured) {
                 "belongs to a device in mqtt.devices"
             } else if self.sources.subject(topic).is_some() {

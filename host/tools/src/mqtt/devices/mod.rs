@@ -133,6 +133,10 @@ impl MqttDevices {
         self.with(|it| it.away_since = Timestamp::now());
     }
 
+    pub fn skip_lists(&self) {
+        self.with(Tracker::skip_lists);
+    }
+
     pub fn lost(&self) {
         self.with(Tracker::lost);
         self.is_hearing.send_replace(false);

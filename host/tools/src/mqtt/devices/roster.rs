@@ -127,8 +127,14 @@ impl Roster {
     fn add_zigbee(&mut self, sources: &Sources, config: &ZigbeeConfig, found: &Found, all: &[Found]) {
         let mut switch = config.switch.groups_for(&found.name);
         // A Zigbee group is no way around what config.toml says of one of its members.
-        for member in members(found, all).into_iter().filter_map(|it| sources.configured_as(it)) {
-            switch.retain(|group| member.switch.contains(group));
+        // Whoever runs Zigbee2MQTT picks the members, so a `*` that matches its name is no right to them either.
+        for member in members(found, all) {
+            let listed = sources.configured_as(member).map(|it| &it.switch);
+            let matched = config.switch.groups_for(&member.name);
+            switch.retain(|group| match listed {
+                Some(listed) => listed.contains(group),
+                None => matched.contains(group) || config.switch.names(group, &found.name),
+            });
         }
         let see = [config.see.groups_for(&found.name), config.switch.groups_for(&found.name)].concat();
         self.add_found(found, see, switch);

@@ -1,3 +1,5 @@
+mod limits;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -14,15 +16,19 @@ impl House {
     fn new() -> Self {
         let devices = Devices::default().of(Origin::Mqtt);
         let mut tracker = Tracker::new(devices.clone());
-        let grants = "switch.family = ['*']";
-        let (zigbee, discovery) = (toml::from_str(grants).unwrap(), toml::from_str(grants).unwrap());
+        let zigbee = toml::from_str("switch = { family = ['*'], kids = ['Kids *', 'Stairs'] }").unwrap();
+        let discovery = toml::from_str("switch.family = ['*']\ntopics = ['#']").unwrap();
         tracker.configure(Sources { zigbee: Some(zigbee), discovery: Some(discovery), ..Sources::default() });
         tracker.connected(false);
         Self { devices, tracker }
     }
 
     fn hear(&mut self, topic: &str, payload: &str) -> Vec<Value> {
-        let reported = self.tracker.hear(&Message::new(topic, payload.as_bytes(), Arrival::Live));
+        self.hear_as(Arrival::Live, topic, payload)
+    }
+
+    fn hear_as(&mut self, arrival: Arrival, topic: &str, payload: &str) -> Vec<Value> {
+        let reported = self.tracker.hear(&Message::new(topic, payload.as_bytes(), arrival));
         reported.into_iter().flatten().map(|it| it.state).collect()
     }
 
@@ -167,4 +173,52 @@ async fn a_restart_of_the_broker_fails_no_device_and_an_outage_fails_all_until_i
     assert!(is_fresh_after(&mut house, 4).await);
     house.hear("it/will", "offline");
     assert!(!is_fresh_after(&mut house, 3).await);
+}
+
+#[test]
+fn what_zigbee2mqtt_repeats_as_it_starts_hides_no_alarm_and_makes_no_sensor_younger() {
+    let mut house = House::with_exposes(&json!([{"type": "binary", "property": "wet", "access": 1}]));
+    let (wet, dry) = (r#"{"wet":true}"#, r#"{"wet":false}"#);
+    let events_after_start = |house: &mut House, start: Arrival, state: &str| {
+        house.hear_as(start, "zigbee2mqtt/bridge/state", "online");
+        house.hear("zigbee2mqtt/It", state).len()
+    };
+    let at = |house: &House| house.devices.find("It").unwrap().at;
+    assert_eq!((events_after_start(&mut house, Arrival::Live, dry), at(&house)), (1, None));
+    assert_eq!(house.hear("zigbee2mqtt/It", dry).len(), 1);
+    let heard = at(&house);
+    assert_eq!(events_after_start(&mut house, Arrival::Live, dry), 0);
+    assert_eq!(events_after_start(&mut house, Arrival::Live, wet), 1);
+    assert!(heard.is_some() && at(&house) == heard);
+    // It started while we were away, so its replay is long over.
+    assert_eq!(events_after_start(&mut house, Arrival::Kept, wet), 1);
+}
+
+#[test]
+fn a_thermometer_with_a_firmware_s_address_in_its_state_is_no_outside_content() {
+    let mut house = House::with_exposes(&json!([]));
+    let update = json!({"state": "idle", "latest_source": "https://example.com/a.ota"});
+    let states = house.hear("zigbee2mqtt/It", &json!({"temperature": 21, "update": update}).to_string());
+    assert!(!crate::devices::has_free_text(&house.it(), &states[0]));
+}
+
+#[test]
+fn a_zigbee_group_that_only_a_star_matches_switches_no_device_that_is_kept_from_the_group() {
+    let mut house = House::new();
+    let state =
+        json!({"type": "binary", "property": "state", "access": 7, "value_on": "ON", "value_off": "OFF"});
+    let device =
+        |name| json!({"ieee_address": name, "friendly_name": name, "definition": {"exposes": [state]}});
+    house.hear("zigbee2mqtt/bridge/devices", &json!(["Kids lamp", "Boiler"].map(device)).to_string());
+    let all = [("Kids room", "Kids lamp", true), ("Kids heat", "Boiler", false), ("Stairs", "Boiler", true)];
+    let groups =
+        all.map(|(name, member, _)| json!({"friendly_name": name, "members": [{"ieee_address": member}]}));
+    house.hear("zigbee2mqtt/bridge/groups", &json!(groups).to_string());
+    for (name, _, may) in all {
+        assert_eq!(
+            house.devices.find(name).unwrap().described.switch.contains(&"kids".into()),
+            may,
+            "{name}"
+        );
+    }
 }

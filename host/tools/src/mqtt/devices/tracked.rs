@@ -28,26 +28,18 @@ pub(super) struct Tracked {
     pub fault: Option<String>,
     /// The topics that it has spoken on during this connection. What is retained there is no newer.
     pub spoken: Vec<String>,
-    replay_until: Option<Instant>,
+    /// Until when its next message may be Zigbee2MQTT's replay, if it comes the same way as the word of its start.
+    replay: Option<(Instant, Arrival)>,
 }
 
 impl Tracked {
     pub fn new(name: String, wiring: Wiring) -> Self {
         let (marks, spoken) = Default::default();
-        Self {
-            name,
-            wiring,
-            marks,
-            is_unreadable: false,
-            is_up: false,
-            fault: None,
-            spoken,
-            replay_until: None,
-        }
+        Self { name, wiring, marks, is_unreadable: false, is_up: false, fault: None, spoken, replay: None }
     }
 
-    pub fn expect_replay(&mut self) {
-        self.replay_until = Some(Instant::now() + REPLAYS_WITHIN);
+    pub fn expect_replay(&mut self, arrival: Arrival) {
+        self.replay = Some((Instant::now() + REPLAYS_WITHIN, arrival));
     }
 
     /// Tells the table, and returns what triggers are to see. A kept message is no older than `away_since`.
@@ -69,7 +61,11 @@ impl Tracked {
         self.spoken.extend((!is_retained && !has_spoken).then(|| message.topic.into()));
         let (now, lasting) = self.split(state);
         let last_seen = message.last_seen();
-        let may_be_replay = self.replay_until.take_if(|_| !is_retained).is_some_and(|it| Instant::now() < it);
+        let replay = self.replay.take_if(|_| !is_retained);
+        let follows_start =
+            replay.is_some_and(|(until, how)| how == message.arrival && Instant::now() < until);
+        // A replay has no press in it, and one with `last_seen` tells its own age.
+        let may_be_replay = follows_start && now.is_none() && last_seen.is_none();
         if message.arrival == Arrival::Live && last_seen.is_none() && !may_be_replay {
             self.marks.clear();
             return Some(self.report(devices, now, lasting, Timestamp::now()));
@@ -85,14 +81,20 @@ impl Tracked {
             let is_current = self.known(devices)?.state.as_ref() == Some(&lasting);
             return is_current.then_some(Reported { name: known.described.name, state: lasting });
         }
-        let is_newer = last_seen.map_or(!may_be_replay, |at| known.at.is_none_or(|it| it < at));
-        // The broker sends again what a killed daemon has saved, but not acknowledged.
-        let is_resent = message.arrival == Arrival::Kept && !may_be_replay;
-        if !is_newer
-            && !is_resent
-            && now.is_none()
-            && known.state.as_ref().is_some_and(|it| is_same(it, &lasting))
-        {
+        let is_known = !known.overtaken && known.state.as_ref().is_some_and(|it| is_same(it, &lasting));
+        if may_be_replay && is_known {
+            return None;
+        } else if may_be_replay {
+            // It may be an alarm, so triggers get it. It may also be a dead sensor's last word, so it renews no age.
+            match known.at.filter(|_| known.retained_at.is_none()) {
+                Some(at) => drop(devices.report(&self.name, lasting.clone(), at)),
+                None => devices.report_retained(&self.name, lasting.clone()),
+            }
+            return Some(Reported { name: known.described.name, state: lasting });
+        }
+        // A kept one counts even so: the broker sends again what a killed daemon has saved, but not acknowledged.
+        let is_old = last_seen.zip(known.at).is_some_and(|(seen, known)| seen <= known);
+        if is_old && is_known && now.is_none() && (message.arrival == Arrival::Live || follows_start) {
             return None;
         }
         let at =
@@ -156,6 +158,12 @@ impl Tracked {
 
     /// The state at this moment, if that differs from what lasts; and what lasts.
     fn split(&self, mut state: Value) -> (Option<Value>, Value) {
+        // A firmware's address and release notes would make every reading count as outside content.
+        if self.wiring.is_zigbee
+            && let Some(Value::Object(update)) = state.get_mut("update")
+        {
+            update.retain(|key, _| !matches!(key.as_str(), "latest_source" | "latest_release_notes"));
+        }
         let action =
             (self.wiring.is_zigbee && state.get("action").is_some()).then_some(("action", &Value::Null));
         let momentary = self.wiring.momentary.as_ref().map(|(field, rest)| (field.as_str(), rest)).or(action);

@@ -19,6 +19,8 @@ use crate::devices::{Devices, Origin, Reported};
 const GATHER: Duration = Duration::from_millis(200);
 /// After subscribing, for the broker to repeat what it has retained.
 const SETTLE: Duration = Duration::from_secs(3);
+const SKIPS_LISTS: &str = "a retained message is too big to read, so Zigbee2MQTT's lists are skipped and no new \
+    device is found; clear it, and restart Rockpool";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Link {
@@ -37,6 +39,8 @@ pub(super) struct Tracker {
     by_topic: BTreeMap<String, BTreeSet<usize>>,
     pub wanted: watch::Sender<Wanted>,
     faults: Vec<String>,
+    /// Of Zigbee2MQTT's topics, only those of the known devices are listened to.
+    skips_lists: bool,
     link: Link,
     connections: u32,
     /// The latest time at which we know that the broker was not yet keeping messages for us.
@@ -56,6 +60,7 @@ impl Tracker {
             by_topic: BTreeMap::new(),
             wanted: watch::Sender::default(),
             faults: Vec::new(),
+            skips_lists: false,
             link: Link::Lost(Instant::now()),
             connections: 0,
             away_since: Timestamp::UNIX_EPOCH,
@@ -66,7 +71,7 @@ impl Tracker {
 
     pub fn configure(&mut self, sources: Sources) {
         if sources != self.sources {
-            self.sources = sources;
+            (self.sources, self.skips_lists) = (sources, false);
             self.announced.keep_to(&self.sources);
             self.list();
             self.judge_at = Some(Instant::now());
@@ -111,7 +116,7 @@ impl Tracker {
             }
             described.push(device);
         }
-        if let Some(zigbee) = &self.sources.zigbee {
+        if let Some(zigbee) = self.sources.zigbee.as_ref().filter(|_| !self.skips_lists) {
             // A device that joins, or is renamed, speaks before we could subscribe to it.
             wanted.topics.insert((format!("{}/#", zigbee.base_topic), String::new()));
         }
@@ -120,6 +125,13 @@ impl Tracker {
         self.devices.declare(Origin::Mqtt, described);
         self.wanted.send_if_modified(|old| std::mem::replace(old, wanted) != *old);
         (self.faults, self.list_at) = (roster.faults, None);
+    }
+
+    /// For when a retained message is too big to read, as Zigbee2MQTT's list of devices may be.
+    pub fn skip_lists(&mut self) {
+        self.skips_lists = self.sources.zigbee.is_some();
+        self.list();
+        self.judge_at = Some(Instant::now());
     }
 
     pub fn connected(&mut self, has_session: bool) {
@@ -172,7 +184,7 @@ impl Tracker {
             let is_online = it.marks.hear(&it.wiring, message, self.connections > 1) == Some(true);
             let is_back = is_online && message.arrival != Arrival::Retained;
             if is_back && it.wiring.presence.iter().any(|it| it.is_bridge && it.topic == message.topic) {
-                it.expect_replay();
+                it.expect_replay(message.arrival);
             }
             self.judge(place, is_back && message.arrival == Arrival::Live);
         }
@@ -235,8 +247,8 @@ impl Tracker {
     pub fn problem(&self) -> Option<String> {
         let templates =
             self.tracked.iter().filter_map(|it| Some(format!("{:?}: {}", it.name, it.fault.as_ref()?)));
-        let mut all: Vec<_> =
-            self.faults.iter().cloned().chain(templates).chain(self.announced.faults()).collect();
+        let mut all = Vec::from_iter(self.skips_lists.then(|| SKIPS_LISTS.to_owned()));
+        all.extend(self.faults.iter().cloned().chain(templates).chain(self.announced.faults()));
         all.dedup();
         let more = all.len().saturating_sub(5);
         all.truncate(5);

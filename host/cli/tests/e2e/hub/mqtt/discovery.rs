@@ -38,7 +38,7 @@ fn announced_devices_are_read_through_their_templates_set_by_their_payloads_and_
     send("garden/pump/state", "0", true);
     send("garden/weather", r#"{"T": "100"}"#, true);
     let mut world = house(&broker);
-    world.configure("mqtt.discovery", "switch.family = ['*']");
+    world.configure("mqtt.discovery", "switch.family = ['*']\ntopics = ['garden/#']");
     world.start();
     wait_for_state(&world, "Pump", &json!({"state": "OFF"}));
     wait_for_state(&world, "Weather temperature", &json!({"value": 10.0}));

@@ -175,3 +175,19 @@ fn a_leak_that_came_while_we_were_away_shuts_the_valve_once_and_a_silent_valve_i
     assert_eq!(zigbee.wait_for_commands("Valve", 1), [json!({"state": "OFF"})]);
     assert_say(&calls(&world, &[set("far/off/valve", "off")]), &["has not confirmed it"]);
 }
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn a_list_that_is_too_big_to_read_is_named_and_costs_no_known_device() {
+    let broker = Broker::start();
+    let zigbee = Zigbee::start(&broker, &[("Sink", Kind::Leak)]);
+    let mut world = house(&broker);
+    world.configure("mqtt.zigbee2mqtt", Zigbee::FOR_FAMILY);
+    world.start();
+    wait_for(&world, "Sink", Value::is_object);
+    broker.client().send("zigbee2mqtt/bridge/devices", " ".repeat(33 << 20), true);
+    wait_for_fault(&world, "no new device is found");
+    world.wait_for_log("zigbee2mqtt/Sink/availability");
+    zigbee.report("Sink", json!({"water_leak": true}));
+    wait_for(&world, "Sink", |it| it["state"]["water_leak"] == true && it["problem"].is_null());
+}
