@@ -95,6 +95,7 @@ impl Pin {
             self.devices.set_unavailable(&self.device, &format!("{error:#}"));
             if self.on_since.take().is_some() {
                 self.tell(&format!("may still be on, and can't be switched off until it is back: {error:#}"));
+                self.procedures.pin_went_safe(&self.device);
                 self.remember(|it| it.is_on = false);
             }
             let retry = Instant::now() + RETRY;
@@ -119,6 +120,7 @@ impl Pin {
         }
         if self.on_since.take().is_some() {
             self.tell("was on, and is now at its safe level because its board was reset");
+            self.procedures.pin_went_safe(&self.device);
         } else if self.memory.is_on {
             self.tell("was on when Rockpool stopped unexpectedly, and is now at its safe level");
         }

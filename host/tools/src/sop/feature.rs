@@ -91,6 +91,7 @@ impl Feature for ProceduresFeature {
     async fn stop(&self) {
         if let Some(procedures) = self.started.get() {
             procedures.wind_down().await;
+            procedures.keep_withheld();
         }
     }
 
@@ -111,10 +112,9 @@ impl Feature for ProceduresFeature {
     fn hold_work(&self, tx: &Tx, why: &str) -> Result<Vec<Held>> {
         // With no place, a cron trigger starts from the present.
         tx.run("DELETE FROM sop_clocks", ())?;
-        // How the house stood then says nothing of now, and nothing is switched by leave that has been withdrawn.
-        for table in ["sop_latches", "sop_failed_sensors", "sop_outputs"] {
-            tx.run(&format!("DELETE FROM {table}"), ())?;
-        }
+        // How the house stood then says nothing of now. The outputs' rows stay, as a heater may still be on.
+        tx.run("DELETE FROM sop_latches", ())?;
+        tx.run("DELETE FROM sop_failed_sensors", ())?;
         let sql = "SELECT id, procedure, cause FROM sop_runs WHERE ended_at IS NULL";
         let open: Vec<(i64, String, String)> = tx.all(sql, (), |row| row.try_into())?;
         runs::stop_all(tx)?;
@@ -130,6 +130,8 @@ impl Feature for ProceduresFeature {
     }
 
     fn withdraw_access(&self, tx: &Tx) -> Result<Vec<String>> {
+        // Making an output safe then asks, if policy says so.
+        tx.run("UPDATE sop_outputs SET approved = 0", ())?;
         tx.all("DELETE FROM sop_approvals RETURNING procedure", (), |row| {
             let name: String = row.get(0)?;
             Ok(format!("The approval of the procedure {name}: `rockpool sop approve {name}`"))

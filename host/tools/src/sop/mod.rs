@@ -79,6 +79,8 @@ pub struct Procedures {
     started: Arc<Notify>,
     /// Has the watch look again.
     stirred: Arc<Notify>,
+    /// An output may have to be made safe.
+    ordered: Arc<Notify>,
     recent: Arc<Mutex<Recent>>,
     watchers: run::watchers::Watchers,
     listens: bool,
@@ -99,6 +101,7 @@ impl Procedures {
             devices,
             started: Arc::default(),
             stirred: Arc::default(),
+            ordered: Arc::default(),
             watchers: run::watchers::Watchers::default(),
             recent: Arc::new(Mutex::new(Recent::new())),
             topics: watch::Sender::new(catalog.topics()),

@@ -57,8 +57,10 @@ impl Procedures {
             let troubles = self.jobs.store().read(|tx| stored_troubles(tx, &digests));
             let reported = troubles.and_then(|mut troubles| {
                 troubles.extend(defects.clone());
-                for name in self.jobs.store().read(pauses::all)?.keys() {
-                    troubles.remove(&format!("procedure {name}"));
+                if !defects.is_empty() {
+                    for name in self.jobs.store().read(pauses::all)?.keys() {
+                        troubles.remove(&format!("procedure {name}"));
+                    }
                 }
                 // Just after a start, a device may not have been tried yet.
                 self.report(&troubles, &mut outages, began.elapsed() > GRACE)
@@ -134,11 +136,12 @@ impl Procedures {
 /// `digests` has each procedure's name and digest.
 fn stored_troubles(tx: &Tx, digests: &[(String, String)]) -> Result<Troubles> {
     let mut troubles = Troubles::new();
-    let told = sensors::told_of(tx)?;
+    let faults = tx.faults()?;
+    let told = if faults.is_empty() { Vec::new() } else { sensors::told_of(tx)? };
     let is_told = |source: &str| {
         told.iter().any(|name| source.starts_with(HARDWARE) && source.ends_with(&format!(" {name}")))
     };
-    for fault in tx.faults()?.into_iter().filter(|it| !is_told(&it.source)) {
+    for fault in faults.into_iter().filter(|it| !is_told(&it.source)) {
         if [MQTT, MQTT_TOPICS, HOME_ASSISTANT].contains(&fault.source.as_str())
             || fault.source.starts_with(HARDWARE)
         {

@@ -43,6 +43,11 @@ impl Pin {
                     pulse.take().map(|(_, reply)| reply.send(Ok(state)));
                 }),
                 () = until(self.limit()) => self.cut_off(wire).await,
+                () = until(self.rests_until) => {
+                    self.rests_until = None;
+                    self.procedures.pin_went_safe(&self.device);
+                    Ok(())
+                }
                 () = news, if self.on_since.is_some() => {
                     if self.is_stopped() { self.set(wire, safe).await.map(drop) } else { Ok(()) }
                 }
@@ -131,6 +136,7 @@ impl Pin {
             self.tell(
                 "was on, and is now at its safe level because Rockpool stopped or the pin's config changed",
             );
+            self.procedures.pin_went_safe(&self.device);
         }
         Ok(End::Released)
     }

@@ -54,6 +54,10 @@ impl Procedures {
                     .inspect_err(|error| tracing::error!("procedures: {error:#}"))
                     .ok();
             }
+            // One of them may have failed.
+            if !handles.is_empty() {
+                self.ordered.notify_one();
+            }
             match self.runs_to_carry_out(&handles) {
                 Ok(mut open) => {
                     open.sort_unstable();

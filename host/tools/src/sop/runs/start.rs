@@ -1,6 +1,7 @@
 //! Whether a run may start. Starting one is adding it to the log.
 
 use anyhow::{Result, anyhow, ensure};
+use jiff::Timestamp;
 use rockpool_supervisor::jobs::Jobs;
 use rockpool_supervisor::store::{Tx, now};
 use rockpool_supervisor::{Settings, estop};
@@ -10,7 +11,7 @@ use super::cause::Cause;
 use super::queue;
 use crate::devices::Devices;
 use crate::sop::definition::{Admission, Definition, Source, Trigger};
-use crate::sop::safety::sensors;
+use crate::sop::safety::barred;
 use crate::sop::world::{Scope, World};
 use crate::sop::{Fired, notices, pauses, runs};
 
@@ -60,7 +61,7 @@ pub(crate) fn triggered(
     if let Some(why) = obstacle(tx, &jobs.settings(), it, cause)? {
         runs::add_skip(tx, it, &cause.shown, &why)?;
         // Any other obstacle is the owner's own choice, or is reported as an outage.
-        if why == STOPPED {
+        if why == STOPPED || barred::by_partner(tx, &it.name)?.as_ref() == Some(&why) {
             let event = notices::event(jobs, &cause.shown, payload);
             let text = format!("The procedure {} did not run for {event}: {why}.", it.name);
             notices::tell(jobs, tx, &it.name, &format!("stopped {}", cause.source), &text)?;
@@ -99,10 +100,8 @@ pub(crate) fn obstacle(
     it: &Definition,
     cause: &Cause,
 ) -> Result<Option<String>> {
-    match sensors::blocking(tx, &it.name, cause)? {
-        Some(sensor) => {
-            Ok(Some(format!("it switches by {sensor}, which has failed; it starts again once that is back")))
-        }
+    match barred::by_sensor(tx, &it.name, cause)?.or(barred::by_partner(tx, &it.name)?) {
+        Some(why) => Ok(Some(why)),
         None => first_obstacle(tx, settings, it, Some(&cause.source), None),
     }
 }
@@ -134,6 +133,18 @@ fn first_obstacle(
     } else {
         defect(settings, it)
     })
+}
+
+/// If the source is in its cooldown: when that ends, or while a run is under way, the earliest that it can.
+pub(crate) fn cooled_at(tx: &Tx, it: &Definition, source: &str) -> Result<Option<Timestamp>> {
+    let now = now();
+    if it.cooldown_secs == 0 || !is_cooling(tx, it, Some(source))? {
+        return Ok(None);
+    }
+    let sql = "SELECT min(?1, max(coalesce(ended_at, ?1))) FROM sop_runs
+               WHERE procedure = ?2 AND state != 'skipped' AND source = ?3";
+    let last: i64 = tx.value(sql, (now, &it.name, source))?;
+    Ok(Some(Timestamp::from_millisecond(last + i64::from(it.cooldown_secs) * 1000)?))
 }
 
 /// A cooldown also covers the time that the source's runs take, since a queued one would start right after them.

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::regulation::Reliance;
-use crate::devices::{Device, SensorFailed, Why, span};
+use crate::devices::{Device, Origin, SensorFailed, Why, span};
 use crate::sop::triggers::recent::Voice;
 
 // A sensor's silence may be ours, if we were not listening. It then gets some time to speak.
@@ -13,6 +13,16 @@ const UNTIL_DOUBTED: SignedDuration = SignedDuration::from_mins(1);
 const UNTIL_FAILED_IF_REGULATING: SignedDuration = SignedDuration::from_mins(15);
 /// Otherwise. One on a battery may speak only every hour.
 const UNTIL_FAILED: SignedDuration = SignedDuration::from_hours(2);
+
+/// How long a device may be unavailable before it has failed.
+pub(super) fn grace(origin: Origin) -> SignedDuration {
+    match origin {
+        // Its entities are unavailable whenever it restarts, or reloads an integration.
+        Origin::HomeAssistant => SignedDuration::from_mins(3),
+        // MQTT's devices become so only once the broker or the bridge has had time to restart.
+        Origin::Mqtt | Origin::Hardware => SignedDuration::from_secs(3),
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Health {
@@ -62,7 +72,10 @@ fn by_silence(
     // One from the future was dated by a wrong clock.
     let last = last.filter(|it| *it <= now);
     if let Some(until) = last.map(|it| after(it, limit)).filter(|it| *it > now) {
-        return (Health::Well, Some(until));
+        return match last.zip(it.doubted_after).map(|(last, length)| after(last, length)) {
+            Some(doubted) if doubted <= now => (Health::Doubted, Some(until)),
+            doubted => (Health::Well, doubted.or(Some(until))),
+        };
     }
     let (doubted, failed) = match last {
         Some(last) if last >= *watched_since => (SignedDuration::ZERO, SignedDuration::ZERO),
@@ -84,7 +97,7 @@ fn by_silence(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::devices::{Described, Origin};
+    use crate::devices::Described;
 
     /// Of a thermostat's sensor, in minutes from the daemon's start.
     fn judged(reported: i64, voice: Voice, now: i64) -> (Health, Option<i64>) {
@@ -107,6 +120,24 @@ mod tests {
         assert!(matches!(judged(10, 130).0, Health::Failed(_)));
         // Its last report bears a wrong clock's date.
         assert_eq!(judged(100_000, 15), (Health::Doubted, Some(120)));
+    }
+
+    #[test]
+    fn a_thermometer_that_speaks_only_of_changes_is_doubted_long_before_it_has_failed() {
+        let (hours, at) =
+            (SignedDuration::from_hours, |hours: i64| Timestamp::from_second(hours * 3600).unwrap());
+        let it = Reliance { max_age: Some(hours(25)), doubted_after: Some(hours(2)), ..Reliance::default() };
+        let device =
+            Device { at: Some(at(0)), ..Device::new(Described::new("sensor.hall", Origin::HomeAssistant)) };
+        let evidence = Evidence {
+            device: Some(&device),
+            voice: Voice::default(),
+            watched_since: at(0),
+            missed_from: None,
+        };
+        assert_eq!(judge(&it, &evidence, at(1)), (Health::Well, Some(at(2))));
+        assert_eq!(judge(&it, &evidence, at(2)), (Health::Doubted, Some(at(25))));
+        assert!(matches!(judge(&it, &evidence, at(25)).0, Health::Failed(_)));
     }
 
     #[test]

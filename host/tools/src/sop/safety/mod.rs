@@ -2,8 +2,9 @@
 //!
 //! `regulation` works out from the procedures' files which sensors each relies on, and `switching` which outputs it
 //! switches both ways. `planned` keeps that as rows. `health` judges one sensor, `sensors` acts on those that fail or
-//! are back, and `outputs` makes the calls that leave outputs safe.
+//! are back, `outputs` makes the calls that leave outputs safe, and `barred` keeps runs from undoing those.
 
+pub(super) mod barred;
 mod health;
 pub(super) mod outputs;
 pub(super) mod planned;

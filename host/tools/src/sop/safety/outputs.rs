@@ -15,6 +15,7 @@ use rockpool_supervisor::store::{Tx, now};
 use serde_json::json;
 
 use super::switching;
+use crate::devices;
 use crate::sop::definition::{Definition, StepCall};
 use crate::sop::runs::{self, cause};
 use crate::sop::triggers::{latches, links};
@@ -73,11 +74,10 @@ pub(super) fn after_sensor_recovery(tx: &Tx, procedure: &str) -> Result<()> {
         .map(drop)
 }
 
-/// A start and the emergency stop put pins to their safe level, so a thermostat must be able to switch on again.
-pub(crate) fn rearm_for_pins(tx: &Tx, is_pin: impl Fn(&str) -> bool) -> Result<()> {
-    let regulated: Vec<(String, String)> =
-        tx.all("SELECT procedure, output FROM sop_outputs WHERE regulated", (), |row| row.try_into())?;
-    regulated.iter().filter(|it| is_pin(&it.1)).try_for_each(|(procedure, _)| latches::rearm(tx, procedure))
+/// Otherwise a thermostat that switches this output at an `edge` would never do so again.
+fn rearm(tx: &Tx, output: &str) -> Result<()> {
+    let sql = "SELECT procedure FROM sop_outputs WHERE output = ? AND regulated";
+    tx.all(sql, [output], |row| row.get::<_, String>(0))?.iter().try_for_each(|it| latches::rearm(tx, it))
 }
 
 struct Retry {
@@ -86,15 +86,51 @@ struct Retry {
 }
 
 impl Procedures {
+    /// For a pin that went to its safe level by itself, and can be switched on again.
+    pub fn pin_went_safe(&self, device: &str) {
+        if let Err(error) = self.jobs.store().write(|tx| rearm(tx, device)) {
+            tracing::error!("procedures: {error:#}");
+        }
+    }
+
+    /// The stop ends runs, one of which may have been about to switch off. It puts pins to their safe level, and lets
+    /// nothing else be switched.
+    pub(crate) fn follow_emergency_stop(&self, is_on: bool) -> Result<()> {
+        self.jobs.commit(|tx| {
+            let (pins, others) = self.regulated(tx)?;
+            pins.iter().chain(&others).try_for_each(|output| rearm(tx, output))?;
+            let text = format!(
+                "While the emergency stop is on, nothing controls {}. What is on stays on: switch it off by hand.",
+                shorten(&others.join(", "), 500)
+            );
+            if is_on && !others.is_empty() { self.jobs.alert(tx, &text) } else { Ok(()) }
+        })
+    }
+
+    /// Pins start at their safe level.
+    pub(crate) fn rearm_for_pins(&self) -> Result<()> {
+        self.jobs.store().write(|tx| self.regulated(tx)?.0.iter().try_for_each(|pin| rearm(tx, pin)))
+    }
+
+    /// The pins that thermostats switch, and their other outputs.
+    fn regulated(&self, tx: &Tx) -> Result<(Vec<String>, Vec<String>)> {
+        let all = tx.all("SELECT DISTINCT output FROM sop_outputs WHERE regulated", (), |row| row.get(0))?;
+        let is_pin = |name: &String| {
+            self.devices.find(name).is_some_and(|it| it.described.origin == devices::Origin::Hardware)
+        };
+        Ok(all.into_iter().partition(is_pin))
+    }
+
     /// Carries out the orders, until it is dropped. One that waits holds up no other.
     pub(crate) async fn make_outputs_safe(self) {
         let (mut changes, mut devices) = (self.jobs.changes(), self.devices.changes());
         let (mut running, mut handles) = (FuturesUnordered::new(), BTreeMap::<String, AbortHandle>::new());
         let (mut retries, mut down) = (BTreeMap::<String, Retry>::new(), links::Down::default());
         loop {
-            let orders = self.jobs.store().read(orders).unwrap_or_else(|error| {
+            let read = self.jobs.store().read(|tx| Ok((orders(tx)?, is_any_open(tx)?)));
+            let (orders, is_any_open) = read.unwrap_or_else(|error| {
                 tracing::error!("procedures: {error:#}");
-                Vec::new()
+                (Vec::new(), true)
             });
             let wanted: BTreeSet<_> = orders.iter().map(|it| it.output.clone()).collect();
             handles.extract_if(.., |output, _| !wanted.contains(output)).for_each(|(_, it)| it.abort());
@@ -116,9 +152,10 @@ impl Procedures {
                     handles.insert(output, handle);
                 }
             }
-            // This also wakes every two seconds, which is fine enough for the retries.
             tokio::select! {
-                _ = changes.changed() => {}
+                () = self.ordered.notified() => {}
+                // This also wakes every two seconds, which is fine enough for the retries.
+                _ = changes.changed(), if is_any_open => {}
                 Some(Ok((output, failed))) = running.next() => {
                     handles.remove(&output);
                     let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failed.saturating_sub(1)));
@@ -127,6 +164,11 @@ impl Procedures {
             }
         }
     }
+}
+
+/// Also one whose time has not come.
+fn is_any_open(tx: &Tx) -> Result<bool> {
+    tx.value("SELECT count(*) > 0 FROM sop_outputs WHERE wanted IS NOT NULL", ())
 }
 
 fn orders(tx: &Tx) -> Result<Vec<Order>> {
@@ -188,16 +230,16 @@ async fn try_once(jobs: &Jobs, order: &Order) -> Result<()> {
         jobs.begin(&Origin { group: order.group.clone(), chat: None, thread: None, label, urgent: true })?;
     let consent = if order.is_approved { Consent::Given } else { Consent::ByPolicy };
     let called = job.call(&tool, &json!(args), consent, &|| Ok(())).await?;
-    ensure!(called.outcome != Outcome::Refused, Refused(called.content));
+    // A call for a device that is not listed just now is turned down too, but by no rule and no owner.
+    let is_forbidden = called.outcome == Outcome::Refused && called.content.starts_with("refused");
+    ensure!(!is_forbidden || jobs.is_stopped(), Refused(called.content));
     ensure!(called.outcome == Outcome::Ok, called.content);
     Ok(())
 }
 
 fn close(tx: &Tx, output: &str, is_safe: bool) -> Result<()> {
-    // Otherwise one that switches on at an `edge` would never do so again.
-    let sql = "SELECT procedure FROM sop_outputs WHERE output = ? AND regulated AND ?";
-    for procedure in tx.all(sql, (output, is_safe), |row| row.get::<_, String>(0))? {
-        latches::rearm(tx, &procedure)?;
+    if is_safe {
+        rearm(tx, output)?;
     }
     let done = format!("output = ? AND (NOT ? OR behind IS NULL OR {NONE_BEHIND})");
     tx.run(&format!("DELETE FROM sop_outputs WHERE wanted = 'ended' AND {done}"), (output, is_safe))?;

@@ -5,8 +5,8 @@ use anyhow::Result;
 use rockpool_supervisor::store::{Tx, now};
 use serde_json::json;
 
-use super::outputs;
 use super::regulation::Plan;
+use super::{barred, outputs};
 use crate::sop::triggers::watching::InForce;
 
 /// For an edit to be finished and approved, or a sensor that has gone from its origin's list to return.
@@ -26,6 +26,7 @@ pub(crate) fn record(
     in_force: &[InForce],
     is_put_away: impl Fn(&str) -> bool,
 ) -> Result<()> {
+    barred::record_unpaired(tx, plan, in_force, &is_put_away)?;
     let find = |name: &str| in_force.iter().find(|it| it.it.name == name && it.is_unattended());
     for ((procedure, name), output) in &plan.outputs {
         let Some(InForce { it, digest, is_approved }) = find(procedure) else { continue };
@@ -46,8 +47,7 @@ pub(crate) fn record(
         if plan.outputs.contains_key(&key) {
             continue;
         }
-        let is_taken_over = plan.outputs.iter().any(|((_, name), it)| *name == key.1 && it.is_regulated);
-        if is_taken_over || wanted.is_none() && !is_regulated {
+        if plan.regulates(&key.1) || wanted.is_none() && !is_regulated {
             tx.run("DELETE FROM sop_outputs WHERE procedure = ? AND output = ?", key)?;
         } else if wanted.as_deref() != Some("ended") {
             let is_urgent = wanted.is_some() || is_put_away(&key.0);

@@ -1,14 +1,13 @@
 //! What the procedures' files say of safety: the sensors that each relies on, and the outputs that hang on those.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
-
 use serde_json::json;
 
-use super::switching::{Switch, safe_calls};
-use crate::devices::{Described, Device, Devices, Origin, matches};
-use crate::sop::definition::{Condition, Definition, Names, Source, Step, StepCall, Trigger};
+use super::switching::{Switch, TOOLS, safe_calls};
+use crate::devices::{Described, Device, Devices, MAX_SILENCE, Origin, matches};
+use crate::sop::definition::{Condition, Definition, Names, Source, Step, StepCall, Trigger, template};
 use crate::sop::triggers::watching::InForce;
 
 /// How long a sensor may be silent while an output is regulated by it.
@@ -29,6 +28,8 @@ pub(crate) struct Reliance {
     pub only_if_readable: Option<Condition>,
     /// With none, silence is no failure.
     pub max_age: Option<SignedDuration>,
+    /// A shorter silence, which may only mean that nothing has changed. Its outputs go safe, and nobody is told.
+    pub doubted_after: Option<SignedDuration>,
     /// The outputs that its group's procedures on this sensor switch both ways.
     pub outputs: Vec<String>,
     /// They do so by `<` or `>` on it. Until the plan is complete: this procedure compares it so.
@@ -56,21 +57,28 @@ pub(crate) struct Plan {
     pub reliances: Vec<Reliance>,
     /// By procedure and output.
     pub outputs: BTreeMap<(String, String), Output>,
+    /// Each procedure with the outputs that it takes from their safe state, whether or not anything switches those back.
+    pub switched_on: BTreeSet<(String, String)>,
 }
 
 impl Plan {
+    pub fn regulates(&self, output: &str) -> bool {
+        self.outputs.iter().any(|((_, name), it)| name == output && it.is_regulated)
+    }
+
     /// Only procedures that run unattended have outputs.
     pub fn of(all: &[InForce], devices: &Devices) -> Self {
-        let (mut plan, mut switches) = (Self::default(), BTreeMap::new());
+        let (mut plan, mut switches, mut timers) = (Self::default(), BTreeMap::new(), BTreeSet::new());
         let (mut by_sensor, listed) = (BTreeMap::<_, Vec<_>>::new(), devices.all());
         for one @ InForce { it, .. } in
             all.iter().filter(|one| one.it.triggers.iter().any(|it| it.source != Source::Manual))
         {
             let calls = it.steps.iter().filter(|_| one.is_unattended()).filter_map(|step| step.call.as_ref());
-            switches.insert(
-                &it.name,
-                calls.filter_map(|call| Switch::of(call, devices, &listed)).collect::<Vec<_>>(),
-            );
+            let own: Vec<_> = calls.flat_map(|call| Switch::all_of(call, devices, &listed)).collect();
+            let on = own.iter().filter(|switch| !switch.is_safe());
+            plan.switched_on.extend(on.map(|switch| (it.name.clone(), switch.output.clone())));
+            timers.extend(is_timer(it, devices, &listed).then_some(&it.name));
+            switches.insert(&it.name, own);
             for reliance in reliances(it, devices, &listed) {
                 by_sensor.entry((it.group.clone(), reliance.sensor.clone())).or_default().push(reliance);
             }
@@ -95,9 +103,11 @@ impl Plan {
                     it.outputs.extend((!it.outputs.contains(&switch.output)).then(|| switch.output.clone()));
                 }
                 it.regulates = is_regulated && !it.outputs.is_empty();
-                it.max_age = it
-                    .max_age
-                    .or_else(|| usual_max_age(device.as_ref().filter(|_| it.is_device), it.regulates));
+                if it.max_age.is_none() {
+                    let needs_readings = it.regulates && (it.is_read || !timers.contains(&it.procedure));
+                    (it.max_age, it.doubted_after) =
+                        usual_limits(device.as_ref().filter(|_| it.is_device), needs_readings);
+                }
                 plan.reliances.extend((it.is_device || it.max_age.is_some()).then_some(it));
             }
         }
@@ -105,11 +115,43 @@ impl Plan {
     }
 }
 
-fn usual_max_age(device: Option<&Described>, regulates: bool) -> Option<SignedDuration> {
-    let own = device.and_then(|it| SignedDuration::try_from(it.max_age?).ok());
-    // Pins and Home Assistant's entities speak only of changes, so their silence says nothing.
-    let speaks = device.is_none_or(|it| it.origin == Origin::Mqtt);
-    own.into_iter().chain((regulates && speaks).then_some(WHILE_REGULATING)).min()
+/// Whether each run ends by switching off all that it switched on, as for a light that goes by a motion sensor.
+fn is_timer(it: &Definition, devices: &Devices, listed: &[Device]) -> bool {
+    let (mut on, mut switches_on) = (BTreeSet::new(), false);
+    for step in &it.steps {
+        if step.next.is_some() || step.when.is_some() || !step.switch.is_empty() || step.wait_for.is_some() {
+            return false;
+        }
+        for switch in step.call.iter().flat_map(|call| Switch::all_of(call, devices, listed)) {
+            if !switch.is_safe() {
+                switches_on |= on.insert(switch.output);
+            } else if step.condition.is_none() {
+                on.remove(&switch.output);
+            }
+        }
+    }
+    switches_on && on.is_empty()
+}
+
+/// `max_age` and `doubted_after`, where the trigger says nothing. An output that `needs_readings` stays on until one
+/// comes. With no `device`, the sensor is a topic.
+fn usual_limits(
+    device: Option<&Described>,
+    needs_readings: bool,
+) -> (Option<SignedDuration>, Option<SignedDuration>) {
+    let signed = |it| SignedDuration::try_from(it).ok();
+    let is_thermometer = |it: &Described| {
+        it.name.starts_with("sensor.") && it.units.values().any(|unit| unit.starts_with('°'))
+    };
+    match device {
+        None => (needs_readings.then_some(WHILE_REGULATING), None),
+        Some(it) if needs_readings && it.max_age == Some(MAX_SILENCE) => (Some(WHILE_REGULATING), None),
+        // It reports only changes, so its silence may be a room at rest. That ends once the heater is off.
+        Some(it) if needs_readings && it.origin == Origin::HomeAssistant && is_thermometer(it) => {
+            (signed(MAX_SILENCE), Some(WHILE_REGULATING))
+        }
+        Some(it) => (it.max_age.and_then(signed), None),
+    }
 }
 
 /// One for each sensor.
@@ -117,24 +159,31 @@ fn reliances(it: &Definition, devices: &Devices, listed: &[Device]) -> Vec<Relia
     let of_steps =
         || it.steps.iter().flat_map(|step| step.condition.iter().chain(&step.wait_for).chain(&step.when));
     let conditions = || of_steps().chain(it.triggers.iter().flat_map(Trigger::conditions));
-    // A comparison in a template, or of a variable, may be about any of them.
-    let templates =
-        it.steps.iter().map(|step| json!([step.call.as_ref().map(|it| &it.args), step.set]).to_string());
-    let ranks_any = templates.into_iter().any(|text| ranks_in_template(&text))
-        || conditions().any(|it| !it.ranked().variables.is_empty());
+    // What its steps compare by `<` or `>`.
+    let mut ranked = Names::default();
+    of_steps().for_each(|it| ranked.add(it.ranked()));
+    for step in &it.steps {
+        let call = step.call.as_ref().filter(|it| TOOLS.contains(&it.tool.as_str()));
+        let templates = [json!(call.map(|it| &it.args)), json!(step.set)];
+        templates.iter().flat_map(template::ranked_in).for_each(|it| ranked.add(&it));
+    }
+    // A variable may hold any value that a `set` reads.
+    if !ranked.variables.is_empty() {
+        it.steps.iter().flat_map(|step| template::names_in(&json!(step.set))).for_each(|it| ranked.add(&it));
+    }
     let new = |sensor: &str, is_device, is_ranked| Reliance {
         procedure: it.name.clone(),
         sensor: sensor.into(),
         is_device,
         is_read: true,
-        regulates: is_ranked || ranks_any,
+        regulates: is_ranked,
         ..Reliance::default()
     };
     let known =
         |name: &str| devices.find(name).map(|it| it.described).filter(|found| found.may_see(&it.group));
     let mut all = Vec::new();
     for trigger in &it.triggers {
-        let is_ranked = of_steps().chain(trigger.conditions()).any(|it| it.ranked().payload);
+        let is_ranked = ranked.payload || trigger.conditions().any(|it| it.ranked().payload);
         let heard = |sensor: &str, is_device, voice: &str| Reliance {
             voice: Some(voice.into()),
             is_read: false,
@@ -169,11 +218,12 @@ fn reliances(it: &Definition, devices: &Devices, listed: &[Device]) -> Vec<Relia
     for (call, number) in calls {
         let read =
             call.args.get("name").filter(|_| ["sensor_read", "gpio_read"].contains(&call.tool.as_str()));
-        let is_ranked = conditions().any(|it| it.ranked().steps.contains(&number));
+        let is_ranked = ranked.steps.contains(&number);
         all.extend(read.and_then(|it| known(it.as_str()?)).map(|it| new(&it.name, true, is_ranked)));
     }
     for (name, _) in &names.device_fields {
-        let is_ranked = conditions().any(|it| it.ranked().devices.contains(name));
+        let is_ranked =
+            ranked.devices.contains(name) || conditions().any(|it| it.ranked().devices.contains(name));
         all.extend(known(name).map(|it| new(&it.name, true, is_ranked)));
     }
     merged(all)
@@ -195,9 +245,5 @@ fn merged(mut all: Vec<Reliance>) -> Vec<Reliance> {
     all
 }
 
-fn ranks_in_template(text: &str) -> bool {
-    text.split("{{")
-        .skip(1)
-        .filter_map(|it| it.split_once("}}"))
-        .any(|(inside, _)| inside.contains(['<', '>']))
-}
+#[cfg(test)]
+mod tests;

@@ -16,7 +16,7 @@ use crate::sop::definition::Definition;
 use crate::sop::runs::cause::{Cause, FAILURE};
 use crate::sop::triggers::event::Reading;
 use crate::sop::triggers::latches;
-use crate::sop::triggers::links::Links;
+
 use crate::sop::{Procedures, notices, runs};
 
 /// More that fail at once have one cause, and are one run and one list.
@@ -47,7 +47,8 @@ pub(crate) struct Watched {
 
 #[derive(Default)]
 struct News<'a> {
-    doubted: Vec<&'a Reliance>,
+    /// Their outputs go safe, and nobody is told.
+    marked: Vec<(&'a Reliance, Stage)>,
     failed: Vec<(&'a Reliance, String)>,
     recovered: Vec<&'a Reliance>,
     /// Nothing relies on these any more.
@@ -66,22 +67,15 @@ pub(crate) fn has_failed(tx: &Tx, procedure: &str, sensor: &str) -> Result<bool>
     tx.value(sql, (procedure, sensor))
 }
 
-/// The failed sensor without which this run would undo what was made safe. A run on the word of that sensor, or of
-/// another one in its place, may go ahead.
-pub(crate) fn blocking(tx: &Tx, procedure: &str, cause: &Cause) -> Result<Option<String>> {
-    let sql = "SELECT sensor FROM sop_failed_sensors
-               WHERE procedure = ? AND regulates AND sensor IS NOT ? AND (is_read OR ?)";
-    let is_blind = cause.device.is_none() && cause.topic.is_none();
-    tx.first(sql, (procedure, &cause.device, is_blind), |row| row.get(0))
-}
-
 pub(crate) fn told_of(tx: &Tx) -> Result<Vec<String>> {
     tx.all("SELECT sensor FROM sop_failed_sensors WHERE stage = 'told'", (), |row| row.get(0))
 }
 
-fn stages(tx: &Tx) -> Result<BTreeMap<Pair, Stage>> {
-    let sql = "SELECT procedure, sensor, stage FROM sop_failed_sensors";
-    Ok(tx.all(sql, (), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))?.into_iter().collect())
+/// Each with whether it regulates.
+fn stages(tx: &Tx) -> Result<BTreeMap<Pair, (Stage, bool)>> {
+    let sql = "SELECT procedure, sensor, stage, regulates FROM sop_failed_sensors";
+    let rows = tx.all(sql, (), |row| Ok(((row.get(0)?, row.get(1)?), (row.get(2)?, row.get(3)?))))?;
+    Ok(rows.into_iter().collect())
 }
 
 fn pair(it: &Reliance) -> Pair {
@@ -94,7 +88,6 @@ impl Procedures {
         &self,
         reliances: &[Reliance],
         watched: &mut Watched,
-        links: &Links,
         now: Timestamp,
     ) -> Result<Option<Timestamp>> {
         let (catalog, before) = (self.catalog(), self.jobs.store().read(stages)?);
@@ -112,7 +105,7 @@ impl Procedures {
                 watched_since: *since
                     .entry(pair(it))
                     .or_insert(*watched.since.get(&pair(it)).unwrap_or(&now)),
-                missed_from: device.as_ref().and_then(|device| watched.missed_from(it, device, links, now)),
+                missed_from: device.as_ref().and_then(|device| watched.missed_from(it, device, now)),
                 device: device.as_ref(),
             };
             let (health, until) = health::judge(it, &evidence, now);
@@ -122,8 +115,10 @@ impl Procedures {
             }
             match (health, before.get(&pair(it))) {
                 (Health::Well, Some(_)) => news.recovered.push(it),
-                (Health::Doubted, None) if !it.outputs.is_empty() => news.doubted.push(it),
-                (Health::Failed(why), None | Some(Stage::Doubted)) => news.failed.push((it, why)),
+                (Health::Doubted, None) if !it.outputs.is_empty() => news.marked.push((it, Stage::Doubted)),
+                (Health::Failed(why), None | Some((Stage::Doubted, _))) => news.failed.push((it, why)),
+                // Its procedure has been approved or edited since.
+                (_, Some((stage, regulated))) if *regulated != it.regulates => news.marked.push((it, *stage)),
                 _ => {}
             }
         }
@@ -131,7 +126,7 @@ impl Procedures {
         let is_gone = |pair: &&Pair| !since.contains_key(*pair) && !catalog.is_broken(&pair.0);
         news.dropped = before.keys().filter(is_gone).cloned().collect();
         (watched.since, self.recent().awaited) = (since, awaited);
-        if news.doubted.len() + news.failed.len() + news.recovered.len() + news.dropped.len() > 0 {
+        if news.marked.len() + news.failed.len() + news.recovered.len() + news.dropped.len() > 0 {
             self.jobs.commit(|tx| {
                 self.record_recoveries(tx, &news)?;
                 self.record_failures(tx, &catalog, &news, watched, now)
@@ -176,20 +171,18 @@ impl Procedures {
         now: Timestamp,
     ) -> Result<()> {
         let set = |it: &Reliance, stage: Stage| {
-            let sql = "SELECT count(*) = 0 FROM sop_failed_sensors WHERE procedure = ? AND sensor = ?";
-            let is_first: bool = tx.value(sql, pair(it))?;
-
-            let row = (&it.procedure, &it.sensor, stage, it.regulates, it.is_read);
-            tx.run("REPLACE INTO sop_failed_sensors VALUES (?, ?, ?, ?, ?)", row)?;
-            let mut unsafe_outputs = it.outputs.iter().filter(|_| is_first);
-            unsafe_outputs.try_for_each(|output| outputs::order(tx, (&it.procedure, output), "sensor", 0))
+            let max_age = it.doubted_after.or(it.max_age).map(|it| it.as_millis() as i64);
+            let row = (&it.procedure, &it.sensor, stage, it.regulates, it.is_read, max_age);
+            tx.run("REPLACE INTO sop_failed_sensors VALUES (?, ?, ?, ?, ?, ?)", row)?;
+            it.outputs.iter().try_for_each(|output| outputs::order(tx, (&it.procedure, output), "sensor", 0))
         };
-        news.doubted.iter().try_for_each(|it| set(it, Stage::Doubted))?;
+        news.marked.iter().try_for_each(|(it, stage)| set(it, *stage))?;
         let known = BTreeSet::from_iter(told_of(tx)?);
         let (mut untold, mut by_procedure) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for failure @ (it, why) in &news.failed {
             let is_told = known.contains(&it.sensor) || watched.may_tell(&it.sensor, now);
             set(it, if is_told { Stage::Told } else { Stage::Failed })?;
+            let has_failed_a_run = has_just_failed_a_run(tx, it)?;
             if !is_told {
                 notices::tell(
                     &self.jobs,
@@ -198,10 +191,12 @@ impl Procedures {
                     &format!("sensor {}", it.sensor),
                     &format!("It keeps failing: {why}."),
                 )?;
-            } else if !known.contains(&it.sensor) || !it.outputs.is_empty() {
+            } else if !known.contains(&it.sensor) && !has_failed_a_run || !it.outputs.is_empty() {
                 untold.push(failure);
             }
-            by_procedure.entry(&it.procedure).or_default().push(failure);
+            if !has_failed_a_run {
+                by_procedure.entry(&it.procedure).or_default().push(failure);
+            }
         }
         for (procedure, failures) in by_procedure {
             catalog.find(procedure).map_or(Ok(()), |it| start_failure_steps(tx, it, &failures))?;
@@ -242,19 +237,13 @@ impl Procedures {
 }
 
 impl Watched {
-    fn missed_from(
-        &mut self,
-        it: &Reliance,
-        device: &Device,
-        links: &Links,
-        now: Timestamp,
-    ) -> Option<Timestamp> {
+    fn missed_from(&mut self, it: &Reliance, device: &Device, now: Timestamp) -> Option<Timestamp> {
         if device.available {
             self.unavailable_since.remove(&it.sensor);
             return None;
         }
         let since = *self.unavailable_since.entry(it.sensor.clone()).or_insert(now);
-        since.checked_add(links.grace(device.described.origin, since)).ok()
+        since.checked_add(health::grace(device.described.origin)).ok()
     }
 
     fn may_tell(&mut self, sensor: &str, now: Timestamp) -> bool {
@@ -267,20 +256,21 @@ impl Watched {
     }
 }
 
+/// A run that read the sensor may have found out first. It has then told of that, and taken the steps for a failure.
+fn has_just_failed_a_run(tx: &Tx, it: &Reliance) -> Result<bool> {
+    let sql = "SELECT iif(abs(started_at - ?) < ?, coalesce(failure, ''), '') FROM sop_runs
+               WHERE procedure = ? AND state NOT IN ('skipped', 'queued') AND source NOT LIKE ? || '%'
+               ORDER BY id DESC LIMIT 1";
+    let failure =
+        tx.first(sql, (now(), JUST_NOW_MS, &it.procedure, FAILURE), |row| row.get::<_, String>(0))?;
+    Ok(it.is_read && fold(&failure.unwrap_or_default()).contains(&fold(&it.sensor)))
+}
+
 /// These runs pass by the cooldown and the queue.
 fn start_failure_steps(tx: &Tx, it: &Definition, failures: &[&(&Reliance, String)]) -> Result<()> {
     if it.on_failure.is_empty() {
         return Ok(());
     }
-    // A run that read the sensor may have found out first, and taken those steps.
-    let sql = "SELECT iif(abs(started_at - ?) < ?, coalesce(failure, ''), '') FROM sop_runs
-               WHERE procedure = ? AND state NOT IN ('skipped', 'queued') AND source NOT LIKE ? || '%'
-               ORDER BY id DESC LIMIT 1";
-    let last_failure =
-        tx.first(sql, (now(), JUST_NOW_MS, &it.name, FAILURE), |row| row.get::<_, String>(0))?;
-    let last_failure = fold(&last_failure.unwrap_or_default());
-    let is_new = |(it, _): &&&(&Reliance, String)| !(it.is_read && last_failure.contains(&fold(&it.sensor)));
-    let failures: Vec<_> = failures.iter().filter(is_new).collect();
     for together in failures.chunks(if failures.len() > NAMED_AT_ONCE { failures.len() } else { 1 }) {
         let sensors = listed(together.iter().map(|it| &it.0.sensor), ", ");
         let cause = Cause::failure(&sensors, listed(together.iter().map(|it| &it.1), ". "));

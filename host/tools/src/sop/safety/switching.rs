@@ -22,17 +22,45 @@ enum Way {
 }
 
 /// What a call switches, and to what.
-pub(crate) struct Switch<'a> {
-    /// A device's name, or else a topic.
+#[derive(Clone)]
+pub(super) struct Switch {
+    /// A device's name, or else a topic. For one relay of several, with its key.
     pub output: String,
     device: Option<Described>,
-    call: &'a StepCall,
+    /// The key of its relay, such as `state_l2`.
+    gang: Option<String>,
+    call: StepCall,
     value: Value,
 }
 
-impl<'a> Switch<'a> {
-    /// `None` for a call that switches nothing, or nothing that can be told from the file. `listed` are all of `devices`.
-    pub fn of(call: &'a StepCall, devices: &Devices, listed: &[Device]) -> Option<Self> {
+impl Switch {
+    /// One for each relay that the call switches, as far as the file tells. `listed` are all of `devices`.
+    pub fn all_of(call: &StepCall, devices: &Devices, listed: &[Device]) -> Vec<Self> {
+        let Some(whole) = Self::of(call, devices, listed) else { return Vec::new() };
+        let value = whole.value.as_str().and_then(|it| serde_json::from_str(it).ok());
+        let value: Value = value.unwrap_or_else(|| whole.value.clone());
+        let gangs = value.as_object().into_iter().flatten().filter(|(key, _)| key.starts_with("state_"));
+        let mut all: Vec<_> = gangs.filter_map(|(key, state)| whole.of_gang(key, state)).collect();
+        if all.is_empty() || STATE_KEYS.iter().any(|key| value.get(key).is_some()) {
+            all.push(whole);
+        }
+        all
+    }
+
+    /// As if the call set nothing else.
+    fn of_gang(&self, key: &str, state: &Value) -> Option<Self> {
+        let mut it = self.clone();
+        (it.output, it.gang, it.value) =
+            (format!("{} {key}", self.output), Some(key.into()), json!({key: state}));
+        let argument = if self.call.tool == "mqtt_publish" { "payload" } else { "state" };
+        it.call.args.get_mut(argument)?.clone_from(&it.value);
+        if let Some(device) = &mut it.device {
+            device.safe = device.safe.as_ref().and_then(|safe| Some(json!({key: safe.get(key)?})));
+        }
+        Some(it)
+    }
+
+    fn of(call: &StepCall, devices: &Devices, listed: &[Device]) -> Option<Self> {
         let arg = |key: &str| call.args.get(key).cloned().unwrap_or_default();
         let (key, value) = match call.tool.as_str() {
             "gpio_write" => ("name", arg("value")),
@@ -47,7 +75,17 @@ impl<'a> Switch<'a> {
             None => devices.find(target).filter(|_| key == "name"),
         };
         let device = device.map(|it| it.described);
-        Some(Self { output: device.as_ref().map_or(target, |it| &it.name).into(), device, call, value })
+        let output = device.as_ref().map_or(target, |it| &it.name).into();
+        Some(Self { output, device, gang: None, call: call.clone(), value })
+    }
+
+    /// Whether it switches off, and that is safe.
+    pub fn is_safe(&self) -> bool {
+        self.way() == Some(Way::Off) && self.is_off_safe()
+    }
+
+    fn is_off_safe(&self) -> bool {
+        self.device.as_ref().and_then(|it| it.safe.as_ref()).is_none_or(|it| way(it) == Some(Way::Off))
     }
 
     fn way(&self) -> Option<Way> {
@@ -72,7 +110,7 @@ fn safe_call(switches: &[&Switch], devices: &Devices, group: &GroupId) -> Option
     let first = switches.first()?;
     let going = |way| switches.iter().find(|it| it.way() == Some(way));
     let safe = first.device.as_ref().and_then(|it| it.safe.as_ref());
-    let is_off_safe = safe.is_none_or(|it| way(it) == Some(Way::Off));
+    let is_off_safe = first.is_off_safe();
     // Where the owner has said what is safe, its two states need not be "on" and "off".
     let has_two_states = match is_off_safe {
         true => going(Way::Off).is_some() && going(Way::Fixed).is_some(),
@@ -85,7 +123,8 @@ fn safe_call(switches: &[&Switch], devices: &Devices, group: &GroupId) -> Option
     if let Some(own) = own.filter(|_| is_off_safe) {
         return Some(own.call.clone());
     }
-    let (name, state) = (&first.output, safe.cloned().unwrap_or("off".into()));
+    let off = first.gang.as_ref().map_or("off".into(), |key| json!({key: "OFF"}));
+    let (name, state) = (&first.device.as_ref()?.name, safe.cloned().unwrap_or(off));
     let call = match first.call.tool.as_str() {
         "gpio_write" => json!({"tool": "gpio_write", "args": {"name": name, "value": safe?}}),
         _ => {
@@ -129,14 +168,20 @@ fn way(value: &Value) -> Option<Way> {
 #[test]
 fn only_what_is_switched_both_ways_is_made_safe() {
     let devices = Devices::default();
-    let safe = |payloads: &[Value]| {
+    let all_safe = |payloads: &[Value]| {
         let call = |it| json!({"tool": "mqtt_publish", "args": {"topic": "plug/set", "payload": it}});
         let calls: Vec<StepCall> =
             payloads.iter().map(|it| serde_json::from_value(call(it)).unwrap()).collect();
-        let switches: Vec<_> = calls.iter().filter_map(|it| Switch::of(it, &devices, &[])).collect();
+        let switches: Vec<_> = calls.iter().flat_map(|it| Switch::all_of(it, &devices, &[])).collect();
         let safe = safe_calls(&switches.iter().collect::<Vec<_>>(), &devices, &GroupId::main());
-        safe.get("plug/set").map(|it| it.args["payload"].clone())
+        Vec::from_iter(safe.values().map(|it| it.args["payload"].clone()))
     };
+    let safe = |payloads: &[Value]| all_safe(payloads).pop();
+    // Each relay of a switch is an output, and making one safe switches no other on.
+    let (heat, cool) =
+        (json!({"state_l1": "ON", "state_l2": "OFF"}), json!({"state_l1": "OFF", "state_l2": "ON"}));
+    assert_eq!(all_safe(&[heat, cool]), [json!({"state_l1": "OFF"}), json!({"state_l2": "OFF"})]);
+    assert_eq!(safe(&[json!({"state_l1": "ON"}), json!({"state_l2": "OFF"})]), None);
     for (on, off) in [
         (json!("ON"), json!("Off")),
         (json!(1), json!(0)),

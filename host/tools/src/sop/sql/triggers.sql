@@ -22,6 +22,8 @@ CREATE TABLE sop_failed_sensors (
     regulates INTEGER NOT NULL,
     -- Every run reads it, whatever started that.
     is_read   INTEGER NOT NULL,
+    -- In milliseconds. A reading that is older does not show that it is back.
+    max_age   INTEGER,
     PRIMARY KEY (procedure, sensor)
 ) WITHOUT ROWID;
 
@@ -45,5 +47,13 @@ CREATE TABLE sop_outputs (
     wanted_at INTEGER,
     -- The newest run that had not ended then, and may yet switch it on.
     behind    INTEGER,
+    PRIMARY KEY (procedure, output)
+) WITHOUT ROWID;
+
+-- The procedures that switch a regulated output on, while the one that switched it off is out of force.
+CREATE TABLE sop_unpaired (
+    procedure TEXT NOT NULL,
+    output    TEXT NOT NULL,
+    digest    TEXT NOT NULL,
     PRIMARY KEY (procedure, output)
 ) WITHOUT ROWID;

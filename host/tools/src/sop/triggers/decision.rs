@@ -46,6 +46,17 @@ impl Decision<'_> {
         }
     }
 
+    /// A trigger that fires once gets no second chance, so it waits out a cooldown as it does its `for`.
+    pub fn wait_for_cooldown(&mut self, tx: &Tx) -> Result<()> {
+        if self.moves.iter().any(|it| it.1 == Latch::Spent)
+            && let Some(due) = start::cooled_at(tx, self.it, &self.reading.cause().source)?
+        {
+            self.moves.iter_mut().filter(|it| it.1 == Latch::Spent).for_each(|it| it.1 = Latch::Holding(due));
+            self.verdict = Verdict::Holding(due);
+        }
+        Ok(())
+    }
+
     pub fn sender(&self) -> (String, String) {
         (self.it.name.clone(), self.reading.from.to_string())
     }
@@ -96,6 +107,7 @@ impl Procedures {
                 decision.verdict = Verdict::Unreadable(format!("{lack:#}"));
             }
         }
+        decision.wait_for_cooldown(tx)?;
         Ok(decision)
     }
 

@@ -8,9 +8,11 @@ use rockpool_supervisor::store::Tx;
 
 use super::decision::{Decision, Verdict};
 use super::event::{Event, Reading};
+use super::floods::Sender;
 use super::{latches, repeats};
 use crate::sop::definition::{Definition, Source, Trigger};
 use crate::sop::runs::{self, start};
+use crate::sop::safety::barred;
 use crate::sop::{Fired, Procedures, notices, pauses};
 
 const FLOODED: &str = "it sends more than can be stored, so only the newest of its events count";
@@ -39,7 +41,7 @@ impl Procedures {
                 let verdict = Verdict::Unreadable(why.into());
                 let decision = Decision { it, reading: reading.clone(), moves: Vec::new(), verdict };
                 let is_paused = self.jobs.store().read(|tx| pauses::is_paused(tx, &it.name))?;
-                if !is_paused && self.recent().floods.spend(&decision.sender(), &reading, Instant::now()) {
+                if !is_paused && self.has_room_for_unreadable(&decision) {
                     decisions.push(decision);
                 }
             }
@@ -58,7 +60,9 @@ impl Procedures {
             for it in &catalog.sound {
                 let triggers: Vec<_> =
                     self.triggers_for(it, reading).filter(|it| is_news || it.latches()).collect();
-                if !triggers.is_empty() {
+                let is_leftover =
+                    |tx: &Tx| barred::is_leftover(tx, &self.devices, &it.name, reading, is_news);
+                if !triggers.is_empty() && !self.jobs.store().read(is_leftover)? {
                     let mut decision =
                         self.jobs.store().read(|tx| self.decide(tx, it, &triggers, reading, now))?;
                     self.note(&mut decision, if is_news { &triggers } else { &[] }, now);
@@ -78,6 +82,31 @@ impl Procedures {
         let triggers: Vec<_> = self.triggers_for(it, reading).collect();
         let decision = self.jobs.store().read(|tx| self.decide(tx, it, &triggers, reading, now))?;
         self.record(&[decision], None).map(drop)
+    }
+
+    pub(super) fn hear_withheld(&self, withheld: Vec<(Sender, Reading)>, now: Timestamp) -> Result<()> {
+        let catalog = self.catalog();
+        withheld.iter().try_for_each(|((procedure, _), reading)| {
+            catalog.find(procedure).map_or(Ok(()), |it| self.hear_again(it, reading, now))
+        })
+    }
+
+    /// As the daemon stops: the next one runs what floods have left waiting.
+    pub(crate) fn keep_withheld(&self) {
+        let withheld = self.recent().floods.release_all();
+        if let Err(error) = self.hear_withheld(withheld, Timestamp::now()) {
+            tracing::error!("procedures: {error:#}");
+        }
+    }
+
+    /// These have an allowance of their own, so that a stream of them neither delays nor replaces an alarm.
+    fn has_room_for_unreadable(&self, decision: &Decision) -> bool {
+        let (procedure, from) = decision.sender();
+        self.recent().floods.spend(
+            &(procedure, format!("unreadable {from}")),
+            &decision.reading,
+            Instant::now(),
+        )
     }
 
     /// Notes that the source has spoken. A device whose payload is of no use is put on record only once.
@@ -108,6 +137,10 @@ impl Procedures {
             || decision.verdict == Verdict::Ignored && !decision.writes()
         {
             return Ok(decision);
+        }
+        if matches!(decision.verdict, Verdict::Unreadable(_)) && decision.moves.is_empty() {
+            let has_room = self.has_room_for_unreadable(&decision);
+            return Ok(if has_room { decision } else { Decision { verdict: Verdict::Ignored, ..decision } });
         }
         let sender = decision.sender();
         if !self.recent().floods.supersede(&sender, reading) {

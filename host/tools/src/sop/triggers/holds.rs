@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use rockpool_supervisor::store::Tx;
 
 use super::event::Reading;
 use super::latch::Latch;
@@ -12,7 +13,7 @@ use super::links::Links;
 use crate::devices::Origin;
 use crate::sop::Procedures;
 use crate::sop::definition::{Definition, Source, Trigger};
-use crate::sop::safety::sensors;
+use crate::sop::safety::{barred, sensors};
 
 impl Procedures {
     /// Fires the holds that have run out, and returns when to look again.
@@ -31,14 +32,15 @@ impl Procedures {
                 latest.map_or_else(|| store.read(|tx| latches::reading(tx, &key)), |it| Ok(Some(it)))?;
             let found = reading.and_then(|reading| {
                 let trigger = self.triggers_for(it, &reading).find(|it| latches::test_of(it) == key.test)?;
-                Some((trigger, trigger.hold?, reading))
+                Some((trigger, reading))
             });
-            let Some((trigger, length, reading)) = found else {
+            let Some((trigger, reading)) = found else {
                 store.write(|tx| latches::remove(tx, &key))?;
                 continue;
             };
             // The clock may have been set back while the daemon was off.
-            let longest = now.checked_add(length.0)?;
+            let cooldown = SignedDuration::from_secs(it.cooldown_secs.into());
+            let longest = now.checked_add(trigger.hold.unwrap_or_default().0.max(cooldown))?;
             if due > longest {
                 store.write(|tx| latches::set(tx, &key, Latch::Holding(longest), &reading))?;
             }
@@ -50,6 +52,7 @@ impl Procedures {
             } else if self.can_tell(it, &reading)? {
                 let mut decision = store.read(|tx| self.decide(tx, it, &[trigger], &reading, now))?;
                 decision.ripen(&key);
+                store.read(|tx| decision.wait_for_cooldown(tx))?;
                 self.record(&[decision], None)?;
             }
         }
@@ -102,7 +105,8 @@ impl Procedures {
 
     /// The last word of a device that has failed since is no ground to act on. It counts again once that is back.
     fn can_tell(&self, it: &Definition, reading: &Reading) -> Result<bool> {
-        if self.jobs.is_stopped() {
+        let is_leftover = |tx: &Tx| barred::is_leftover(tx, &self.devices, &it.name, reading, false);
+        if self.jobs.is_stopped() || self.jobs.store().read(is_leftover)? {
             return Ok(false);
         }
         let Some(name) = &reading.device else { return Ok(true) };

@@ -1,4 +1,4 @@
-//! Whether we can hear the broker and Home Assistant. Their devices are not to blame for a restart of either.
+//! Whether we can hear the broker and Home Assistant. While we can't, a door may have been shut unheard.
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -9,21 +9,15 @@ use crate::sources::{HOME_ASSISTANT, MQTT};
 
 /// For what was kept for us to arrive, after our start or a lost connection.
 const SETTLE: SignedDuration = SignedDuration::from_secs(3);
-/// A device that is unavailable for less has not failed.
-const BLINK: SignedDuration = SignedDuration::from_secs(3);
-/// Each with its name among the faults, and how long a restart of it may take.
-const LINKS: [(Origin, &str, SignedDuration); 2] = [
-    // Its devices become unavailable only once the broker has had that time.
-    (Origin::Mqtt, MQTT, BLINK),
-    (Origin::HomeAssistant, HOME_ASSISTANT, SignedDuration::from_mins(3)),
-];
+/// Each with its name among the faults.
+const LINKS: [(Origin, &str); 2] = [(Origin::Mqtt, MQTT), (Origin::HomeAssistant, HOME_ASSISTANT)];
 
 /// Which of [`LINKS`] are down.
 pub(crate) type Down = [bool; 2];
 
 pub(crate) fn down(tx: &Tx) -> Result<Down> {
     let faults = tx.faults()?;
-    Ok(LINKS.map(|(_, name, _)| faults.iter().any(|it| it.source == name)))
+    Ok(LINKS.map(|(_, name)| faults.iter().any(|it| it.source == name)))
 }
 
 pub(crate) struct Links {
@@ -50,13 +44,5 @@ impl Links {
         let index = LINKS.iter().position(|it| Some(it.0) == origin);
         let since = index.and_then(|it| self.changed_at[it]).unwrap_or(self.began);
         since.checked_add(SETTLE).ok().filter(|_| index.is_none_or(|it| !self.down[it]))
-    }
-
-    /// How long a device of that origin may stay unavailable, which it became at `since`.
-    pub fn grace(&self, origin: Origin, since: Timestamp) -> SignedDuration {
-        let Some(index) = LINKS.iter().position(|it| it.0 == origin) else { return BLINK };
-        let (_, _, restart) = LINKS[index];
-        let was_lately_down = self.changed_at[index].is_some_and(|at| since.duration_since(at) < restart);
-        if self.down[index] || was_lately_down { restart } else { BLINK }
     }
 }

@@ -12,13 +12,13 @@ use serde_json::json;
 
 use super::latches;
 use super::links::{self, Links};
-use crate::devices::Origin;
+
 use crate::schedule::wait_until;
 use crate::sop::definition::{Definition, Mode, Priority, Trigger};
 use crate::sop::runs::start;
+use crate::sop::safety::planned;
 use crate::sop::safety::regulation::Plan;
 use crate::sop::safety::sensors::Watched;
-use crate::sop::safety::{outputs, planned};
 use crate::sop::{Procedures, pauses};
 
 /// Whatever wakes it may come in floods.
@@ -94,6 +94,7 @@ impl Procedures {
                 tracing::error!("procedures: {error:#}");
                 Timestamp::now().checked_add(RETRY).ok()
             });
+            self.ordered.notify_one();
             tokio::time::sleep(PAUSE).await;
             let standing_changed = async {
                 let is_same = |tx: &Tx| Ok(Standing::read(tx)? == watch.standing);
@@ -108,7 +109,7 @@ impl Procedures {
                 _ = devices.changed() => true,
                 () = self.stirred.notified() => false,
                 () = wait_until(next) => false,
-                () = standing_changed => true,
+                () = standing_changed, if !self.catalog().sound.is_empty() => true,
             };
             watch.plan.take_if(|_| is_plan_stale);
         }
@@ -125,11 +126,11 @@ impl Procedures {
         watch.links.update(standing.down, now);
         let kept = watch.plan.take().filter(|_| standing == watch.standing);
         let has_changed = kept.is_none();
-        if watch.known.is_none() || standing.is_stopped != watch.standing.is_stopped {
-            let is_pin = |name: &str| {
-                self.devices.find(name).is_some_and(|it| it.described.origin == Origin::Hardware)
-            };
-            self.jobs.store().write(|tx| outputs::rearm_for_pins(tx, is_pin))?;
+        if watch.known.is_none() {
+            self.rearm_for_pins()?;
+        }
+        if standing.is_stopped != watch.standing.is_stopped {
+            self.follow_emergency_stop(standing.is_stopped)?;
         }
         watch.standing = standing;
         let plan = kept.map_or_else(|| self.follow_procedures(watch, now), Ok)?;
@@ -140,7 +141,7 @@ impl Procedures {
         if watch.standing.is_stopped {
             return Ok(flood);
         }
-        let failure = self.judge_sensors(reliances, &mut watch.watched, &watch.links, now)?;
+        let failure = self.judge_sensors(reliances, &mut watch.watched, now)?;
         let minute = self.review_all(watch, has_changed, now)?;
         let hold = self.ripen_holds(&watch.links, now)?;
         Ok([flood, failure, minute, hold].into_iter().flatten().min())
@@ -218,10 +219,8 @@ impl Procedures {
     }
 
     fn release_floods(&self, now: Timestamp) -> Result<Option<Timestamp>> {
-        let (catalog, released) = (self.catalog(), self.recent().floods.release(Instant::now()));
-        for (sender, reading) in released {
-            catalog.find(&sender.0).map_or(Ok(()), |it| self.hear_again(it, &reading, now))?;
-        }
+        let released = self.recent().floods.release(Instant::now());
+        self.hear_withheld(released, now)?;
         Ok(self.recent().floods.next_release(Instant::now()).and_then(|wait| now.checked_add(wait).ok()))
     }
 }

@@ -124,6 +124,31 @@ fn a_condition_on_another_device_is_judged_again_when_that_changes() {
 }
 
 #[test]
+fn an_edge_in_a_cooldown_fires_once_that_is_over_though_the_daemon_is_killed() {
+    let mut world = stopped();
+    sensor(&mut world, "leak", "1", 3600);
+    write(&world, "leak", "", &[&say("wet")]);
+    let manifest = "[sop]\ngroup = 'family'\nexecution_mode = 'auto'\ncooldown_secs = 5\n\
+                    [[triggers]]\ntype = 'device'\nname = 'leak'\ncondition = '> 0'\nedge = true";
+    world.write("sops/leak/SOP.toml", manifest);
+    world.start();
+    world.telegram.wait_for_text(FAMILY, "wet");
+    world.settle();
+    // The file is read only at each start.
+    for value in ["0", "2"] {
+        world.kill();
+        set(&world, "leak", value);
+        world.start();
+        let state = || world.succeeds(&["device", "list", "--json"]).replace(' ', "");
+        eventually("the reading", || state().contains(&format!("\"value\":{value}")));
+    }
+    world.kill();
+    world.start();
+    assert_eq!(world.telegram.wait_for_texts(FAMILY, 2), ["wet", "wet"]);
+    assert_eq!(runs(&world, "leak").len(), 2);
+}
+
+#[test]
 #[ignore = "needs libfaketime"]
 fn the_clock_jumps_past_a_sunset_and_a_sunrise_and_ends_no_hold() {
     let mut world = stopped();

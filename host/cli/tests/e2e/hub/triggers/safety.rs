@@ -1,9 +1,10 @@
 //! Outputs that go to their safe state.
 
-use rockpool_testkit::{FAMILY, OWNER};
+use rockpool_testkit::{FAMILY, OWNER, eventually};
 use serde_json::json;
 
 use super::{Hub, approved, runs, say, told, write};
+use crate::backup::target;
 
 #[test]
 #[cfg(feature = "hardware")]
@@ -48,14 +49,9 @@ fn a_cron_thermostat_goes_safe_when_its_file_fails_and_when_it_is_paused_or_dele
 #[test]
 #[ignore = "needs mosquitto, mosquitto-clients and openssl"]
 fn a_silent_sensor_leaves_the_heater_off_though_the_daemon_is_killed_and_the_broker_is_away() {
-    let mut hub = Hub::new(&["room"]);
+    let mut hub = Hub::new(&["room", "bell"]);
     hub.world.configure("mqtt.publish", "family = ['plugs/+']");
-    let publish = |plug: &str, state: &str| {
-        format!(
-            "call: mqtt_publish {}",
-            json!({"topic": format!("plugs/{plug}"), "payload": state, "retain": true})
-        )
-    };
+
     let when = |test: &str| {
         format!("type = 'device'\nname = 'room'\ncondition = '$.t {test}'\nedge = true\nmax_age = '3s'")
     };
@@ -70,9 +66,7 @@ fn a_silent_sensor_leaves_the_heater_off_though_the_daemon_is_killed_and_the_bro
     let fan = ["ON", "OFF"].map(|state| publish("fan", state));
     write(&hub.world, "draft", &when("> 90"), &[&fan[0], &fan[1]]);
     hub.start();
-    let is_heater = |hub: &Hub, state: &str| {
-        rockpool_testkit::eventually(state, || hub.broker.retained("plugs/heater") == state);
-    };
+
     hub.send("room", json!({"t": 15}));
     is_heater(&hub, "ON");
     hub.world.settle();
@@ -88,6 +82,14 @@ fn a_silent_sensor_leaves_the_heater_off_though_the_daemon_is_killed_and_the_bro
     hub.start();
     is_heater(&hub, "OFF");
 
+    // What the broker has retained is no sign of life.
+    hub.world.settle();
+    hub.world.kill();
+    hub.broker.publish("home/room -r -q 0", r#"{"t": 15}"#);
+    hub.start();
+    hub.send("bell", json!({}));
+    assert_eq!(runs(&hub.world, "heat").len(), 2);
+
     // It is as cold as it was, which is no edge.
     hub.send("room", json!({"t": 15}));
     is_heater(&hub, "ON");
@@ -99,4 +101,78 @@ fn a_silent_sensor_leaves_the_heater_off_though_the_daemon_is_killed_and_the_bro
     assert_eq!(runs(&hub.world, "heat")[1]["trigger"], "failure of room");
     let receipts = hub.world.succeeds(&["receipts", "list", "--json"]);
     assert!(receipts.matches("mqtt_publish").count() >= 3, "{receipts}");
+}
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn a_heater_is_not_left_on_by_half_a_thermostat_the_emergency_stop_or_a_restore() {
+    let mut hub = Hub::new(&["room"]);
+    hub.world.configure("mqtt.publish", "family = ['plugs/+']");
+    let when = |test: &str| format!("type = 'device'\nname = 'room'\ncondition = '$.t {test}'\nedge = true");
+    approved(&hub.world, "heat", &when("< 19"), &[&publish("heater", "ON")]);
+    approved(&hub.world, "rest", &when("> 21"), &[&publish("heater", "OFF")]);
+    hub.start();
+    let heats = |hub: &Hub| {
+        eventually("the heater", || {
+            hub.send("room", json!({"t": 15}));
+            hub.broker.retained("plugs/heater") == "ON"
+        });
+    };
+    heats(&hub);
+
+    hub.world.succeeds(&["sop", "pause", "rest"]);
+    hub.world.telegram.wait_for_text(OWNER, "no longer controls plugs/heater");
+    hub.send("room", json!({"t": 15}));
+    hub.world.telegram.wait_for_text(OWNER, "the procedure that switched plugs/heater off is paused");
+    assert_eq!(hub.broker.retained("plugs/heater"), "OFF");
+    hub.world.succeeds(&["sop", "resume", "rest"]);
+    heats(&hub);
+
+    let (backup, _folder) = target();
+    hub.world.settle();
+    hub.world.succeeds(&["backup", &backup]);
+    hub.world.succeeds(&["estop"]);
+    hub.world.telegram.wait_for_text(OWNER, "nothing controls plugs/heater");
+    hub.world.stop();
+
+    // The approvals are withdrawn, so it takes an owner's yes.
+    let restored = crate::backup::elsewhere(&hub.world);
+    restored.succeeds(&["restore", &backup]);
+    let database = rusqlite::Connection::open(restored.home().join("data/rockpool.db")).unwrap();
+    let sql = "SELECT group_concat(DISTINCT output || ' ' || approved) FROM sop_outputs";
+    assert_eq!(database.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "plugs/heater 0");
+}
+
+#[test]
+#[cfg(feature = "hardware")]
+fn a_thermostat_that_goes_by_edges_switches_on_again_after_a_reset_and_a_rest() {
+    let (board, mut world) = (rockpool_testkit::Board::start(), crate::stopped());
+    world.configure("hardware.boards.bench", &format!("port = {:?}\ntimeout_ms = 5000", board.path()));
+    for (name, pin, limit) in [("heater", 5, ""), ("pump", 6, "max_on_seconds = 1")] {
+        let table =
+            format!("board = 'bench'\npin = {pin}\ndirection = 'output'\ngroups = ['family']\n{limit}");
+        world.configure(&format!("hardware.pins.{name}"), &table);
+        super::sensor(&mut world, &format!("{name}-sensor"), "4", 1);
+        for (test, value) in [("< 19", 1), ("> 21", 0)] {
+            let trigger =
+                format!("type = 'device'\nname = '{name}-sensor'\ncondition = '{test}'\nedge = true");
+            let call = format!("call: gpio_write {}", json!({"name": name, "value": value}));
+            approved(&world, &format!("{name}-{value}"), &trigger, &[&call]);
+        }
+    }
+    world.start();
+    eventually("the pump's third turn", || board.writes(6).iter().filter(|it| **it).count() >= 3);
+    board.wait_for_level(5, true);
+    board.reset();
+    world.telegram.wait_for_text(OWNER, "heater was on, and is now at its safe level");
+    board.wait_for_level(5, true);
+}
+
+fn publish(plug: &str, state: &str) -> String {
+    let args = json!({"topic": format!("plugs/{plug}"), "payload": state, "retain": true});
+    format!("call: mqtt_publish {args}")
+}
+
+fn is_heater(hub: &Hub, state: &str) {
+    eventually(state, || hub.broker.retained("plugs/heater") == state);
 }
