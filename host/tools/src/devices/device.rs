@@ -10,6 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The `max_age` of a sensor that is given none. One on a battery may report only once a day.
+pub const MAX_SILENCE: Duration = Duration::from_secs(25 * 3600);
+
 /// Of two devices with one name, the earlier origin's keeps it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

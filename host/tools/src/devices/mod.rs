@@ -30,7 +30,7 @@ use rockpool_supervisor::store::Tx;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-pub use self::device::{Described, Device, Origin, Reported, SensorFailed, Why, span};
+pub use self::device::{Described, Device, MAX_SILENCE, Origin, Reported, SensorFailed, Why, span};
 pub use self::driver::Driver;
 use self::driver::Drivers;
 use self::entry::Entry;

@@ -187,7 +187,7 @@ fn a_sensor_that_reports_regularly_has_a_gap_where_it_was_silent() {
     world.configure("mqtt", &broker.config());
     world.configure("mqtt.devices.Shed", "topic = 'shed'\ngroups = ['family']");
     world.start();
-    let state = |hour: f64| json!({"battery": 90, "temperature": hour / 10.0, "energy": hour * hour / 7.0});
+    let state = |hour: f64| json!({"battery": 90, "contact": hour < 167.0, "temperature": hour / 10.0, "energy": hour * hour / 7.0});
     let hours = (0..7 * 48).map(|it| f64::from(it) / 2.0).filter(|it| !(60.0..70.0).contains(it));
     remember(
         &world,
@@ -196,14 +196,18 @@ fn a_sensor_that_reports_regularly_has_a_gap_where_it_was_silent() {
         hours.map(|it| (it, state(it))),
     );
 
-    let charts =
-        [json!({"name": "shed", "since": "7d"}), json!({"name": "shed", "since": "5h", "per": "hour"})];
+    let charts = [
+        json!({"name": "shed", "since": "7d", "field": "temperature"}),
+        json!({"name": "shed", "since": "5h", "per": "hour"}),
+        json!({"name": "shed", "since": "5h"}),
+    ];
     let told = results(&world, FAMILY, &charts.map(|it| ("chart", it)));
 
     assert!(
         told[0].contains("Shed temperature: low 0, high 16.8") && told[1].contains("Shed energy: total"),
         "{told:?}"
     );
+    assert!(told[2].contains("Shed contact: open for 1 h, closed for 4 h"), "{told:?}");
     let sent = world.telegram.sent(FAMILY);
     assert_eq!(stretches(&sent[0], BLUE), 2);
     // The hours at either end are pale.

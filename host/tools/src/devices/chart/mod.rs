@@ -140,7 +140,7 @@ impl Series {
         let readings = field.readings(history, period);
         let shape = match field.kind {
             Kind::Line => Shape::line(&readings, period),
-            Kind::Steps => Shape::steps(&readings, period)?,
+            Kind::Steps => Shape::steps(&readings, period, field.path == "contact")?,
             Kind::Bars => Shape::bars(&readings, period, request.per.unwrap_or(period.usual_bar()))?,
         };
         let name = device.described.label.as_ref().unwrap_or(&device.described.name);
@@ -153,7 +153,10 @@ impl Series {
     fn legend(&self, is_alone: bool) -> String {
         let scale = match &self.shape {
             shape if shape.is_empty() => "no readings".into(),
-            Shape::Bars { per, .. } => format!("{} per {}", self.unit, per.word()).trim().into(),
+            Shape::Bars { per, bars } => {
+                let pale = if bars.iter().all(|it| it.is_whole) { "" } else { "; pale: incomplete" };
+                format!("{} per {}{pale}", self.unit, per.word()).trim().into()
+            }
             _ => self.unit.clone(),
         };
         match (is_alone, scale.is_empty()) {

@@ -87,9 +87,11 @@ impl Shape {
         Self::Line(lines)
     }
 
-    pub fn steps(readings: &[Held], period: &Period) -> Result<Self> {
+    /// `is_contact` is for Zigbee's door sensors, whose `true` is a door that is shut.
+    pub fn steps(readings: &[Held], period: &Period, is_contact: bool) -> Result<Self> {
         let word = |value: &Value| match as_number(value) {
             Some(value) => number(value),
+            None if is_contact && value.is_boolean() => if value == true { "closed" } else { "open" }.into(),
             None => crate::payload::as_text(value).to_lowercase(),
         };
         let shown =

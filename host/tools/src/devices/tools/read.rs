@@ -97,7 +97,8 @@ impl HostTool for DeviceHistory {
 
     fn spec(&self, group: &GroupId) -> Option<ToolSpec> {
         let description = "A device's past readings and changes. For each measurement it gives first, last, low, \
-            high and rise (last less first: what a meter used). For a door, switch or mode it gives the number of \
+            high and rise (last less first: what a meter used, unless it was reset; chart allows for that). \
+            For a door, switch or mode it gives the number of \
             changes and the last ones. Name one `field` to get its course in more detail. Times are local.";
         let properties = json!({
             "name": {"type": "string", "description": "As device_list shows it"},

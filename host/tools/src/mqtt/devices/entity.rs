@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::announcement::Component;
 use super::commands::{Accepts, Commands, Control, Target};
 use super::template;
-use super::wiring::{Found, MAX_SILENCE, Mode, Presence, Read, Source, Wiring, check_topic};
+use super::wiring::{Found, Mode, Presence, Read, Source, Wiring, check_topic};
+use crate::devices::MAX_SILENCE;
 
 const MAX_PRESENCE_TOPICS: usize = 8;
 const MAIN_COMMAND: (&str, &str) = ("command_topic", "command_template");

@@ -9,8 +9,10 @@ use super::message::{Arrival, Message};
 use super::wiring::{Mode, Presence, Wiring};
 use crate::payload::as_text;
 
-/// Time for the broker or Zigbee2MQTT to restart, and for devices to connect again.
+/// Time for the broker to restart, and for devices to connect again.
 pub(super) const RESTART_GRACE: Duration = Duration::from_secs(30);
+/// Zigbee2MQTT takes longer, on a small machine or with an upgrade.
+const BRIDGE_GRACE: Duration = Duration::from_secs(180);
 /// A broker that is shutting down sends its clients' last wills a moment before it hangs up on us.
 const WILL_GRACE: Duration = Duration::from_secs(2);
 
@@ -39,7 +41,7 @@ impl Marks {
         let (place, presence) = wiring.presence.iter().enumerate().find(|it| it.1.topic == message.topic)?;
         let is_online = says_online(presence, message)?;
         let grace = match message.arrival {
-            _ if presence.is_bridge => RESTART_GRACE,
+            _ if presence.is_bridge => BRIDGE_GRACE,
             // Zigbee2MQTT has tried long enough.
             _ if wiring.is_zigbee => Duration::ZERO,
             Arrival::Live => WILL_GRACE,
@@ -64,8 +66,10 @@ impl Marks {
     /// The broker is back, and a device whose last will came as it went has its grace from now.
     pub fn extend(&mut self, lost: Instant) {
         for (_, mark) in &mut self.0 {
-            if matches!(mark, Mark::Offline(from) if *from > lost) {
-                *mark = Mark::Offline(Instant::now() + RESTART_GRACE);
+            if let Mark::Offline(from) = mark
+                && *from > lost
+            {
+                *from = (*from).max(Instant::now() + RESTART_GRACE);
             }
         }
     }

@@ -8,9 +8,9 @@ use super::commands::Commands;
 use super::config::{TopicConfig, ZigbeeConfig};
 use super::found::Announced;
 use super::guard::Guard;
-use super::wiring::{Found, MAX_SILENCE, Presence, Read, Source, Wiring, is_under};
+use super::wiring::{Found, Presence, Read, Source, Wiring, is_under};
 use super::{Sources, zigbee};
-use crate::devices::{Described, Origin, fold};
+use crate::devices::{Described, MAX_SILENCE, Origin, fold};
 
 /// What the table of devices remembers for us, as JSON text.
 #[derive(Serialize, Deserialize)]

@@ -173,6 +173,11 @@ async fn a_restart_of_the_broker_fails_no_device_and_an_outage_fails_all_until_i
     assert!(is_fresh_after(&mut house, 4).await);
     house.hear("it/will", "offline");
     assert!(!is_fresh_after(&mut house, 3).await);
+
+    let mut house = House::with_exposes(&json!([]));
+    house.hear("zigbee2mqtt/It", "{}");
+    house.hear("zigbee2mqtt/bridge/state", "offline");
+    assert!(is_fresh_after(&mut house, 170).await && !is_fresh_after(&mut house, 11).await);
 }
 
 #[test]

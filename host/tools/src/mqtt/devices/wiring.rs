@@ -10,8 +10,6 @@ use serde_json::Value;
 use super::commands::Commands;
 
 pub(in crate::mqtt) const MAX_TOPIC_BYTES: usize = 1024;
-/// A battery sensor may report only once a day.
-pub(super) const MAX_SILENCE: Duration = Duration::from_secs(25 * 3600);
 
 /// A device that was announced on the broker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::commands::{Accepts, Commands, Control};
-use super::wiring::{Found, MAX_SILENCE, Presence, Read, Source, Wiring, check_topic};
+use super::wiring::{Found, Presence, Read, Source, Wiring, check_topic};
+use crate::devices::MAX_SILENCE;
 use crate::payload::as_text;
 
 /// The bits of an expose's `access`.
