@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rockpool_testkit::{
-    Block, FAMILY, Gate, OWNER, PATIENCE, Reply, Server, Settings, World, eventually, history, says,
+    Block, Board, FAMILY, Gate, OWNER, PATIENCE, Reply, Server, Settings, World, eventually, history, says,
 };
 use rusqlite::{Connection, OpenFlags};
 use rustix::process::{Pid, Signal, kill_process};
@@ -65,6 +65,7 @@ struct Run<'a> {
     world: World,
     /// After the world, which must go first.
     disk: Option<Disk>,
+    _board: Option<Board>,
     scenario: &'a Scenario,
     gate: Gate,
     /// Whether the model has stalled for this daemon, since the clock was last set.
@@ -125,8 +126,17 @@ impl<'a> Run<'a> {
         let mut world = World::new(ROCKPOOL, Settings { backend: rig.backend, ..Settings::default() });
         world.configure("groups.family", &format!("private_hosts = ['{}']", outside.address));
         scenario.config.iter().for_each(|(table, toml)| world.configure(table, toml));
+        let board = scenario.has_heater.then(Board::start);
+        if let Some(board) = &board {
+            world
+                .configure("hardware.boards.bench", &format!("port = {:?}\ntimeout_ms = 5000", board.path()));
+            world.configure(
+                "hardware.pins.heater",
+                "board = 'bench'\npin = 5\ndirection = 'output'\ngroups = ['family']",
+            );
+        }
         let disk = rig.power_cuts.then(|| Disk::under(&world));
-        (scenario.prepare)(&world);
+        (scenario.prepare)(&mut world);
         disk.iter().for_each(Disk::sync);
 
         let clock = scenario.hurried_when.map(|_| (Clock::with_timers(&mut world), 0));
@@ -160,6 +170,7 @@ impl<'a> Run<'a> {
         Self {
             world,
             disk,
+            _board: board,
             scenario,
             gate,
             stalled,

@@ -8,7 +8,9 @@ pub struct Scenario {
     pub name: &'static str,
     pub config: &'static [(&'static str, &'static str)],
     /// Runs before the first daemon.
-    pub prepare: fn(&World),
+    pub prepare: fn(&mut World),
+    /// The family has the output `heater`, on a stand-in board.
+    pub has_heater: bool,
     /// Each is posted once its SQL condition holds: in which chat, by whom, and what.
     pub posts: &'static [(&'static str, i64, i64, &'static str)],
     /// What the model calls for `#m1`, one at a time, given an outside server's address. It repeats none.
@@ -38,6 +40,7 @@ const PLAIN: Scenario = Scenario {
     name: "",
     config: &[],
     prepare: make_database,
+    has_heater: false,
     posts: &[FIRST],
     calls: |_| Vec::new(),
     stalls_until: NOW,
@@ -150,6 +153,42 @@ pub const ALL: &[Scenario] = &[
         ..PLAIN
     },
     Scenario {
+        name: "procedure: no approval",
+        config: &[("limits", "approval_seconds = 1")],
+        prepare: write_procedure,
+        calls: |outside| vec![("sop_run", json!({"name": "pay", "payload": {"url": outside}}))],
+        owner_answers: false,
+        always: "SELECT :effects = 0 AND count(*) <= 1 AND count(*) = total(state = 'failed') FROM sop_runs",
+        undisturbed: "SELECT count(*) FROM sop_runs",
+        ..PLAIN
+    },
+    Scenario {
+        name: "procedure: an alarm",
+        prepare: write_alarm,
+        posts: &[("SELECT count(*) FROM acknowledgement_sends", FAMILY, OWNER, "/ack@rocky_bot")],
+        always: "SELECT count(*) = 1 AND state = 'done' AND (SELECT value = '1' FROM sop_variables) FROM sop_runs",
+        undisturbed: "SELECT count(*) = 1 FROM outbox WHERE text = 'Olive is coming'",
+        ..PLAIN
+    },
+    #[cfg(feature = "hardware")]
+    Scenario {
+        name: "procedure: a failed sensor",
+        prepare: write_thermostat,
+        has_heater: true,
+        // It only marks the story's end.
+        posts: &[(
+            "SELECT count(*) FROM sop_failed_sensors, sop_outputs WHERE wanted IS NULL",
+            FAMILY,
+            OWNER,
+            "chatter",
+        )],
+        always: "SELECT (SELECT value = '1' FROM sop_variables)
+                    AND (SELECT count(*) FROM receipts WHERE tool = 'gpio_write' AND outcome = 'ok')
+                    AND (SELECT count(*) FROM outbox WHERE text LIKE '%A sensor has failed%')",
+        undisturbed: "SELECT count(*) = 1 FROM outbox",
+        ..PLAIN
+    },
+    Scenario {
         name: "side by side: two chats of a group",
         config: &[("groups.family", "chats = ['telegram:-1002003', 'telegram:-1002004']")],
         posts: &[FIRST, (BEGUN, -1002004, OWNER, "@Rocky #m2")],
@@ -200,12 +239,12 @@ fn post(url: &str) -> (&'static str, Value) {
     ("http_request", json!({"url": url, "method": "POST", "body": "paid"}))
 }
 
-fn make_database(world: &World) {
+fn make_database(world: &mut World) {
     world.status();
 }
 
 /// Of the first format, with a message that is due.
-fn make_old_database(world: &World) {
+fn make_old_database(world: &mut World) {
     let path = world.home().join("data/rockpool.db");
     std::fs::create_dir_all(world.home().join("data")).unwrap();
     Store::open(&path, &[store::SCHEMA]).unwrap();
@@ -218,7 +257,7 @@ fn make_old_database(world: &World) {
     rusqlite::Connection::open(path).unwrap().execute_batch(&sql).unwrap();
 }
 
-fn write_procedure(world: &World) {
+fn write_procedure(world: &mut World) {
     make_database(world);
     let manifest = "[sop]\ngroup = 'family'\nexecution_mode = 'deterministic'\n[[triggers]]\ntype = 'manual'\n\
                     [[triggers]]\ntype = 'cron'\nexpression = '0 0 29 2 *'";
@@ -227,4 +266,38 @@ fn write_procedure(world: &World) {
         steps.map(|((tool, input), number)| format!("{number}. **Work**\n   - call: {tool} {input}\n"));
     world.write("sops/pay/SOP.toml", manifest);
     world.write("sops/pay/SOP.md", format!("## Steps\n{}", steps.collect::<Vec<_>>().concat()));
+}
+
+const COUNT: &str = r#"set: {"count": "{{(vars.count | default(0)) + 1}}"}"#;
+
+/// The sensor is wet from the start.
+fn write_alarm(world: &mut World) {
+    world.write("sensor", "1");
+    let steps = format!(
+        "1. **Count**\n   - {COUNT}\n2. **Wait**\n   - wait: 1s\n3. **Raise**\n   - acknowledge: Water!\n\
+         4. **Tell**\n   - call: send_message {}",
+        json!({"text": "{{steps.3}} is coming"})
+    );
+    approve_on_sensor(world, "condition = '> 0'\nedge = true", &steps);
+}
+
+/// The sensor's file is missing.
+#[cfg(feature = "hardware")]
+fn write_thermostat(world: &mut World) {
+    let call = json!({"name": "heater", "value": "{{$.value < 19}}"});
+    let steps =
+        format!("1. **Switch**\n   - call: gpio_write {call}\n## On failure\n1. **Count**\n   - {COUNT}");
+    approve_on_sensor(world, "", &steps);
+}
+
+fn approve_on_sensor(world: &mut World, trigger: &str, steps: &str) {
+    let table = format!("path = {:?}\ngroups = ['family']", world.home().join("sensor"));
+    world.configure("hardware.sensors.room", &table);
+    let head = "[sop]\ngroup = 'family'\nexecution_mode = 'deterministic'";
+    world.write(
+        "sops/room/SOP.toml",
+        format!("{head}\n[[triggers]]\ntype = 'device'\nname = 'room'\n{trigger}"),
+    );
+    world.write("sops/room/SOP.md", format!("## Steps\n{steps}\n"));
+    world.succeeds(&["sop", "approve", "room"]);
 }

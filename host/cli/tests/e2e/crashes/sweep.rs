@@ -24,6 +24,8 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     ("jobs/mod.rs", &["commit", "write_when_able"]),
     ("store/mod.rs", &[]),
     ("receipts/tests.rs", &[]),
+    ("receipts/tests/pruning.rs", &[]),
+    ("runs/tests.rs", &[]),
     ("tasks/year.rs", &[]),
     ("tasks/tools.rs", &["self.0.write"]),
     // Other channels' ways, and a chat that moves.
@@ -67,6 +69,8 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     ("hearing/mod.rs", &[]),
     ("run/recordings.rs", &[]),
     ("store/pruning.rs", &[]),
+    // The pruning of receipts, whose own test kills the daemon.
+    ("receipts/prune.rs", &[]),
     // Forgetting, whose every step is repeated until its record goes. Its own tests kill the daemon.
     ("forget/fact.rs", &[]),
     ("forget/sweep.rs", &[]),
@@ -76,10 +80,19 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     // A private chat's opening, which has a sweep of its own.
     ("private/mod.rs", &[]),
     ("private_request.rs", &[]),
-    // Procedures that are proposed, started from outside, or ended by the emergency stop.
+    // Procedures that are proposed, managed from a chat, removed, or ended by the emergency stop.
     ("proposing/submit.rs", &[]),
-    ("sop/mod.rs", &[]),
-    ("sop/serve.rs", &["jobs.commit(runs::stop_all)"]),
+    ("managing/tool.rs", &[]),
+    ("sop/feature.rs", &["start"]),
+    ("runs/serve.rs", &["jobs.commit(runs::stop_all)"]),
+    ("safety/outputs.rs", &["follow_emergency_stop"]),
+    // An event that its sender wants acknowledged, at which `bad_day::events::queue` kills the daemon, and a flood.
+    ("triggers/hearing.rs", &["store.write_durably(", "unless_flooding"]),
+    // A hold whose trigger has gone or whose clock was set, and an edge that may fire again. Each is one write, which
+    // no effect follows.
+    ("triggers/holds.rs", &[]),
+    ("triggers/recent.rs", &[]),
+    ("safety/outputs.rs", &["pin_went_safe", "rearm_for_pins"]),
 ];
 
 type Case = (&'static Scenario, Vec<Visit>);
@@ -118,7 +131,8 @@ fn no_crash_loses_or_repeats_anything() {
 
     let is_swept = |site: &String| sweep.killed.contains(&format!("{site} after commit"));
     let unswept: Vec<_> = commit_sites().due.into_iter().filter(|site| !is_swept(site)).collect();
-    assert!(!only.is_empty() || unswept.is_empty(), "no scenario makes these commits: {unswept:#?}");
+    println!("No daemon died at these commits: {unswept:#?}");
+    assert!(!only.is_empty() || unswept.is_empty(), "add a scenario for each, or list it in UNSWEPT");
 }
 
 #[test]
