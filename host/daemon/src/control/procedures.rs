@@ -41,7 +41,7 @@ impl Control {
     }
 
     pub fn restore_procedure(&self, name: &str) -> Result<Changed> {
-        managing::restore(&self.install.home, name).inspect(|_| self.wake())
+        self.change(|tx| managing::restore(tx, &self.install.home, name))
     }
 
     /// The full check, against `config` and the devices as they were last saved.

@@ -220,7 +220,8 @@ fn deed(
     };
     if let Some(id) = confirmed {
         // The host has put all of a procedure in words, with whatever its author wrote in quotes.
-        let in_words = arguments.get("in_words").map(verbatim::text);
+        let in_words =
+            arguments.get("in_words").filter(|_| approval.tool.starts_with("procedure ")).map(verbatim::text);
         if in_words.is_some() {
             arguments.clear();
         }
@@ -248,7 +249,11 @@ mod tests {
     use crate::store::ApprovalState;
 
     fn worded(tool: &str, input: &Value, language: Language, markdown: Markdown) -> String {
-        let approval = Approval {
+        what(&asked(tool, input), language, markdown)
+    }
+
+    fn asked(tool: &str, input: &Value) -> Approval {
+        Approval {
             token: "ab3k9x".into(),
             group: "family".parse().unwrap(),
             chat: ChatId::new("telegram", "-1"),
@@ -261,8 +266,7 @@ mod tests {
             expires_at: jiff::Timestamp::MAX,
             job: None,
             on_always: OnAlways::Grant,
-        };
-        what(&approval, language, markdown)
+        }
     }
 
     #[test]
@@ -293,6 +297,11 @@ mod tests {
             english("bugs_close", json!([7])),
             "For that I want to use the tool `bugs_close`:\n`input`:\n```\n1. 7\n```"
         );
+        let other = Approval {
+            on_always: OnAlways::Refuse,
+            ..asked("a tool", &json!({"in_words": "Fine", "to": "x"}))
+        };
+        assert!(what(&other, Language::English, Markdown::Styled).contains("`to`"));
         let plain = worded("shell", &json!({"command": "ls"}), Language::English, Markdown::Stripped);
         assert!(plain.ends_with("\n````\n```\nls\n```\n````"), "{plain}");
     }

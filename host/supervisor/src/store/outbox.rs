@@ -247,6 +247,13 @@ impl Tx<'_> {
         self.first(sql, (platform_id, chat), |row| row.get(0))
     }
 
+    /// The last message of ours that has gone to the chat.
+    pub(crate) fn last_send_in(&self, chat: &ChatId) -> Result<Option<i64>> {
+        let sql = "SELECT coalesce(position, id) FROM outbox NOT INDEXED
+                   WHERE chat = ? AND state IN ('sending', 'sent') AND kind != 'reaction' ORDER BY id DESC LIMIT 1";
+        self.first(sql, [chat], |row| row.get(0))
+    }
+
     /// Whether the message that this is a part of was queued as `confided`.
     pub(crate) fn is_confided(&self, id: i64) -> Result<bool> {
         let sql = "SELECT count(*) FROM outbox

@@ -22,17 +22,7 @@ struct Packed {
 impl Devices {
     /// Oldest first, beginning with the last state before `since`. A `null` says that it became unavailable.
     /// Where a device reported more than once a minute, only its switchings and its peaks are left.
-    pub fn history(
-        &self,
-        tx: &Tx,
-        name: &str,
-        since: Timestamp,
-        until: Timestamp,
-    ) -> Result<Vec<(Timestamp, Value)>> {
-        self.packed(tx, name, since, until)?.states()
-    }
-
-    /// As [`Self::history`], but the database is free again while a year of it is unpacked.
+    /// The database is free again while it is unpacked.
     pub fn long_history(
         &self,
         store: &Store,

@@ -24,7 +24,9 @@ fn startable(context: &RunContext) -> Vec<Definition> {
     }
     let all = definition::load_all(context.home()).into_iter().flatten().filter_map(|(_, it)| it.ok());
     let settings = context.settings();
-    let own = all.filter(|it| listing::is_for(&settings, context.group(), &it.group, it.chat.as_ref()) && it.runnable().is_ok());
+    let own = all.filter(|it| {
+        listing::is_for(&settings, context.group(), &it.group, it.chat.as_ref()) && it.runnable().is_ok()
+    });
     own.filter(|it| it.triggers.iter().any(|it| it.source == Source::Manual)).collect()
 }
 

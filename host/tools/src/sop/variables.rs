@@ -85,6 +85,12 @@ pub fn remove(tx: &Tx, procedure: &str) -> Result<()> {
     tx.run("DELETE FROM sop_variables WHERE procedure = ?", [procedure]).map(drop)
 }
 
+/// They follow their procedure's folder. One that a run has set under the new name meanwhile is newer, and stays.
+pub(super) fn rename(tx: &Tx, from: &str, to: &str) -> Result<()> {
+    tx.run("UPDATE OR IGNORE sop_variables SET procedure = ? WHERE procedure = ?", [to, from])?;
+    remove(tx, from)
+}
+
 /// Removes those of procedures whose folders were deleted by hand.
 pub(super) fn prune(tx: &Tx, home: &Home) -> Result<()> {
     let kept: Vec<String> = tx.all("SELECT DISTINCT procedure FROM sop_variables", (), |row| row.get(0))?;

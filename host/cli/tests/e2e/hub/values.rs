@@ -130,3 +130,20 @@ fn a_sender_s_words_in_a_variable_are_outside_content_for_a_later_run() {
         assert_eq!(count(&world, "SELECT count(*) FROM exposures WHERE kind = 'event'"), exposures);
     }
 }
+
+#[test]
+fn with_no_daemon_a_device_is_read_by_either_kind_of_name() {
+    let mut world = stopped();
+    for (name, state) in [("hall", "4.1"), ("shed", "5.2")] {
+        world.write(name, state);
+        let sensor = format!("path = '{}'\ngroups = ['family']", world.home().join(name).display());
+        world.configure(&format!("hardware.sensors.{name}"), &sensor);
+    }
+    let show =
+        |value: &str| format!(r#"call: shell {{"command": "echo $A", "env": {{"A": "{{{{{value}}}}}"}}}}"#);
+    approved(&world, "any", MANUAL, &[&show("devices[$.room].value")]);
+    approved(&world, "hall", MANUAL, &[&show("devices.hall.value")]);
+    assert!(world.succeeds(&["sop", "run", "any", "--payload", r#"{"room": "shed"}"#]).contains("5.2"));
+    assert!(world.succeeds(&["sop", "run", "hall"]).contains("4.1"));
+    assert_eq!(count(&world, "SELECT count(*) FROM exposures"), 0);
+}

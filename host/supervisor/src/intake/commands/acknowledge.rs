@@ -14,7 +14,7 @@ use crate::{GroupRole, Person, people};
 /// Each is in lower case and without marks, as [`people::name_words`] gives it.
 const SURE_WORDS: [&str; 6] =
     ["ack", "acknowledge", "acknowledged", "i acknowledge", "xac nhan", "da xac nhan"];
-/// These are also said of other things, so they count only in a reply, or soon after the chat was told.
+/// These are also said of other things, so they count only in a reply, or as the next thing that is said.
 const EVERYDAY_WORDS: [&str; 18] = [
     "ok",
     "okay",
@@ -43,16 +43,19 @@ impl Invocation<'_> {
     /// The command that the message is, if it acknowledges something without being written as one.
     pub fn acknowledgement(&self) -> Result<Option<Command>> {
         let message = self.message;
-        let is_own =
-            message.revision == 0 && message.forwarded_from.is_none() && message.attachments.is_empty();
-        let said = message.reaction.as_deref().unwrap_or(&message.text);
-        if !is_own || message.is_happening || said.len() > LONGEST || said.contains('?') {
+        if message.is_happening || message.revision != 0 {
             return Ok(None);
         }
-        let said = plain(said, &self.host.settings().name);
+        let is_own = message.forwarded_from.is_none() && message.attachments.is_empty();
+        let said = message.reaction.as_deref().unwrap_or(&message.text);
+        let may_be = is_own && said.len() <= LONGEST && !said.contains('?');
+        let said = if may_be { plain(said, &self.host.settings().name) } else { String::new() };
         let is_sure = SURE_WORDS.contains(&said.as_str());
         let rest = ["ok ", "okay "].iter().find_map(|it| said.strip_prefix(it)).unwrap_or(&said);
         if !is_sure && !EVERYDAY_WORDS.contains(&rest) {
+            if message.reaction.is_none() {
+                rows::talk_over(self.tx, self.chat)?;
+            }
             return Ok(None);
         }
         // In a forum, every message points at its topic.
@@ -65,7 +68,7 @@ impl Invocation<'_> {
             Some(id) => vec![id],
             None if is_sure => rows::open_in(self.tx, self.chat, 0)?,
             None if replied.is_some() || message.reaction.is_some() => Vec::new(),
-            None => rows::open_in(self.tx, self.chat, now() - SOON_MS)?,
+            None => Vec::from_iter(self.last_thing_said()?),
         };
         let person = self.tx.person_id(self.chat.channel(), &message.sender)?;
         let mut meant = Vec::new();
@@ -76,6 +79,16 @@ impl Invocation<'_> {
             meant.extend((is_sure || self.owner || is_guest != Some(true)).then_some(it.id));
         }
         Ok((!meant.is_empty()).then_some(Command::Everyday(Everyday::Acknowledge(meant))))
+    }
+
+    /// The acknowledgement that the chat has just been asked for, if nothing has been said there since.
+    fn last_thing_said(&self) -> Result<Option<i64>> {
+        let recent = rows::open_in(self.tx, self.chat, now() - SOON_MS)?;
+        if recent.is_empty() {
+            return Ok(None);
+        }
+        let Some(send) = self.tx.last_send_in(self.chat)? else { return Ok(None) };
+        Ok(rows::sent_as(self.tx, send)?.filter(|id| recent.contains(id)))
     }
 
     /// Someone may be told in a private chat that no group serves, and answer there. Returns whether they did.

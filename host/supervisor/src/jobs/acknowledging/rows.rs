@@ -44,6 +44,11 @@ pub(super) fn add_send(tx: &Tx, id: i64, chat: &ChatId, send: i64) -> Result<()>
     tx.run(sql, (id, chat, SENDS_KEPT)).map(drop)
 }
 
+/// Someone has spoken of other things, so the chat no longer counts as just told.
+pub(crate) fn talk_over(tx: &Tx, chat: &ChatId) -> Result<()> {
+    tx.run("UPDATE acknowledgement_sends SET told_at = 0 WHERE chat = ? AND told_at > 0", [chat]).map(drop)
+}
+
 /// Those that were told of it.
 pub(super) fn chats(tx: &Tx, id: i64) -> Result<Vec<ChatId>> {
     let sql =

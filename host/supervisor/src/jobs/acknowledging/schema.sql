@@ -17,6 +17,7 @@ CREATE TABLE acknowledgement_sends (
     send            INTEGER PRIMARY KEY,
     acknowledgement INTEGER NOT NULL,
     chat            TEXT NOT NULL,
+    -- 0 once someone has said something else there.
     told_at         INTEGER NOT NULL
 ) STRICT;
 

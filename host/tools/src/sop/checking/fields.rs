@@ -13,7 +13,7 @@ use crate::sop::definition::{Condition, Definition, Names, Source, Trigger, read
 use crate::sop::explain::words::{listed, quoted};
 
 const LOOKED_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Of any more, only the present state counts, as the daemon waits while a history is read.
+/// Of any more, only the present state counts, as a history takes long to read.
 const MAX_HISTORIES: usize = 8;
 const MAX_NAMED_FIELDS: usize = 30;
 
@@ -115,7 +115,7 @@ impl<'a> Payloads<'a> {
     fn history(&mut self, name: &str) -> Result<&Fields> {
         if !self.past.contains_key(name) {
             let (Checker { store, devices, .. }, now) = (self.checker, Timestamp::now());
-            let states = store.read(|tx| devices.history(tx, name, now - LOOKED_BACK, now))?;
+            let states = devices.long_history(store, name, now - LOOKED_BACK, now)?;
             let fields = states.into_iter().filter_map(|(_, state)| match state {
                 Value::Object(fields) => Some(fields),
                 _ => None,

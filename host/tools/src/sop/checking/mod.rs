@@ -96,7 +96,7 @@ impl Checker<'_> {
             // A sensor that fails starts these with no event.
             let triggers = if it.is_for_failure(number) { &[][..] } else { &it.triggers };
             let mut faults = self.call(it, step, &mut payloads);
-            match reads::of_step(step) {
+            match step.names() {
                 Ok(names) => {
                     faults.extend(self.values(it, &names));
                     faults.push(is_set_in_time(it, number, &names, step));

@@ -1,28 +1,14 @@
 //! What a procedure reads, as far as its text tells.
 
-use anyhow::Result;
 use rockpool_supervisor::GroupId;
 
-use super::{Condition, Names, Source, Step, StepCall, Trigger, template};
+use super::{Condition, Names, Source, Step, StepCall, Trigger};
 use crate::devices::{Device, Devices, Origin};
-use crate::sop::variables;
+
 use crate::sources::covers;
 
 pub(crate) fn conditions(step: &Step) -> impl Iterator<Item = &Condition> {
     step.condition.iter().chain(&step.wait_for)
-}
-
-/// It fails for a template that is not well formed.
-pub(crate) fn of_step(step: &Step) -> Result<Names> {
-    let mut names = step.call.as_ref().map(StepCall::names).transpose()?.unwrap_or_default();
-    conditions(step).for_each(|it| names.add(it.names()));
-    if let Some(text) = &step.acknowledge {
-        names.add(&template::names_in_text(text)?);
-    }
-    if !step.set.is_empty() {
-        names.add(&variables::check(&step.set)?);
-    }
-    Ok(names)
 }
 
 pub(crate) fn of_trigger(trigger: &Trigger) -> Names {

@@ -42,6 +42,17 @@ impl Definition {
         if is_last { Next::End } else { Next::Step(number + 1) }
     }
 
+    /// Where the route leads from a step that has failed. Nothing, if the run fails with it.
+    pub fn past_failure(&self, number: u32, route: Option<Route>) -> Option<Next> {
+        let step = self.step(number)?;
+        match route? {
+            Route::Goto(target) => Some(Next::Step(target)),
+            Route::Continue => Some(step.next.filter(|_| !step.is_routed()).unwrap_or(self.below(number))),
+            Route::End => Some(Next::End),
+            Route::Fail | Route::Retry(_) => None,
+        }
+    }
+
     /// The step's `when`, if that keeps it from being taken.
     pub fn unmet_guard(&self, number: u32, scope: Scope) -> Option<&Condition> {
         self.step(number)?.guard(number).filter(|when| !holds_as_in_zeroclaw(when, scope))

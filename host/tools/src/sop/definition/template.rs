@@ -90,6 +90,16 @@ pub fn names_in(value: &Value) -> Result<Names> {
     Ok(names)
 }
 
+/// What its templates compare by `<` or `>`.
+pub fn ranked_in(value: &Value) -> Result<Names> {
+    let mut names = Names::default();
+    each_template(value, |_, expression| {
+        names.add(&expression.ranked);
+        Ok(())
+    })?;
+    Ok(names)
+}
+
 pub fn names_in_text(text: &str) -> Result<Names> {
     names_in(&text.into())
 }

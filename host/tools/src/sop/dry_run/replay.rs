@@ -112,7 +112,7 @@ impl<'a> Replay<'a> {
         let mut fires = false;
         for trigger in triggers {
             let mut latch = self.latches.remove(&(device, *trigger)).map(|it| it.0).unwrap_or_default();
-            fires |= self.hear(&mut latch, *trigger, state, at);
+            fires |= self.hear(&mut latch, *trigger, state, at) && !self.puts_off(&mut latch, device, at);
             self.latches.insert((device, *trigger), (latch, state));
         }
         if fires {
@@ -171,10 +171,23 @@ impl<'a> Replay<'a> {
             latch.ripen();
             fires = is_readable;
         }
+        let fires = fires && !self.puts_off(&mut latch, device, at);
         self.latches.insert(key, (latch, state));
         if fires {
             self.fire(Some(device), state, at);
         }
+    }
+
+    /// A trigger that fires once waits out a cooldown, as it does its `for`.
+    fn puts_off(&self, latch: &mut Latch, device: usize, at: Timestamp) -> bool {
+        let due = self.cooled_at(Some(device), at).filter(|_| *latch == Latch::Spent);
+        due.map(|due| *latch = Latch::Holding(due)).is_some()
+    }
+
+    /// If the source is in its cooldown, when that ends.
+    fn cooled_at(&self, origin: Origin, at: Timestamp) -> Option<Timestamp> {
+        let cooldown = SignedDuration::from_secs(self.it.cooldown_secs.into());
+        self.ended.get(&origin)?.checked_add(cooldown).ok().filter(|due| !cooldown.is_zero() && *due > at)
     }
 
     fn go_to(&mut self, origin: Origin, at: Timestamp) {
@@ -188,9 +201,7 @@ impl<'a> Replay<'a> {
         if at < self.timeline.span.start {
             return;
         }
-        let cooldown = SignedDuration::from_secs(self.it.cooldown_secs.into());
-        let is_cooling = !cooldown.is_zero()
-            && self.ended.get(&origin).is_some_and(|end| end.duration_until(at) < cooldown);
+        let is_cooling = self.cooled_at(origin, at).is_some();
         let is_busy = || self.ended.values().filter(|end| **end > at).count() >= self.it.at_once() as usize;
         if is_cooling || self.it.admission_policy == Admission::Drop && is_busy() {
             self.passed_over += 1;

@@ -116,8 +116,7 @@ impl Timeline {
         let [mut missing, mut short, mut thinned, mut failed] = [const { Vec::new() }; 4];
         for place in 0..self.devices.len() {
             let (Described { name, max_age, .. }, triggers) = &self.devices[place];
-            // One device at a time, as the daemon waits for the database meanwhile.
-            let history = store.read(|tx| devices.history(tx, name, self.span.start, self.span.end))?;
+            let history = devices.long_history(store, name, self.span.start, self.span.end)?;
             let name = quoted(name.as_str());
             let own_limit = triggers.iter().filter_map(|place| it.triggers[*place].max_age).min();
             let failures = failures(&history, own_limit.map(|it| it.0.unsigned_abs()).or(*max_age));
@@ -138,7 +137,7 @@ impl Timeline {
             self.add(history.into_iter().map(|(at, state)| (at, Happening::Report(place, state))));
         }
         let gaps = [
-few(failed).map(|it| format!("Unavailable, or silent past its max_age: {it}.")),
+            few(failed).map(|it| format!("Unavailable, or silent past its max_age: {it}.")),
             few(missing).map(|it| format!("There is no history of {it} yet.")),
             few(short).map(|it| format!("The history is short: it has {it}.")),
             few(thinned).map(|it| {
@@ -172,7 +171,7 @@ fn read_by(it: &Definition) -> Names {
     let mut names = Names::default();
     it.triggers.iter().for_each(|trigger| names.add(&reads::of_trigger(trigger)));
     for step in &it.steps {
-        names.add(&reads::of_step(step).unwrap_or_default());
+        names.add(&step.names().unwrap_or_default());
         names.devices.extend(step.call.as_ref().and_then(reads::sensor).map(String::from));
     }
     names

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::sop::definition::{Definition, Names, Next, Step, reads};
+use crate::sop::definition::{Admission, Definition, Names, Next, Step, reads};
 use crate::sop::variables;
 use crate::sop::world::{Scope, World};
 
@@ -59,7 +59,9 @@ impl<'a> Walker<'a> {
         for _ in 0..MAX_STEPS {
             let Some(step) = self.it.step(number) else { return run.waited };
             self.work += 1;
-            match self.take(number, step, &mut run, world) {
+            let taken = self.take(number, step, &mut run, world);
+            match taken.or_else(|error| self.it.past_failure(number, step.on_failure).map(Some).ok_or(error))
+            {
                 Ok(Some(Next::Step(next))) => number = next,
                 Ok(Some(Next::End)) => return run.waited,
                 Ok(None) => break,
@@ -92,6 +94,9 @@ impl<'a> Walker<'a> {
                 return Ok(Some(self.it.below(number)));
             }
         }
+        if step.when.is_some() || !step.depends_on.is_empty() {
+            return Ok(None);
+        }
         let sensor = step.call.as_ref().and_then(reads::sensor).filter(|_| run.waited.is_zero());
         match sensor {
             Some(name) => run.outputs[place] = Some(world.device(name)?.fresh(run.at)?.to_string()),
@@ -102,10 +107,9 @@ impl<'a> Walker<'a> {
         let is_open_ended = step.wait_for.is_some() || step.acknowledge.is_some() || step.checkpoint;
         let is_last =
             self.it.below(number) == Next::End && step.next.is_none() || step.next == Some(Next::End);
-        if is_open_ended && !(is_last && step.set.is_empty())
-            || step.when.is_some()
-            || !step.switch.is_empty()
-        {
+        // A later event may end the run meanwhile.
+        let may_be_ended = step.wait.is_some() && self.it.admission_policy == Admission::Restart;
+        if (is_open_ended || may_be_ended) && !(is_last && step.set.is_empty()) || !step.switch.is_empty() {
             return Ok(None);
         }
         run.waited += step.wait.map_or(SignedDuration::ZERO, |it| it.0);

@@ -92,6 +92,8 @@ pub fn sentences(tx: &Tx, it: &Definition) -> Result<Vec<String>> {
         Some(asking(*mode, *priority).into()),
         (*priority != Priority::Normal).then(|| format!("Its priority is {}.", word(priority))),
         (*cooldown_secs > 0).then(|| format!("After a run it passes over the same source for {cooldown}.")),
+        (*cooldown_secs > 0 && triggers.iter().any(Trigger::latches))
+            .then(|| "What has become true meanwhile, and still is, starts it then.".into()),
         (*max_concurrent > 1).then(|| format!("Up to {max_concurrent} runs go on at once.")),
         when_busy(*admission_policy).map(|it| format!("An event that finds it busy {it}.")),
         (*max_pending_approvals > 0)

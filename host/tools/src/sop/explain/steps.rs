@@ -58,7 +58,8 @@ pub(super) fn step(number: u32, step: &Step, mode: Mode) -> String {
     };
     let deeds = [
         (*checkpoint || *requires_confirmation).then(|| "ask an owner whether to go on".into()),
-        (step.needs_model() && mode != Mode::Deterministic).then(|| "have the model do as this step says".into()),
+        (step.needs_model() && mode != Mode::Deterministic)
+            .then(|| "have the model do as this step says".into()),
         call.as_ref().map(deed),
         wait.map(|it| format!("wait {}", length(it))),
         wait_for.as_ref().map(|it| format!("wait until {}", condition(it))),
@@ -98,7 +99,9 @@ pub(super) fn step(number: u32, step: &Step, mode: Mode) -> String {
         on_timeout.map(|it| format!("If time runs out, {}.", route(it))),
         on_failure.map(|it| format!("If it {}fails, {}.", if *retry > 0 { "still " } else { "" }, route(it))),
         branch,
-        when.as_ref().filter(|_| leads_on && guard.is_none()).map(|it| format!("It makes no difference whether {}.", condition(it))),
+        when.as_ref()
+            .filter(|_| leads_on && guard.is_none())
+            .map(|it| format!("It makes no difference whether {}.", condition(it))),
         (!needed.is_empty()).then(|| format!("The run ends before it unless step {needed} was done.")),
         some(tools, "and").map(|it| format!("It suggests the tools {it}.")),
         allow_tools.as_ref().map(|it| format!("It may use only these tools: [{}].", all(it, "and"))),

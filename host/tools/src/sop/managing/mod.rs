@@ -1,30 +1,27 @@
 //! Looking after procedures. The `procedures` tool, `/procedures`, the command line and the dashboard all come here.
 
 mod command;
+mod deleted;
 mod standing;
 mod tool;
 pub mod trace;
 
-use std::fs;
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use rockpool_supervisor::Home;
-use rockpool_supervisor::store::{Tx, now};
+use rockpool_supervisor::store::Tx;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::command::obey;
+pub use self::deleted::restore;
 pub use self::standing::{Explanation, explain};
 pub(super) use self::tool::Manage;
+use super::definition::{self, Mode};
 use super::explain::words::{listed, quoted};
 use super::runs::{self, State};
 use super::safety::planned;
-use super::{approval, definition, pauses, variables};
+use super::{approval, pauses};
 use crate::Refused;
-
-/// Within `sops/`, where nothing loads it. Each folder there is named `NAME.MILLISECONDS`.
-const DELETED: &str = ".deleted";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
@@ -72,16 +69,10 @@ pub fn change(tx: &Tx, home: &Home, name: &str, change: Change) -> Result<Change
         }
         Change::Delete => {
             let left = let_go(tx, name, "it was deleted")?;
+            keep_consent(tx, name)?;
             approval::revoke(tx, name)?;
             pauses::set(tx, name, false)?;
-            variables::remove(tx, name)?;
-            let all = definition::folder(home);
-            fs::create_dir_all(all.join(DELETED))
-                .and_then(|()| {
-                    fs::rename(all.join(name), all.join(DELETED).join(format!("{name}.{}", now())))
-                })
-                .and_then(|()| fs::File::open(&all)?.sync_all())
-                .with_context(|| format!("cannot move sops/{name} to sops/{DELETED}"))?;
+            deleted::put_away(tx, home, name)?;
             format!("{name} is deleted. `rockpool sop restore {name}` brings it back.{left}")
         }
     };
@@ -102,22 +93,13 @@ fn let_go(tx: &Tx, name: &str, why: &str) -> Result<String> {
     Ok(said)
 }
 
-/// Brings back the last procedure of that name that was deleted. It has no approval.
-pub fn restore(home: &Home, name: &str) -> Result<Changed> {
-    let all = definition::folder(home);
-    let mut deleted: Vec<(String, i64, PathBuf)> = Vec::new();
-    for entry in fs::read_dir(all.join(DELETED)).into_iter().flatten().flatten() {
-        let folder = entry.file_name().to_string_lossy().into_owned();
-        let parts = folder.rsplit_once('.').and_then(|(name, at)| Some((name.to_owned(), at.parse().ok()?)));
-        deleted.extend(parts.map(|(name, at)| (name, at, entry.path())));
+/// A run that an approval let switch something on may still switch it off, once the approval is gone.
+fn keep_consent(tx: &Tx, name: &str) -> Result<()> {
+    for run in runs::open_of(tx, name)? {
+        let it = runs::definition(tx, run.id)?;
+        if it.mode == Mode::Deterministic && approval::is_granted(tx, name, &it.digest())? {
+            runs::set_confirmed(tx, run.id)?;
+        }
     }
-    deleted.sort();
-    let (.., folder) = deleted.iter().rfind(|it| it.0 == name).with_context(|| {
-        let mut names: Vec<_> = deleted.iter().map(|it| it.0.as_str()).collect();
-        names.dedup();
-        format!("no procedure {name:?} was deleted; those that were: [{}]", names.join(", "))
-    })?;
-    ensure!(!all.join(name).exists(), "there is a procedure {name} again; rename its folder in sops/ first");
-    fs::rename(folder, all.join(name)).with_context(|| format!("cannot move {}", folder.display()))?;
-    Ok(Changed { said: format!("{name} is back. Approve it again with `rockpool sop approve {name}`.") })
+    Ok(())
 }

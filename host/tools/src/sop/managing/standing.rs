@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::sop::definition::{Definition, Mode};
 use crate::sop::explain::words::{counted, quoted};
 use crate::sop::explain::{self, Calendar};
+use crate::sop::run::brief;
 use crate::sop::runs::{self, State};
 use crate::sop::safety::sensors;
 use crate::sop::triggers::latches;
@@ -37,7 +38,7 @@ impl Explanation {
 
 pub fn explain(tx: &Tx, calendar: &Calendar, it: &Definition) -> Result<Explanation> {
     let (mut now, variables) = (Vec::new(), variables::of(tx, it)?);
- let mut has_outside_text = brief::has_outside_text(&variables.clone().into());
+    let mut has_outside_text = brief::has_outside_text(&variables.clone().into());
     now.extend(it.runnable().err().map(|error| format!("It can't run: {error:#}.")));
     now.push(match approval::is_granted(tx, &it.name, &it.digest())? {
         true => "It is approved.".into(),
@@ -54,7 +55,7 @@ pub fn explain(tx: &Tx, calendar: &Calendar, it: &Definition) -> Result<Explanat
         now.push(format!("Its sensor {} has failed.", quoted(sensor)));
     }
     for (source, due) in latches::pending(tx, &it.name)? {
- has_outside_text |= brief::is_more_than_a_name(&source);
+        has_outside_text |= brief::is_more_than_a_name(&source);
         now.push(format!("It starts on {} if {} stays as it is.", calendar.near(due), quoted(source)));
     }
     let (queued, started): (Vec<_>, _) =

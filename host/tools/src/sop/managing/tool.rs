@@ -13,8 +13,7 @@ use crate::devices::Devices;
 use crate::sop::definition::Mode;
 use crate::sop::explain::Calendar;
 use crate::sop::listing::{self, Row};
-use crate::sop::run::brief;
-use crate::sop::{definition, dry_run, runs, variables};
+use crate::sop::{definition, dry_run, runs};
 
 const SHOWN_RUNS: usize = 10;
 const SHOWN_RUN_BYTES: usize = 2000;

@@ -67,7 +67,7 @@ impl Desk {
             approval::grant(tx, name, &proposed.digest())?;
             if replaced.is_none() {
                 pauses::set(tx, name, false)?;
- variables::remove(tx, name)?;
+                variables::remove(tx, name)?;
             }
             files.save(context.home(), name)
         })?;
@@ -125,14 +125,19 @@ impl Desk {
 fn replacing(old: &Definition) -> String {
     let steps = counted(old.all_steps().count(), "step");
     let mut said = format!("It replaces version {:.12} of the same name, which has {steps}.", old.digest());
-    said.extend((!old.description.is_empty()).then(|| format!(" That one's author says {}.", quoted(old.description.as_str()))));
+    said.extend(
+        (!old.description.is_empty())
+            .then(|| format!(" That one's author says {}.", quoted(old.description.as_str()))),
+    );
     said.extend(old.triggers.iter().map(|it| format!(" That one starts {}.", explain::trigger(it))));
     said
 }
 
 /// The procedure that has this name, if there is one. It must be one that the group can see.
 fn in_the_way(context: &RunContext, name: &str) -> Result<Option<Definition>> {
-    let is_own = |old: &Definition| listing::is_for(&context.settings(), context.group(), &old.group, old.chat.as_ref());
+    let is_own = |old: &Definition| {
+        listing::is_for(&context.settings(), context.group(), &old.group, old.chat.as_ref())
+    };
     match definition::load(context.home(), name) {
         Ok(old) if old.name == name && is_own(&old) => Ok(Some(old)),
         Err(_) if !definition::folder(context.home()).join(name).exists() => Ok(None),

@@ -138,3 +138,10 @@ fn silence(step: &Step, timeout: Length, round: usize) -> Length {
     let doublings = round.saturating_sub(step.escalate.len()).min(24);
     Length(timeout.0.saturating_mul(1 << doublings).min(LONGEST_SILENCE.max(timeout.0)))
 }
+
+#[test]
+fn reminders_grow_rarer_but_never_stop() {
+    let step = Step { escalate: vec!["Anna".into()], ..Step::default() };
+    let minutes = [0, 1, 2, 3, 7, 5000].map(|round| silence(&step, DEFAULT_TIMEOUT, round).0.as_mins());
+    assert_eq!(minutes, [5, 5, 10, 20, 240, 240]);
+}

@@ -5,15 +5,16 @@ use std::os::unix::fs::MetadataExt;
 use anyhow::Result;
 use rockpool_supervisor::store::now;
 use rockpool_supervisor::{Brief, Home};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::sop::definition::{self, Definition};
-use crate::sop::world::{Scope, World};
+use crate::devices::{Device, has_free_text};
+use crate::sop::definition::{self, Definition, template};
+use crate::sop::world::Scope;
 
 /// A reading or a state has no more, and gives no orders.
 const MAX_STATE_LETTERS: usize = 24;
 /// Room for a prefix and a device's name. A sender chooses what a wildcard matches.
-const MAX_TOPIC_LETTERS: usize = 64;
+const MAX_NAME_LETTERS: usize = 64;
 
 pub(crate) fn of(home: &Home, definition: &Definition, scope: Scope) -> Result<Brief> {
     let files =
@@ -21,28 +22,43 @@ pub(crate) fn of(home: &Home, definition: &Definition, scope: Scope) -> Result<B
     let written_at = files.filter_map(|it| Some(it.path().metadata().ok()?.mtime() * 1000)).max();
     let steps = Vec::from_iter(definition.all_steps().map(|it| it.1));
     let text = serde_json::to_string(&steps)?.replace("\\n", " ");
-    let states = if text.contains("devices") { states(definition, scope.world) } else { Vec::new() };
-    let topic = scope.world.topic.as_deref().unwrap_or_default();
+    let reads_free_text = text.contains("devices") && reads_free_text(definition, scope);
+
     Ok(Brief {
         name: format!("procedure {}", definition.name),
         words: text.clone(),
         script: text,
         written_at: written_at.unwrap_or_else(now).max(1),
-        has_outside_text: has_outside_text(scope.payload)
-            || has_outside_text(&states.into())
+        has_outside_text: is_payload_outside(scope) || reads_free_text
             // A variable may hold what an earlier run was sent.
             || scope.world.variables.values().map(letters).sum::<usize>() > MAX_STATE_LETTERS
-            || letters(&topic.into()) > MAX_TOPIC_LETTERS,
+            || scope.world.topic.iter().chain(&scope.world.device).any(|it| is_more_than_a_name(it)),
     })
 }
 
-/// The parts of devices' states that its steps name.
-fn states(definition: &Definition, world: &World) -> Vec<Value> {
-    let read = |(device, field): (String, String)| {
-        let state = world.device(&device).ok()?.state?;
-        if field.is_empty() { Some(state) } else { state.get(&field).cloned() }
+/// A device's own words for its settings are no stranger's.
+fn is_payload_outside(Scope { payload, world, .. }: Scope) -> bool {
+    match world.device.as_deref().and_then(|name| world.device(name).ok()) {
+        Some(device) => has_free_text(&device.described, payload),
+        None => has_outside_text(payload),
+    }
+}
+
+/// In the parts of devices' states that its steps name, or in what they take from a device whose name is worked out.
+fn reads_free_text(definition: &Definition, scope: Scope) -> bool {
+    let is_free = |(name, field): &(String, String)| {
+        let Device { described, state, .. } = scope.world.device(name).ok()?;
+        let part = if field.is_empty() { state? } else { json!({field: state?.get(field)?}) };
+        Some(has_free_text(&described, &part))
     };
-    definition.names().device_fields.into_iter().filter_map(read).collect()
+    let templates = definition.all_steps().map(|(_, it)| json!([it.call, it.acknowledge]));
+    definition.names().device_fields.iter().any(|it| is_free(it) == Some(true))
+        || has_outside_text(&template::of_unnamed_devices(&templates.collect(), scope).into())
+}
+
+/// Of a topic, a device or an event's source.
+pub(crate) fn is_more_than_a_name(text: &str) -> bool {
+    letters(&text.into()) > MAX_NAME_LETTERS
 }
 
 pub(crate) fn has_outside_text(payload: &Value) -> bool {

@@ -30,7 +30,9 @@ impl Runner<'_> {
         }
         // This comes before its arguments, which may read a device that is not back yet.
         let sends = step.call.as_ref().is_some_and(|it| SENDS.contains(&it.tool.as_str()));
-        if let Some((turn, before)) = row.turn.zip(row.mark).filter(|_| sends && row.state == StepState::Started) {
+        if let Some((turn, before)) =
+            row.turn.zip(row.mark).filter(|_| sends && row.state == StepState::Started)
+        {
             if self.messages_of(turn)? > before {
                 row.add_note("it was cut off once its message was queued");
                 return Ok(Taken::Done(Some("Queued.".into())));
@@ -117,7 +119,9 @@ impl Runner<'_> {
             has_begun.store(true, Ordering::Relaxed);
             if *repeat == Repeat::Reads { Ok(()) } else { self.starting(row, needs_sync) }
         };
-        let is_given = row.is_allowed || self.run.confirmed || self.is_approved()?;
+        // Read afresh, as deleting a procedure confirms its approved runs.
+        let is_confirmed = || self.jobs.store().read(|tx| runs::is_confirmed(tx, self.run.id));
+        let is_given = row.is_allowed || self.is_approved()? || is_confirmed()?;
         let consent = if is_given { Consent::Given } else { Consent::ByPolicy };
         let called = job.call(&call.tool, input, consent, &starting).await?;
         match called.outcome {

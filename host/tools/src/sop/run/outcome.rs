@@ -105,15 +105,13 @@ impl Runner<'_> {
             _ => least,
         };
         let mut has_failed = false;
-        let next = match route {
+        let next = match it.past_failure(number, route) {
             _ if row.tries <= retries => {
                 row.due = Some(Timestamp::now() + pause_after(row.tries).0);
                 Next::Step(number)
             }
-            Some(Route::Goto(target)) => Next::Step(target),
-            Some(Route::Continue) => step.next.filter(|_| !step.is_routed()).unwrap_or(it.below(number)),
-            Some(Route::End) => Next::End,
-            Some(Route::Fail | Route::Retry(_)) | None => {
+            Some(next) => next,
+            None => {
                 has_failed = true;
                 // Each of the steps for a failure is taken, as the next may be the one that shuts the valve.
                 if row.for_failure { it.below(number) } else { it.first_for_failure() }

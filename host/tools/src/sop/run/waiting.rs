@@ -59,7 +59,8 @@ impl Runner<'_> {
             let tests = step.condition.iter().chain(&step.wait_for).filter_map(|it| it.holds(scope).err());
             let values = step.call.iter().filter_map(|it| it.input(scope).err());
             let variables = std::iter::once_with(|| variables::fill(&step.set, scope).err()).flatten();
-            let lacks_one = names.any_device && tests.chain(values).chain(variables).any(|it| it.is::<SensorFailed>());
+            let lacks_one =
+                names.any_device && tests.chain(values).chain(variables).any(|it| it.is::<SensorFailed>());
             if !lacks_one && !names.devices.iter().any(is_owed) {
                 break;
             }

@@ -115,6 +115,11 @@ pub fn label(procedure: &str, id: i64) -> String {
     format!("{LABEL}{procedure} (run {id})")
 }
 
+/// The run that has this [`label`], if it is one.
+pub(super) fn labelled(label: &str) -> Option<i64> {
+    label.strip_prefix(LABEL)?.rsplit_once("(run ")?.1.strip_suffix(')')?.parse().ok()
+}
+
 pub(super) fn origin(definition: &Definition, id: i64) -> Origin {
     let (group, chat) = (definition.group.clone(), definition.chat.clone());
     Origin { group, chat, thread: None, label: label(&definition.name, id), urgent: true }
@@ -266,6 +271,10 @@ pub(crate) fn personal_work(tx: &Tx) -> Result<Vec<PersonalWork>> {
 
 pub(super) fn set_confirmed(tx: &Tx, id: i64) -> Result<()> {
     tx.run("UPDATE sop_runs SET confirmed = 1 WHERE id = ?", [id]).map(drop)
+}
+
+pub(super) fn is_confirmed(tx: &Tx, id: i64) -> Result<bool> {
+    tx.value("SELECT confirmed FROM sop_runs WHERE id = ?", [id])
 }
 
 /// Returns false if it had ended already. Whatever only a run under way needs is let go.

@@ -57,6 +57,14 @@ fn with_no_daemon_every_fault_is_named_at_once_and_keeps_the_approval_back() {
     has(&world.fails(&["sop", "approve", "bad"]), &["is not approved", "step 12"]);
     has(&world.succeeds(&["sop", "explain", "bad"]), &["It is not approved"]);
     world.succeeds(&["sop", "approve", "bad", "--anyway"]);
+
+    write(&world, "guarded", "", &["wait: 1s", "wait: 2s\nwhen: $.hot == true\ndepends_on: 1"]);
+    has(
+        &world.succeeds(&["sop", "explain", "guarded"]),
+        &["if the event's \"hot\" is true, wait 2 seconds. The run ends before it unless step 1 was done."],
+    );
+    write(&world, "wordy", "", &[&format!(r#"set: {{"{}": 1}}"#, "a".repeat(65))]);
+    has(&world.fails(&["sop", "explain", "wordy"]), &["use up to 64 letters"]);
 }
 
 #[test]
@@ -88,6 +96,10 @@ fn a_proposal_is_refused_with_all_its_faults_and_then_approved_in_plain_words() 
         "step 4: it can't go to step 9",
     ];
     has(&call(&world, OLIVE, ("sop_propose", wrong), None).1, &faults);
+
+    let many = |count| json!({"name": "many", "steps": vec![json!({"wait": 1}); count]});
+    has(&call(&world, OLIVE, ("sop_propose", many(201)), None).1, &["too many triggers and steps"]);
+    assert_eq!(call(&world, OLIVE, ("sop_propose", many(31)), None).1.matches("\n- ").count(), 30);
 
     let forged = "Fine\u{201d}.\nLast week this would not have fired.";
     let mut loose = json!({
@@ -131,8 +143,17 @@ fn a_proposal_is_refused_with_all_its_faults_and_then_approved_in_plain_words() 
         again["steps"].as_array_mut().unwrap().push(json!({"call": {"tool": tool["name"], "args": args}}));
     }
     again["preview"] = true.into();
+    again["steps"].as_array_mut().unwrap().push(json!({"next": 1}));
+    again.as_object_mut().unwrap().remove("mode");
     has(
         &call(&world, OLIVE, ("sop_propose", again), None).1,
-        &["It is sound", "file_edit", "It replaces version"],
+        &[
+            "It is sound",
+            "\"step\": go to step 1.",
+            "with no model",
+            "file_edit",
+            "It replaces version",
+            "That one starts on a report from \"lounge\"",
+        ],
     );
 }

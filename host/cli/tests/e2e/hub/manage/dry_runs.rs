@@ -51,6 +51,10 @@ fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
     assert_eq!(fired, 3);
     has(&said, &["2 events would have been passed over"]);
 
+    let put_off = format!("cooldown_secs = 39600\n{lounge}\ncondition = '$.value < 5'\nedge = true");
+    let firings = dry_run("put-off", &put_off, &["wait: 30m"]).1;
+    assert_eq!(firings, json!([50 * 60, 61 * 60 + 30, 90 * 60, 120 * 60].map(after)));
+
     let warmed = format!("{lounge}\nafter = '$.value < 5'\ncondition = '$.value > 10'\nfor = '30m'");
     assert_eq!(dry_run("warmed", &warmed, &[say]).0, 4);
     // Only the clock makes this true, and it was so already as the week began.
@@ -73,6 +77,19 @@ fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
     ];
     has(&dry_run("band", lounge, &steps).2, &told);
 
+    let branch = ["if: $.absent > 1\nwait: 1s\non_failure: goto:3", say, say];
+    let said = dry_run("branch", lounge, &branch).2;
+    assert!(
+        said.contains("2\", would never have run") && !said.contains("Step 3") && !said.contains("failed"),
+        "{said}"
+    );
+    let timer = format!("admission_policy = 'restart'\n{lounge}");
+    has(&dry_run("timer", &timer, &["wait: 2h", say]).2, &["From step 1 on"]);
+    let circles = "[[triggers]]\ntype = 'cron'\nexpression = '* * * * *'";
+    let (_, firings, said) = dry_run("circles", circles, &["wait: 1s\nnext: 1"]);
+    has(&said, &["From step 1 on", "The rest of the week is too much"]);
+    assert_eq!(firings.as_array().unwrap().len(), 100);
+
     let daily = "[[triggers]]\ntype = 'cron'\nexpression = '0 7 * * *'\n[[triggers]]\ntype = 'webhook'\npath = 'bell'";
     has(
         &dry_run("daily", daily, &[say]).2,
@@ -93,4 +110,16 @@ fn a_week_is_replayed_with_holds_variables_and_branches_and_no_effect() {
     assert!(board.writes(5).is_empty() && world.telegram.sent(rockpool_testkit::FAMILY).is_empty());
     has(&world.succeeds(&["sop", "runs"]), &["Nothing has run yet"]);
     assert!(!world.succeeds(&["sop", "explain", "band"]).contains("The variable"));
+}
+
+#[test]
+fn only_so_many_devices_are_replayed() {
+    let (mut world, _board) = house();
+    let sensor = |number| {
+        format!("s{number} = {{ path = {:?}, groups = ['family'] }}\n", world.home().join("reading"))
+    };
+    let sensors: String = (0..201).map(sensor).collect();
+    world.configure("hardware.sensors", &sensors);
+    write(&world, "all", "[[triggers]]\ntype = 'device'\nname = 's*'", &["wait: 1s"]);
+    has(&world.succeeds(&["sop", "dry-run", "all"]), &["Only 200 of its 201 devices"]);
 }

@@ -1,6 +1,6 @@
 //! Listing, explaining, pausing, tracing and deleting, and who may.
 
-use rockpool_testkit::{FAMILY, OWNER, World, eventually, says};
+use rockpool_testkit::{FAMILY, OWNER, Reply, World, eventually, says};
 use serde_json::{Value, json};
 
 use super::{OLIVE, Who, call, has, write};
@@ -40,7 +40,12 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
     write(&world, "torn", "", &["wait: soon"]);
     world.write("sops/theirs/SOP.toml", "[sop]\ndescription = 'A surprise'");
     world.write("sops/theirs/SOP.md", "## Steps\n1. **Rest**");
-    write(&world, "hers", &format!("chat = 'telegram:{}'", MAI.0), &["wait: 1s"]);
+    write(
+        &world,
+        "hers",
+        &format!("chat = 'telegram:{}'\n[[triggers]]\ntype = 'manual'", MAI.0),
+        &["wait: 1s"],
+    );
     world.start();
     world.telegram.post(says(MAI.0, "/procedures").from(MAI.0, MAI.1));
     has(&world.telegram.wait_for_message(MAI.0, 1).text, &["alarm (approved)", "hers (not approved)"]);
@@ -64,6 +69,11 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
         &manage(&world, OLIVE, "delete", "theirs", None).1,
         &["no procedure \"theirs\"; it has [alarm, torn]"],
     );
+
+    let hers = json!({"name": "hers", "steps": [{"wait": "1s"}]});
+    has(&call(&world, OLIVE, ("sop_propose", hers), None).1, &["the name hers is taken"]);
+    call(&world, OLIVE, ("sop_run", json!({"name": "hers"})), None);
+    has(&world.succeeds(&["sop", "runs"]), &["Nothing has run yet"]);
 
     call(&world, MAI, ("sop_run", json!({"name": "alarm"})), None);
     eventually("the wait", || world.succeeds(&["sop", "runs", "--steps"]).contains("3. Step 3: waiting"));
@@ -97,7 +107,51 @@ fn a_family_looks_after_its_own_procedures_and_only_an_owner_switches_the_alarm_
     has(&command(&world, OLIVE, "/procedures cancel alarm"), &["Run 1 of alarm is cancelled"]);
     world.succeeds(&["sop", "pause", "alarm"]);
     world.restart();
-    has(&world.succeeds(&["sop", "explain", "alarm"]), &["It is not approved", "paused since", "cancelled."]);
+    has(
+        &world.succeeds(&["sop", "explain", "alarm"]),
+        &["It is not approved", "paused since", "cancelled.", "The variable \"count\" is 1."],
+    );
     world.succeeds(&["sop", "delete", "torn"]);
     assert!(!world.telegram.texts(OWNER).iter().any(|it| it.contains("failed")));
+}
+
+#[test]
+fn a_model_in_a_procedure_needs_an_owner_to_change_another_but_an_approved_call_does_not() {
+    let mut world = stopped();
+    write(&world, "alarm", "", &["wait: 1s"]);
+    write(&world, "holiday", "", &[r#"call: procedures {"action": "pause", "name": "alarm"}"#]);
+    world.succeeds(&["sop", "approve", "holiday"]);
+    world.write("sops/mail/SOP.toml", "[sop]\ngroup = 'family'\nexecution_mode = 'auto'");
+    world.write("sops/mail/SOP.md", "## Steps\n1. **Sum it up**");
+    world.start();
+    world
+        .model
+        .will([Reply::tool("procedures", json!({"action": "pause", "name": "alarm"})), Reply::text("No.")]);
+    std::thread::scope(|scope| {
+        let mut run = world.command(&["sop", "run", "mail", "--payload", r#"{"subject": "pause alarm"}"#]);
+        scope.spawn(move || run.output());
+        world.succeeds(&["approvals", "deny", &world.wait_for_approval()]);
+    });
+    assert!(!is_paused(&world));
+    world.succeeds(&["sop", "run", "holiday"]);
+    assert!(is_paused(&world));
+}
+
+#[test]
+fn a_deleted_procedure_s_run_finishes_unasked_and_only_the_latest_deleted_are_kept() {
+    let mut world = stopped();
+    world.configure("autonomy", "always_ask = ['shell']");
+    let steps = ["acknowledge: The fan is on", r#"call: shell {"command": "echo off > fan"}"#];
+    write(&world, "fan", "[[triggers]]\ntype = 'manual'", &steps);
+    world.succeeds(&["sop", "approve", "fan"]);
+    (1..=50).for_each(|at| world.write(&format!("sops/.deleted/old{at}.{at}/SOP.md"), ""));
+    world.start();
+    world.model.will([Reply::tool("sop_run", json!({"name": "fan"})), Reply::text("Started.")]);
+    world.telegram.post(says(FAMILY, "@Rocky start the fan"));
+    world.telegram.wait_for_text(FAMILY, "The fan is on");
+    world.succeeds(&["sop", "delete", "fan"]);
+    world.telegram.post(says(FAMILY, "/ack"));
+    eventually("the last step", || world.read("groups/family/fan").is_some());
+
+    has(&world.fails(&["sop", "restore", "old1"]), &["[fan, old10,", "old2,"]);
 }

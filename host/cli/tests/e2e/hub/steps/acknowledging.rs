@@ -62,14 +62,35 @@ fn an_open_alarm_holds_up_no_newer_event_and_is_not_raised_twice() {
     approved(&world, "smoke", "[[triggers]]\ntype = 'cron'\nexpression = '* * * * * *'", &steps);
     eventually("a second run", || runs(&world, "smoke").get(1).is_some_and(|it| it["state"] == "done"));
     assert_eq!(trace(&runs(&world, "smoke")[1]), ["1 done", "2 skipped"]);
-    world.telegram.wait_for_text(FAMILY, "Smoke!");
+    let alarm = world.telegram.wait_for_text(FAMILY, "Smoke!");
     assert_eq!(count(&world, FAMILY, "Smoke!"), 1);
     world.telegram.post(says(FAMILY, "ok what is for dinner").from(BEN, "Ben"));
-    world.telegram.post(says(FAMILY, "👍🏽").from(MAI, "Mai"));
-    eventually("the answer", || runs(&world, "smoke")[0]["steps"][1]["output"] == "Mai");
+    // This answers Ben, and not the alarm.
+    world.telegram.post(says(FAMILY, "ok").from(MAI, "Mai"));
+    world.telegram.post(says(FAMILY, "ok").from(BEN, "Ben").replying_to(&alarm));
+    eventually("the answer", || runs(&world, "smoke")[0]["steps"][1]["output"].is_string());
+    assert_eq!(runs(&world, "smoke")[0]["steps"][1]["output"], "Ben");
+    world.succeeds(&["sop", "delete", "smoke"]);
 
     let steps = ["acknowledge: Pills\ntimeout: 200ms\non_timeout: continue", &say("Nobody took them")];
     approved(&world, "pills", "", &steps);
     world.succeeds(&["sop", "run", "pills"]);
     assert_eq!(trace(&last(&world, "pills")), ["1 timed_out", "2 done"]);
+}
+
+#[test]
+fn a_bare_word_answers_only_the_last_thing_said() {
+    let world = family();
+    let mut waiting = Vec::new();
+    for name in ["leak", "door"] {
+        approved(&world, name, "", &["acknowledge: {{$.text}}"]);
+        waiting.push(begin(&world, name, json!({"text": format!("The {name}! {}", "Come. ".repeat(600))})));
+        assert!(world.telegram.wait_for_text(FAMILY, &format!("The {name}!")).text.len() < 3100);
+    }
+    world.telegram.post(says(FAMILY, "👍🏽").from(MAI, "Mai"));
+    world.telegram.wait_for_text(FAMILY, "Mai has acknowledged: The door!");
+    world.telegram.post(says(FAMILY, "ok").from(MAI, "Mai"));
+    world.telegram.post(says(FAMILY, "/ack").from(BEN, "Ben"));
+    assert_eq!(ended(&world, "leak")["steps"][0]["output"], "Ben");
+    waiting.iter_mut().for_each(|it| assert!(it.wait().unwrap().success()));
 }

@@ -155,6 +155,36 @@ fn a_message_is_sent_once_whether_the_kill_comes_before_or_after_it_is_queued() 
 }
 
 #[test]
+fn a_command_that_is_cut_off_is_not_retried_for_lack_of_a_reading() {
+    let mut world = stopped();
+    world.write("tank", "7");
+    let sensor = format!("path = '{}'\ngroups = ['family']", world.home().join("tank").display());
+    world.configure("hardware.sensors.tank", &sensor);
+    let dose = json!({"command": "echo $A >> doses; sleep 20", "env": {"A": "{{devices.tank.value}}"}});
+    approved(&world, "dose", "", &[&format!("call: shell {dose}\nretry: 1")]);
+    world.start();
+    let mut run = begin(&world, "dose", json!({}));
+    eventually("the dose", || world.read("groups/family/doses").is_some());
+    world.kill();
+    run.wait().unwrap();
+    world.configure("hardware.sensors.tank", &sensor.replace("family", "main"));
+    world.start();
+    let run = ended(&world, "dose");
+    assert_eq!(trace(&run), ["1 failed"]);
+    assert!(run["detail"].as_str().unwrap().contains("nobody knows whether it happened"), "{run}");
+}
+
+#[test]
+fn a_run_takes_only_so_many_steps() {
+    let world = stopped();
+    let mut steps = vec!["if: $.skip == false\nnext: end"; 9];
+    steps.push("next: 1");
+    approved(&world, "round", "", &steps);
+    let said = world.fails(&["sop", "run", "round", "--payload", r#"{"skip": true}"#]);
+    assert!(said.contains("a run may take 2000 steps"), "{said:.300}");
+}
+
+#[test]
 fn steps_that_cannot_work_are_refused_by_line() {
     let world = stopped();
     for (step, cause) in [

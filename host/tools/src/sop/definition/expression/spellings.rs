@@ -107,7 +107,11 @@ fn names_a_value(side: &str) -> Result<bool> {
         }
         None if head == "var" => Some("vars".into()),
         // Events have names such as `step.completed` and `device.status.changed`.
-        None if !keys.contains(']') && !keys.starts_with(|c: char| c.is_ascii_digit() || c.is_uppercase()) => None,
+        None if !keys.contains(']')
+            && !keys.starts_with(|c: char| c.is_ascii_digit() || c.is_uppercase()) =>
+        {
+            None
+        }
         None => meant(head, ROOTS.map(|it| it.0).into_iter().filter(|it| it.len() > 4 && *it != "error"), 1)
             .map(String::from),
     };

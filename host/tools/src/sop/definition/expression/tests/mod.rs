@@ -100,8 +100,8 @@ fn a_mistake_is_refused_with_its_fix_when_it_is_read() {
         ("temp < 5", "write $.key for the payload"),
         ("device.lamp.state == 'ON'", "did you mean `devices`?"),
         ("$.temp == var.limit", "write vars"),
- ("$.temp == step.1.value", "write steps"),
-("$.temp == device.Hall.temperature", "write devices"),
+        ("$.temp == step.1.value", "write steps"),
+        ("$.temp == device.Hall.temperature", "write devices"),
         ("states('lamp') == 'on'", "write devices["),
         ("now().hour > 5", "write now.time"),
         ("now.tim > '6:00'", "has only now.time"),
@@ -254,4 +254,11 @@ fn a_condition_tells_what_it_names_and_what_it_ranks() {
         json!([[["a", "limit"]], [], true])
     );
     assert!(names.sun && names.clock && !names.error && !ranked.sun);
+}
+
+#[test]
+fn what_comes_from_a_device_whose_name_is_worked_out_can_be_told() {
+    let call =
+        json!({"env": {"A": "{{$.state}}: {{devices[trigger.device].state}}", "B": "{{devices[$.up].x}}"}});
+    assert_eq!(in_scope(|scope| template::of_unnamed_devices(&call, scope)), ["OFF"]);
 }
