@@ -78,7 +78,7 @@ impl Pin {
                 heard.map(|(_, level)| *level)
             },
             unstored: VecDeque::new(),
-            rests_until: rested.map(|rested| Instant::now() + config.rest().saturating_sub(rested)),
+            rests_until: rested.and_then(|rested| Some(Instant::now() + config.rest().checked_sub(rested)?)),
             memory,
         }
     }

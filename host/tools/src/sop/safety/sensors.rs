@@ -285,3 +285,11 @@ fn listed<'a>(all: impl Iterator<Item = &'a String>, between: &str) -> String {
     let more = all.len().checked_sub(NAMED_AT_ONCE).filter(|it| *it > 0).map(|it| format!("and {it} more"));
     all.into_iter().take(NAMED_AT_ONCE).chain(more.as_deref()).collect::<Vec<_>>().join(between)
 }
+
+#[test]
+fn a_sensor_that_comes_and_goes_is_told_of_three_times_an_hour() {
+    let mut watched = Watched::default();
+    let told =
+        [0, 1, 2, 3, 61].map(|minute| watched.may_tell("room", Timestamp::from_second(minute * 60).unwrap()));
+    assert_eq!(told, [true, true, true, false, true]);
+}

@@ -4,7 +4,7 @@ use rockpool_testkit::{FAMILY, OWNER, eventually};
 use serde_json::json;
 
 use super::{Hub, approved, runs, say, told, write};
-use crate::backup::target;
+use crate::backup::{elsewhere, target};
 
 #[test]
 #[cfg(feature = "hardware")]
@@ -136,11 +136,17 @@ fn a_heater_is_not_left_on_by_half_a_thermostat_the_emergency_stop_or_a_restore(
     hub.world.stop();
 
     // The approvals are withdrawn, so it takes an owner's yes.
-    let restored = crate::backup::elsewhere(&hub.world);
+    let mut restored = elsewhere(&hub.world);
     restored.succeeds(&["restore", &backup]);
-    let database = rusqlite::Connection::open(restored.home().join("data/rockpool.db")).unwrap();
-    let sql = "SELECT group_concat(DISTINCT output || ' ' || approved) FROM sop_outputs";
-    assert_eq!(database.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "plugs/heater 0");
+    // A backup leaves out the broker's password.
+    restored.write("config.toml", hub.world.read("config.toml").unwrap());
+    // This spares the 30 s that a lost approval gets.
+    restored.succeeds(&["sop", "pause", "rest"]);
+    restored.start();
+    eventually("the question", || !hub.world.telegram.prompts(FAMILY).is_empty());
+    assert_eq!(hub.broker.retained("plugs/heater"), "ON");
+    hub.world.telegram.press(&hub.world.telegram.prompts(FAMILY)[0], "Approve", OWNER);
+    is_heater(&hub, "OFF");
 }
 
 #[test]
@@ -166,6 +172,25 @@ fn a_thermostat_that_goes_by_edges_switches_on_again_after_a_reset_and_a_rest() 
     board.reset();
     world.telegram.wait_for_text(OWNER, "heater was on, and is now at its safe level");
     board.wait_for_level(5, true);
+}
+
+#[test]
+fn a_sensor_that_a_run_finds_failed_is_told_of_once() {
+    let mut world = crate::stopped();
+    super::sensor(&mut world, "room", "garbled", 1);
+    approved(
+        &world,
+        "log",
+        "type = 'cron'\nexpression = '* * * * * *'",
+        &[r#"call: sensor_read {"name": "room"}"#],
+    );
+    world.start();
+    let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();
+    let has_failed = "SELECT count(*) FROM sop_failed_sensors";
+    eventually("the failure", || database.query_row(has_failed, [], |row| row.get(0)).unwrap());
+    super::set(&world, "room", "15");
+    world.telegram.wait_for_text(OWNER, "Working again: room");
+    assert_eq!((told(&world, "step 1"), told(&world, "A sensor has failed")), (1, 0));
 }
 
 fn publish(plug: &str, state: &str) -> String {
