@@ -249,7 +249,8 @@ impl Job {
 
     /// Its calls and its agent's may use only the tools in `allowed`, if that is given, and none in `denied`.
     pub fn limit_tools(&mut self, allowed: Option<Vec<String>>, denied: Vec<String>) {
-        self.turn.tool_limits = (allowed.is_some() || !denied.is_empty()).then(|| Arc::new((allowed, denied)));
+        self.turn.tool_limits =
+            (allowed.is_some() || !denied.is_empty()).then(|| Arc::new((allowed, denied)));
     }
 
     /// Says what the work is, and when it should have been done.

@@ -23,7 +23,7 @@ impl Devices {
     /// Oldest first, beginning with the last state before `since`. A `null` says that it became unavailable.
     /// Where a device reported more than once a minute, only its switchings and its peaks are left.
     /// The database is free again while it is unpacked.
-    pub fn long_history(
+    pub fn history(
         &self,
         store: &Store,
         name: &str,

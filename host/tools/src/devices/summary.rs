@@ -91,7 +91,7 @@ impl Devices {
         let until = read("until", asked.until.as_deref().unwrap_or("now"))?.end.min(now.timestamp());
         ensure!(since < until, "`since` must be in the past, and before `until`");
         let (name, field) = (&device.described.name, asked.field.as_deref());
-        let history = self.long_history(store, name, since, until)?;
+        let history = self.history(store, name, since, until)?;
         let local = |at: Timestamp| {
             at.max(since)
                 .to_zoned_datetime(now.time_zone().clone())

@@ -95,7 +95,7 @@ impl Chart {
         let mut series = Vec::new();
         for device in shown {
             let name = &device.described.name;
-            let history = devices.long_history(store, name, since, until.checked_add(LOOK_PAST)?)?;
+            let history = devices.history(store, name, since, until.checked_add(LOOK_PAST)?)?;
             let one = Series::new(device, &history, request, shown.len() > 1, &period);
             series.push(one.with_context(|| format!("cannot chart {name}"))?);
         }

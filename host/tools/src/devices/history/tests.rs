@@ -68,8 +68,7 @@ async fn too_many_readings_are_thinned_as_they_are_read_and_in_the_database_thou
     batch.add("mqtt/plug".into(), &Vec::from_iter((0..=MAX_READ as i64).map(sample))).unwrap();
     let sql = "UPDATE device_batches SET bytes = ?";
     store.write(|tx| batch.insert(tx, None).and_then(|()| tx.run(sql, [MAX_FINE_BYTES + 1]))).unwrap();
-    let read =
-        devices.long_history(&store, "plug", jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::now()).unwrap();
+    let read = devices.history(&store, "plug", jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::now()).unwrap();
     assert!(read.len() < MAX_READ / 2 && read.iter().any(|it| it.1 == 3000));
     tidy(&store).await.unwrap();
     let kept = states(&store, "mqtt/plug", 0);

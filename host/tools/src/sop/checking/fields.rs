@@ -115,7 +115,7 @@ impl<'a> Payloads<'a> {
     fn history(&mut self, name: &str) -> Result<&Fields> {
         if !self.past.contains_key(name) {
             let (Checker { store, devices, .. }, now) = (self.checker, Timestamp::now());
-            let states = devices.long_history(store, name, now - LOOKED_BACK, now)?;
+            let states = devices.history(store, name, now - LOOKED_BACK, now)?;
             let fields = states.into_iter().filter_map(|(_, state)| match state {
                 Value::Object(fields) => Some(fields),
                 _ => None,

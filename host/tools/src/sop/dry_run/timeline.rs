@@ -116,7 +116,7 @@ impl Timeline {
         let [mut missing, mut short, mut thinned, mut failed] = [const { Vec::new() }; 4];
         for place in 0..self.devices.len() {
             let (Described { name, max_age, .. }, triggers) = &self.devices[place];
-            let history = devices.long_history(store, name, self.span.start, self.span.end)?;
+            let history = devices.history(store, name, self.span.start, self.span.end)?;
             let name = quoted(name.as_str());
             let own_limit = triggers.iter().filter_map(|place| it.triggers[*place].max_age).min();
             let failures = failures(&history, own_limit.map(|it| it.0.unsigned_abs()).or(*max_age));

@@ -10,6 +10,8 @@ use crate::sop::checking::{Checker, Findings, Rules};
 use crate::sop::definition::{self, Definition, Files};
 use crate::sop::explain::words::{counted, quoted};
 use crate::sop::explain::{self, Calendar};
+use crate::sop::safety::regulation::Plan;
+use crate::sop::triggers::watching::InForce;
 use crate::sop::world::{Scope, World};
 use crate::sop::{approval, dry_run, listing, pauses, variables};
 
@@ -39,6 +41,7 @@ impl Desk {
             if stays_paused { Some("It stays paused until it is resumed.".into()) } else { next_run };
 
         notes.extend(replaced.iter().map(replacing));
+        notes.extend(safeguards(&proposed, &self.devices));
         let zone = crate::schedule::when::name(&calendar.zone);
         notes.extend(
             proposed.triggers.iter().any(|it| it.cron().is_some()).then(|| format!("Times are in {zone}.")),
@@ -131,6 +134,17 @@ fn replacing(old: &Definition) -> String {
     );
     said.extend(old.triggers.iter().map(|it| format!(" That one starts {}.", explain::trigger(it))));
     said
+}
+
+/// What Rockpool will switch by itself on account of this procedure alone.
+fn safeguards(it: &Definition, devices: &Devices) -> Vec<String> {
+    let plan = Plan::of(&[InForce { it, digest: it.digest(), is_approved: true }], devices);
+    let pairs =
+        plan.reliances.iter().flat_map(|it| it.outputs.iter().map(move |output| (&it.sensor, output)));
+    let say = |(sensor, output): (&String, &String)| {
+        format!("If {} fails, {} is put in its safe state.", quoted(sensor.as_str()), quoted(output.as_str()))
+    };
+    pairs.map(say).collect()
 }
 
 /// The procedure that has this name, if there is one. It must be one that the group can see.

@@ -129,6 +129,14 @@ fn a_proposal_is_refused_with_all_its_faults_and_then_approved_in_plain_words() 
     has(&question, &words);
     has(&result, &["An owner approved the procedure cold-lounge"]);
 
+    // Only an output that is switched both ways goes safe by itself, and the owner is told so beforehand.
+    assert!(!question.contains("safe state"));
+    let set = |only_if, state| json!({"if": only_if, "tool": "device_set", "arguments": {"name": "heater", "state": state}});
+    let steps = [set("$.value < 5", "on"), set("$.value > 7", "off")];
+    let band = json!({"name": "band", "trigger": {"device": "lounge"}, "steps": steps, "preview": true});
+    let (_, preview) = call(&world, OLIVE, ("sop_propose", band), None);
+    has(&preview, &["If \"lounge\" fails, \"heater\" is put in its safe state."]);
+
     // What `explain` gives can be proposed again, and the sandbox's tools are checked as the agent declares them.
     let (_, explained) =
         call(&world, OLIVE, ("procedures", json!({"action": "explain", "name": "Cold lounge"})), None);
