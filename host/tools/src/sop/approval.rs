@@ -21,3 +21,8 @@ pub(super) fn is_outdated(tx: &Tx, name: &str, digest: &str) -> Result<bool> {
 pub fn revoke(tx: &Tx, name: &str) -> Result<bool> {
     Ok(tx.run("DELETE FROM sop_approvals WHERE procedure = ?", [name])? == 1)
 }
+
+/// Differs whenever any procedure is approved in another version.
+pub(super) fn stamp(tx: &Tx) -> Result<String> {
+    tx.value("SELECT coalesce(group_concat(procedure || digest), '') FROM sop_approvals", ())
+}

@@ -83,6 +83,7 @@ impl Feature for ProceduresFeature {
             background.spawn(procedures.clone().report_outages(self.listeners.subscribe()));
             background.spawn(procedures.clone().watch());
             background.spawn(procedures.clone().make_outputs_safe());
+            background.spawn(procedures.clone().leave_safe_at_emergency_stops());
         }
         background.spawn(procedures.clone().serve());
         Ok(())
@@ -91,6 +92,7 @@ impl Feature for ProceduresFeature {
     async fn stop(&self) {
         if let Some(procedures) = self.started.get() {
             procedures.wind_down().await;
+            procedures.leave_safe_for_shutdown().await;
             procedures.keep_withheld();
         }
     }

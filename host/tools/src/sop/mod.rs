@@ -81,6 +81,8 @@ pub struct Procedures {
     stirred: Arc<Notify>,
     /// An output may have to be made safe.
     ordered: Arc<Notify>,
+    /// The emergency stop has come on.
+    halted: Arc<Notify>,
     recent: Arc<Mutex<Recent>>,
     watchers: run::watchers::Watchers,
     listens: bool,
@@ -102,6 +104,7 @@ impl Procedures {
             started: Arc::default(),
             stirred: Arc::default(),
             ordered: Arc::default(),
+            halted: Arc::default(),
             watchers: run::watchers::Watchers::default(),
             recent: Arc::new(Mutex::new(Recent::new())),
             topics: watch::Sender::new(catalog.topics()),
@@ -124,6 +127,15 @@ impl Procedures {
     /// The MQTT topic filters that triggers name.
     pub fn topics(&self) -> watch::Receiver<Vec<String>> {
         self.topics.subscribe()
+    }
+
+    /// What an owner has just approved counts from the very next event, though the folder is seldom looked at.
+    fn refresh_if_approved(&self) {
+        let Ok(stamp) = self.jobs.store().read(approval::stamp) else { return };
+        if self.recent().approvals != stamp {
+            self.recent().approvals = stamp;
+            self.refresh();
+        }
     }
 
     fn refresh(&self) {

@@ -85,14 +85,15 @@ const UNSWEPT: &[(&str, &[&str])] = &[
     ("managing/tool.rs", &[]),
     ("sop/feature.rs", &["start"]),
     ("runs/serve.rs", &["jobs.commit(runs::stop_all)"]),
-    ("safety/outputs.rs", &["follow_emergency_stop"]),
+    // Outputs that go safe at a shutdown or the emergency stop.
+    ("safety/stopping.rs", &["follow_emergency_stop", "leave_safe"]),
     // An event that its sender wants acknowledged, at which `bad_day::events::queue` kills the daemon, and a flood.
     ("triggers/hearing.rs", &["store.write_durably(", "unless_flooding"]),
     // A hold whose trigger has gone or whose clock was set, and an edge that may fire again. Each is one write, which
     // no effect follows.
     ("triggers/holds.rs", &[]),
     ("triggers/recent.rs", &[]),
-    ("safety/outputs.rs", &["pin_went_safe", "rearm_for_pins"]),
+    ("safety/stopping.rs", &["pin_went_safe", "rearm_for_pins"]),
 ];
 
 type Case = (&'static Scenario, Vec<Visit>);

@@ -15,7 +15,6 @@ use rockpool_supervisor::store::{Tx, now};
 use serde_json::json;
 
 use super::switching;
-use crate::devices;
 use crate::sop::definition::{Definition, StepCall};
 use crate::sop::runs::{self, cause};
 use crate::sop::triggers::{latches, links};
@@ -31,12 +30,12 @@ const TRIES_UNTOLD: u32 = 4;
 const NONE_BEHIND: &str = "wanted_at IS NULL AND NOT EXISTS (SELECT 1 FROM sop_runs
     WHERE ended_at IS NULL AND id <= behind AND sop_runs.procedure = sop_outputs.procedure)";
 
-struct Order {
+pub(super) struct Order {
     procedure: String,
-    output: String,
-    group: GroupId,
-    is_approved: bool,
-    call: String,
+    pub output: String,
+    pub group: GroupId,
+    pub is_approved: bool,
+    pub call: String,
     /// Its procedure is no longer in force, and the owner does not know yet.
     has_ended: bool,
 }
@@ -75,7 +74,7 @@ pub(super) fn after_sensor_recovery(tx: &Tx, procedure: &str) -> Result<()> {
 }
 
 /// Otherwise a thermostat that switches this output at an `edge` would never do so again.
-fn rearm(tx: &Tx, output: &str) -> Result<()> {
+pub(super) fn rearm(tx: &Tx, output: &str) -> Result<()> {
     let sql = "SELECT procedure FROM sop_outputs WHERE output = ? AND regulated";
     tx.all(sql, [output], |row| row.get::<_, String>(0))?.iter().try_for_each(|it| latches::rearm(tx, it))
 }
@@ -86,41 +85,6 @@ struct Retry {
 }
 
 impl Procedures {
-    /// For a pin that went to its safe level by itself, and can be switched on again.
-    pub fn pin_went_safe(&self, device: &str) {
-        if let Err(error) = self.jobs.store().write(|tx| rearm(tx, device)) {
-            tracing::error!("procedures: {error:#}");
-        }
-    }
-
-    /// The stop ends runs, one of which may have been about to switch off. It puts pins to their safe level, and lets
-    /// nothing else be switched.
-    pub(crate) fn follow_emergency_stop(&self, is_on: bool) -> Result<()> {
-        self.jobs.commit(|tx| {
-            let (pins, others) = self.regulated(tx)?;
-            pins.iter().chain(&others).try_for_each(|output| rearm(tx, output))?;
-            let text = format!(
-                "While the emergency stop is on, nothing controls {}. What is on stays on: switch it off by hand.",
-                shorten(&others.join(", "), 500)
-            );
-            if is_on && !others.is_empty() { self.jobs.alert(tx, &text) } else { Ok(()) }
-        })
-    }
-
-    /// Pins start at their safe level.
-    pub(crate) fn rearm_for_pins(&self) -> Result<()> {
-        self.jobs.store().write(|tx| self.regulated(tx)?.0.iter().try_for_each(|pin| rearm(tx, pin)))
-    }
-
-    /// The pins that thermostats switch, and their other outputs.
-    fn regulated(&self, tx: &Tx) -> Result<(Vec<String>, Vec<String>)> {
-        let all = tx.all("SELECT DISTINCT output FROM sop_outputs WHERE regulated", (), |row| row.get(0))?;
-        let is_pin = |name: &String| {
-            self.devices.find(name).is_some_and(|it| it.described.origin == devices::Origin::Hardware)
-        };
-        Ok(all.into_iter().partition(is_pin))
-    }
-
     /// Carries out the orders, until it is dropped. One that waits holds up no other.
     pub(crate) async fn make_outputs_safe(self) {
         let (mut changes, mut devices) = (self.jobs.changes(), self.devices.changes());
@@ -178,10 +142,18 @@ fn orders(tx: &Tx) -> Result<Vec<Order>> {
          WHERE wanted IS NOT NULL AND (wanted_at - ? NOT BETWEEN 1 AND 60000 OR {NONE_BEHIND})
          ORDER BY approved DESC"
     );
-    tx.all(&sql, [now()], |row| {
-        let (procedure, output, group, is_approved, call, has_ended) = row.try_into()?;
-        Ok(Order { procedure, output, group, is_approved, call, has_ended })
-    })
+    tx.all(&sql, [now()], read_order)
+}
+
+/// One for each output that a thermostat switches, though none has been given.
+pub(super) fn regulated(tx: &Tx) -> Result<Vec<Order>> {
+    let sql = "SELECT procedure, output, grp, max(approved), call, 0 FROM sop_outputs WHERE regulated GROUP BY output";
+    tx.all(sql, (), read_order)
+}
+
+fn read_order(row: &rusqlite::Row) -> rusqlite::Result<Order> {
+    let (procedure, output, group, is_approved, call, has_ended) = row.try_into()?;
+    Ok(Order { procedure, output, group, is_approved, call, has_ended })
 }
 
 /// Returns the output, and how many tries have failed now.
@@ -219,7 +191,7 @@ async fn carry_out(jobs: Jobs, order: Order, failed: u32) -> (String, u32) {
 #[error("{0}")]
 struct Refused(String);
 
-async fn try_once(jobs: &Jobs, order: &Order) -> Result<()> {
+pub(super) async fn try_once(jobs: &Jobs, order: &Order) -> Result<()> {
     let StepCall { tool, args } = serde_json::from_str(&order.call)?;
     let label = format!("{}{} (making {} safe)", runs::LABEL, order.procedure, order.output);
     ensure!(

@@ -30,6 +30,8 @@ pub(crate) struct Recent {
     pub awaited: BTreeSet<String>,
     /// Since the daemon's start or the clock's last jump, whichever was later.
     pub listening_since: Timestamp,
+    /// The approvals that the catalog has caught up with.
+    pub approvals: String,
     clock: (Timestamp, Instant),
 }
 
@@ -51,6 +53,7 @@ impl Recent {
             misread: BTreeSet::new(),
             awaited: BTreeSet::new(),
             listening_since: now,
+            approvals: String::new(),
             clock: (now, Instant::now()),
         }
     }
