@@ -43,7 +43,7 @@ fn lines(report: &Report) -> Vec<String> {
             tasks.next.map(|next| format!("; the next is at {}", local(next))).unwrap_or_default()
         ),
         format!(
-            "procedures {} running, {} waiting, {} failing",
+            "procedures {} running or queued, {} waiting, {} failing",
             procedures.running, procedures.waiting, procedures.failing
         ),
     ];

@@ -247,10 +247,11 @@ impl Tx<'_> {
         self.first(sql, (platform_id, chat), |row| row.get(0))
     }
 
-    /// The last message of ours that has gone to the chat.
+    /// The last message of ours that has gone to the chat, unless a thousand have gone elsewhere since.
     pub(crate) fn last_send_in(&self, chat: &ChatId) -> Result<Option<i64>> {
         let sql = "SELECT coalesce(position, id) FROM outbox NOT INDEXED
-                   WHERE chat = ? AND state IN ('sending', 'sent') AND kind != 'reaction' ORDER BY id DESC LIMIT 1";
+                   WHERE id > (SELECT max(id) FROM outbox) - 1000
+                   AND chat = ? AND state IN ('sending', 'sent') AND kind != 'reaction' ORDER BY id DESC LIMIT 1";
         self.first(sql, [chat], |row| row.get(0))
     }
 

@@ -36,7 +36,7 @@ pub(super) fn unreadable(jobs: &Jobs, tx: &Tx, it: &Definition, event: &str, why
         return Ok(());
     }
     let text = format!(
-        "The procedure {} did not run for {event}: {}. Check its trigger. `rockpool sop runs` lists any more of these.",
+        "The procedure {} did not run for {event}: {}. Check its conditions. `rockpool sop runs` lists any more of these.",
         it.name,
         shorten(why, 500)
     );

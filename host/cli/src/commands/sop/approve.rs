@@ -22,6 +22,7 @@ pub fn approve(install: &Install, name: &str, anyway: bool) -> Result<()> {
     faults.iter().chain(&notes).for_each(|it| eprintln!("note: {}", plain(it)));
     let shown = Files::of(&definition)?.to_string();
     install.store()?.write_durably(|tx| approval::grant(tx, &definition.name, &definition.digest()))?;
+    install.wake_daemon();
     println!(
         "{}",
         plain(&format!("{shown}\n{} is approved as shown. Any edit withdraws that.", definition.name))

@@ -41,8 +41,7 @@ impl House {
         house
     }
 
-    fn adopt(&mut self, example: &str) {
-        self.world.stop();
+    fn adopt(&self, example: &str) {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../groups/examples/sops").join(example);
         for file in ["SOP.md", "SOP.toml"] {
             let text = std::fs::read_to_string(folder.join(file)).unwrap();
@@ -50,7 +49,6 @@ impl House {
             self.world.write(&format!("sops/{example}/{file}"), text);
         }
         self.world.succeeds(&["sop", "approve", example]);
-        self.start();
     }
 
     /// Returns once the daemon has taken it in.
@@ -267,4 +265,45 @@ fn sundays_chart_has_the_whole_weeks_energy() {
     house.power_cut(MINUTE);
     house.world.settle();
     assert_eq!(house.world.telegram.calls("sendPhoto").len(), 1);
+}
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients, openssl and libfaketime"]
+fn neither_a_shutdown_nor_the_emergency_stop_leaves_the_heater_on() {
+    let mut house = House::with(&[("Living room", Kind::Thermometer), ("Heater", Kind::Plug)]);
+    house.adopt("thermostat");
+    house.report("Living room", json!({"temperature": 18}));
+    house.wait_for_runs("done", 1);
+    house.world.stop();
+    assert_eq!(house.switched("Heater", 2), ["ON", "OFF"]);
+
+    house.start();
+    house.report("Living room", json!({"temperature": 17.5}));
+    house.wait_for_runs("done", 2);
+    house.world.succeeds(&["estop"]);
+    assert_eq!(house.switched("Heater", 4)[2..], ["ON", "OFF"]);
+    assert!(!house.world.telegram.texts(rockpool_testkit::OWNER).concat().contains("nothing controls"));
+}
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients, openssl and libfaketime"]
+fn a_bare_payload_is_named_by_the_check_and_a_stray_one_spoils_no_chart() {
+    let house = House::with(&[("Living room", Kind::Thermometer), ("Tank", Kind::Thermometer)]);
+    let world = &house.world;
+    house.broker.client().send("zigbee2mqtt/Tank", "26", false);
+    house.report("Living room", json!({"temperature": 18}));
+    house.broker.client().send("zigbee2mqtt/Living room", "garbage", false);
+    house.report("Living room", json!({"temperature": 19}));
+
+    let head = "[sop]\ngroup = 'family'\nexecution_mode = 'deterministic'\n[[triggers]]\ntype = 'device'\nname = 'Tank'";
+    world.write("sops/warm/SOP.md", "## Steps\n1. **Chart**\n   - call: chart {\"name\": \"Living room\"}");
+    world.write("sops/warm/SOP.toml", format!("{head}\ncondition = '$.level > 25'"));
+    eventually("the fault", || {
+        String::from_utf8_lossy(&world.run(&["sop", "approve", "warm"]).stderr).contains("a bare value")
+    });
+    world.write("sops/warm/SOP.toml", format!("{head}\ncondition = '$ > 25'"));
+    world.succeeds(&["sop", "approve", "warm"]);
+    house.broker.client().send("zigbee2mqtt/Tank", "27", false);
+    let caption = world.telegram.wait_for_message(FAMILY, 1).text;
+    assert!(caption.contains("temperature") && !caption.contains("garbage"), "{caption}");
 }

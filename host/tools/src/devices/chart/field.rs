@@ -39,7 +39,12 @@ impl Field {
     ) -> Result<Self> {
         let states = || history.iter().rev().map(|it| &it.1).chain(&device.state);
         let mut known: Vec<String> = Vec::new();
-        for state in states().filter(|it| !it.is_null()).take(50) {
+        let mut latest = Vec::from_iter(states().filter(|it| !it.is_null()).take(50));
+        // A stray bare payload says nothing of a device that sends fields.
+        if latest.iter().filter(|it| it.is_object()).count() * 2 >= latest.len() {
+            latest.retain(|it| it.is_object());
+        }
+        for state in latest {
             fields("", state, &mut |path, value| {
                 if !value.is_null()
                     && !value.is_array()

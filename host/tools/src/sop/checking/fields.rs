@@ -82,8 +82,9 @@ impl<'a> Payloads<'a> {
     fn has(&mut self, senders: &[Device], field: &str) -> Result<Option<Value>> {
         let mut all = Fields::new();
         for device in senders {
-            let Some(Value::Object(state)) = &device.state else { return Ok(None) };
-            if let Some(value) = state.get(field) {
+            let Some(state) = &device.state else { return Ok(None) };
+            let item = field.parse::<usize>().ok().and_then(|place| state.get(place));
+            if let Some(value) = state.get(field).or(item) {
                 return Ok(Some(value.clone()));
             }
             // A button names its `action` only as it is pressed.
@@ -94,7 +95,7 @@ impl<'a> Payloads<'a> {
             {
                 return Ok(None);
             }
-            all.extend(state.clone());
+            all.extend(state.as_object().cloned().unwrap_or_default());
         }
         for device in senders.iter().take(MAX_HISTORIES) {
             all.extend(self.history(&device.described.name)?.clone());
@@ -103,6 +104,9 @@ impl<'a> Payloads<'a> {
             return Ok(all.remove(field));
         }
         let names = listed(senders.iter().take(3).map(|it| quoted(it.described.name.as_str())), "or");
+        if all.is_empty() && senders.iter().all(|it| it.state.as_ref().is_some_and(|it| !it.is_object())) {
+            bail!("{names} sends a bare value, with no field `{field}`; leave that out, as in `$ > 25`");
+        }
         let is_plain = |key: &&str| key.len() <= 40 && !key.contains(char::is_whitespace);
         let known: Vec<_> = all.keys().map(String::as_str).filter(is_plain).take(MAX_NAMED_FIELDS).collect();
         let guess = near(field, known.iter().copied()).map(|it| format!("{it} ")).unwrap_or_default();

@@ -59,7 +59,7 @@ fn report(jobs: &Jobs, tx: &Tx, run: &Run, is_resumed: bool, (step, cause): (u32
         return Ok(());
     }
     let event = notices::event(jobs, &run.trigger, run.payload.as_ref().unwrap_or_default());
-    let text = format!("{cause}\nIt was started by {event}.");
+    let text = format!("{}.\nIt was started by {event}.", cause.trim_end_matches('.'));
     if !notices::is_news(tx, &run.procedure, &format!("step {step} {}", run.source), &text)? {
         return Ok(());
     }

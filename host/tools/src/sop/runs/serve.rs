@@ -38,6 +38,7 @@ impl Procedures {
         loop {
             let now = Timestamp::now();
             let due = places.iter().flatten().any(|place| place.is_stale(now));
+            self.refresh_if_approved();
             if due || looked.elapsed() >= LOOK_AT_MOST_EVERY {
                 self.refresh();
                 looked = Instant::now();

@@ -50,6 +50,7 @@ impl Procedures {
     }
 
     fn hear(&self, event: &Event, is_news: bool) -> Result<Vec<Fired>> {
+        self.refresh_if_approved();
         let (catalog, now, mut decisions) = (self.catalog(), self.now()?, Vec::new());
         let readings: Vec<_> = event.readings().collect();
         for reading in &readings {
