@@ -298,9 +298,7 @@ fn a_bare_payload_is_named_by_the_check_and_a_stray_one_spoils_no_chart() {
     let head = "[sop]\ngroup = 'family'\nexecution_mode = 'deterministic'\n[[triggers]]\ntype = 'device'\nname = 'Tank'";
     world.write("sops/warm/SOP.md", "## Steps\n1. **Chart**\n   - call: chart {\"name\": \"Living room\"}");
     world.write("sops/warm/SOP.toml", format!("{head}\ncondition = '$.level > 25'"));
-    eventually("the fault", || {
-        String::from_utf8_lossy(&world.run(&["sop", "approve", "warm"]).stderr).contains("a bare value")
-    });
+    eventually("the fault", || world.run(&["sop", "approve", "warm"]).stderr.contains("a bare value"));
     world.write("sops/warm/SOP.toml", format!("{head}\ncondition = '$ > 25'"));
     world.succeeds(&["sop", "approve", "warm"]);
     house.broker.client().send("zigbee2mqtt/Tank", "27", false);
