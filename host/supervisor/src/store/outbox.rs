@@ -249,10 +249,10 @@ impl Tx<'_> {
 
     /// The last message of ours that has gone to the chat, unless a thousand have gone elsewhere since.
     pub(crate) fn last_send_in(&self, chat: &ChatId) -> Result<Option<i64>> {
-        let sql = "SELECT coalesce(position, id) FROM outbox NOT INDEXED
-                   WHERE id > (SELECT max(id) FROM outbox) - 1000
+        let newest: i64 = self.value("SELECT coalesce(max(id), 0) FROM outbox", ())?;
+        let sql = "SELECT coalesce(position, id) FROM outbox NOT INDEXED WHERE id > ?
                    AND chat = ? AND state IN ('sending', 'sent') AND kind != 'reaction' ORDER BY id DESC LIMIT 1";
-        self.first(sql, [chat], |row| row.get(0))
+        self.first(sql, (newest - 1000, chat), |row| row.get(0))
     }
 
     /// Whether the message that this is a part of was queued as `confided`.
