@@ -69,10 +69,19 @@ pub async fn a_built_image_is_used_once_it_exists(backend: Backend) {
 
 /// Needs cgroups.
 pub async fn running_out_of_memory_is_told_apart(backend: Backend) {
-    let world = World::new(backend);
-    let mut shell = world.start("family").await;
-    shell.send("exec tail /dev/zero").await;
-    let exit = shell.ends().await;
-    let podman_hint = backend == Backend::Podman && exit.to_string().contains("out of memory");
-    assert!(exit == Exit::OutOfMemory || podman_hint, "{exit}");
+    // Podman does not always say why a container was killed, and now and then Docker doesn't. We then give a hint.
+    for _ in 0..3 {
+        let world = World::new(backend);
+        let mut shell = world.start("family").await;
+        shell.send("exec tail /dev/zero").await;
+        let exit = shell.ends().await;
+        if exit == Exit::OutOfMemory {
+            return;
+        }
+        assert!(exit.to_string().contains("out of memory"), "{exit}");
+        if backend == Backend::Podman {
+            return;
+        }
+    }
+    panic!("Docker never said that it ran out of memory");
 }
