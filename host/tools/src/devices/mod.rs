@@ -20,10 +20,11 @@ mod summary;
 mod table;
 mod tools;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use rockpool_ipc::lock;
 use rockpool_ipc::text::shorten;
 use rockpool_supervisor::GroupId;
 use rockpool_supervisor::store::Tx;
@@ -271,8 +272,4 @@ impl Devices {
             Holder::Origin(_, drivers) => drivers.upgrade(),
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

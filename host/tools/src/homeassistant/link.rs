@@ -1,10 +1,11 @@
 //! What tools hold of a connection. Each connection has its own, so nothing is sent late over the next.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use rockpool_ipc::lock;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -30,7 +31,7 @@ impl Link {
     }
 
     pub fn reachable(&self) -> MutexGuard<'_, HashMap<String, bool>> {
-        self.reachable.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.reachable)
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, command: Value) -> Result<T> {

@@ -10,12 +10,13 @@ mod socket;
 mod state;
 mod tool;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use jiff::Timestamp;
+use rockpool_ipc::lock;
 use rockpool_supervisor::jobs::Jobs;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -92,7 +93,7 @@ impl HomeAssistant {
     }
 
     fn entities(&self) -> MutexGuard<'_, Entities> {
-        self.entities.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.entities)
     }
 
     async fn link(&self) -> Result<Arc<Link>> {

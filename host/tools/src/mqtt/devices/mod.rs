@@ -22,10 +22,11 @@ mod wiring;
 mod zigbee;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use rockpool_ipc::lock;
 use rockpool_supervisor::jobs::Jobs;
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast, watch};
@@ -95,7 +96,7 @@ impl MqttDevices {
     }
 
     fn with<T>(&self, change: impl FnOnce(&mut Tracker) -> T) -> T {
-        let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tracker = lock(&self.tracker);
         let (due, outcome) = (tracker.due(), change(&mut tracker));
         if tracker.due() != due {
             self.rescheduled.notify_one();

@@ -2,9 +2,10 @@
 //! the next message undoes, is not missed.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use rockpool_ipc::lock;
 use tokio::sync::oneshot;
 
 use crate::devices::fold;
@@ -57,6 +58,6 @@ impl Watchers {
     }
 
     fn all(&self) -> MutexGuard<'_, Vec<Watcher>> {
-        self.all.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.all)
     }
 }

@@ -1,11 +1,12 @@
 //! What this daemon has lately heard. None of it is worth a write, and all of it is heard again after a restart.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::Instant;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use rockpool_ipc::lock;
 
 use super::event::Reading;
 use super::floods::{Floods, Sender};
@@ -83,7 +84,7 @@ impl Recent {
 
 impl Procedures {
     pub(crate) fn recent(&self) -> MutexGuard<'_, Recent> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.recent)
     }
 
     /// The time, once a jump of the clock is allowed for: it neither ends a hold nor makes a sensor silent.
