@@ -17,9 +17,11 @@ import time
 import tty
 from collections.abc import Callable
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
+
+from recipe_parts import Model, check
 
 PATIENCE = 120
 MODER, PUPDR, IDR, BSRR = 0x00, 0x0C, 0x10, 0x18
@@ -41,12 +43,6 @@ boards.nucleo = {{ port = "{port}", timeout_ms = 10000 }}
 pins.led = {{ board = "nucleo", pin = 13, direction = "output", groups = ["main"] }}
 pins.button = {{ board = "nucleo", pin = 22, direction = "input", pull = "up", groups = ["main"] }}
 """
-
-
-def check(what: str, found: object, expected: object) -> None:
-    if found != expected:
-        sys.exit(f"FAILED: {what}: expected {expected!r}, found {found!r}")
-    print(f"ok: {what}", flush=True)
 
 
 def eventually(what: str, condition: Callable[[], object]) -> None:
@@ -163,24 +159,6 @@ def by_itself(board: Board) -> None:
     ids = [str(id) for id in range(80)]
     board.send(b"".join(request(id, "capabilities") for id in ids))
     check("80 requests sent at once are all answered", [board.receive()["id"] for _ in ids], ids)
-
-
-class Model(BaseHTTPRequestHandler):
-    """Speaks Ollama's dialect. It makes the one tool call that it is given, and repeats the result."""
-
-    calls: ClassVar[list[object]] = []
-
-    def do_POST(self) -> None:
-        last = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]
-        said = {"tool_calls": [self.calls.pop()]} if self.calls else {"content": last["content"]}
-        self.send_response(200)
-        self.send_header("Content-Type", "application/x-ndjson")
-        self.end_headers()
-        line = {"message": {"role": "assistant", "content": "", **said}, "done": True, "done_reason": "stop"}
-        self.wfile.write(json.dumps(line).encode() + b"\n")
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
 
 def through_rockpool(board: Board, rockpool: str, home: Path, stack: ExitStack) -> None:

@@ -20,9 +20,11 @@ import time
 import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
+
+from recipe_parts import Model, check
 
 PATIENCE = 180
 VERSION = "2026.12.4"
@@ -77,12 +79,6 @@ STEPS = """
 1. **Count the opening**
    - call: homeassistant_call {"service": "counter.increment", "name": "counter.openings"}
 """
-
-
-def check(what: str, found: object, expected: object) -> None:
-    if found != expected:
-        sys.exit(f"FAILED: {what}: expected {expected!r}, found {found!r}")
-    print(f"ok: {what}", flush=True)
 
 
 def says(what: str, text: str, part: str) -> None:
@@ -150,24 +146,6 @@ class House(Process):
 
     def door(self, state: str) -> None:
         self.request(f"services/input_boolean/turn_{state}", {"entity_id": "input_boolean.door"})
-
-
-class Model(BaseHTTPRequestHandler):
-    """Speaks Ollama's dialect. It makes the one tool call that it is given, and repeats the result."""
-
-    calls: ClassVar[list[object]] = []
-
-    def do_POST(self) -> None:
-        last = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]
-        said = {"tool_calls": [self.calls.pop()]} if self.calls else {"content": last["content"]}
-        self.send_response(200)
-        self.send_header("Content-Type", "application/x-ndjson")
-        self.end_headers()
-        line = {"message": {"role": "assistant", "content": "", **said}, "done": True, "done_reason": "stop"}
-        self.wfile.write(json.dumps(line).encode() + b"\n")
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
 
 class Rockpool(Process):
