@@ -111,3 +111,49 @@ fn a_topic_is_a_device_and_nothing_old_on_it_passes_for_new() {
     client.send("home/room", r#"{"temperature": 22}"#, false);
     wait_for_state(&world, "room", &json!({"temperature": 22}));
 }
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn another_base_topic_and_prefix_are_followed() {
+    let broker = Broker::start();
+    let (client, mut world) = (broker.client(), house(&broker));
+    world.configure("mqtt.zigbee2mqtt", "base_topic = 'z2m'\nsee.family = ['*']");
+    world.configure("mqtt.discovery", "prefix = 'found'\nsee.family = ['*']\ntopics = ['garden/#']");
+    for (base, prefix, name) in [("zigbee2mqtt", "homeassistant", "usual"), ("z2m", "found", "chosen")] {
+        let definition = json!({"vendor": "Acme", "model": "A", "description": "Sensor", "exposes": []});
+        let list = json!([{"ieee_address": "0x01", "type": "EndDevice", "friendly_name": format!("{name} zigbee"),
+            "supported": true, "interview_completed": true, "definition": definition}]);
+        client.send(&format!("{base}/bridge/devices"), list.to_string(), true);
+        let config = json!({"name": format!("{name} entity"), "state_topic": format!("garden/{name}")});
+        client.send(&format!("{prefix}/sensor/{name}/config"), config.to_string(), true);
+    }
+    world.start();
+    eventually("both devices", || names(&world).len() >= 2);
+    assert_eq!(names(&world), ["chosen entity", "chosen zigbee"]);
+}
+
+#[test]
+#[ignore = "needs mosquitto, mosquitto-clients and openssl"]
+fn an_output_goes_to_the_safe_state_that_its_owner_chose() {
+    let broker = Broker::start();
+    let (client, mut world) = (broker.client(), house(&broker));
+    world.configure("mqtt.devices.room", "topic = 'home/room'\ngroups = ['family']");
+    world.configure(
+        "mqtt.devices.heater",
+        "topic = 'home/heater'\ngroups = ['family']\nswitch = ['family']\nsafe = 'frost'",
+    );
+    let step = |test: &str, state: &str| {
+        format!("if: $.t {test}\n   - call: device_set {}", json!({"name": "heater", "state": state}))
+    };
+    approved(&world, "heat", "type = 'device'\nname = 'room'", &[&step("< 19", "on"), &step("> 21", "off")]);
+    world.start();
+    world.wait_for_log("and listening to");
+    client.send("home/room", r#"{"t": 15}"#, false);
+    broker.wait_for("'home/heater/set', ... (2 bytes)", 1);
+    let database = rusqlite::Connection::open(world.home().join("data/rockpool.db")).unwrap();
+    eventually("the heater to be known as a thermostat's", || {
+        database.query_row("SELECT count(*) > 0 FROM sop_outputs", (), |row| row.get(0)).unwrap()
+    });
+    world.stop();
+    broker.wait_for("'home/heater/set', ... (5 bytes)", 1);
+}
